@@ -1,6 +1,7 @@
 // Agents with the real state machine, keys and messages, but with no spool and no processes.
 
 #include <cstdio>
+#include <unordered_set>
 
 #include "agent/agent_logic.h"
 #include "core/digest.h"
@@ -44,7 +45,7 @@ class SimulatedAgents {
     while (!std::ranges::all_of(agents_, [](const Agent& agent) { return agent.logic.is_welcome(); })) turn();
     fmt::print("ready\n");
     std::fflush(stdout);
-    while (acknowledged_ < load_.results) turn();
+    while (acknowledged_.size() < load_.results) turn();
     fmt::print(R"({{"seconds":{},"doubts":{},"slowest_heartbeat":{},"record_bytes":{}}})",
                steady_now() - start_, doubts_, slowest_heartbeat_, record_bytes_);
   }
@@ -80,7 +81,7 @@ class SimulatedAgents {
   void perform(size_t index, AgentActions actions) {
     Agent& agent = agents_[index];
     doubts_ += actions.cancel.size() + static_cast<size_t>(actions.reconnect);
-    acknowledged_ += actions.forget.size();
+    for (const JobId& job : actions.forget) acknowledged_.insert(std::stoull(job.text, nullptr, 16));
     for (const Message& message : actions.send) dealers_.send(index, encode_message(message));
     for (const JobId& job : actions.deliver) dealers_.send(index, encode_message(report(agent, job)));
     for (message::Assign& assignment : actions.start) {
@@ -114,7 +115,7 @@ class SimulatedAgents {
   Seconds start_ = 0;  // of the first job
   Seconds next_tick_ = 0;
   Seconds slowest_heartbeat_ = 0;
-  size_t acknowledged_ = 0;
+  std::unordered_set<uint64_t> acknowledged_;  // two agents report a job whose lease ran out
   size_t doubts_ = 0;  // times that an agent was forgotten, lost a job, or gave its link up
   size_t record_bytes_ = 0;
 };
