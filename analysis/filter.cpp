@@ -154,11 +154,31 @@ bool Filter::holds(const ResultRow& row) const {
          expression_->test([&](const std::string& name) { return read_field(row, name); }) == Truth::yes;
 }
 
+Bounds Filter::bounds_in(const SweepId& sweep) const {
+  if (sweep.empty()) return bounds_;
+  return Bounds::all_of({Bounds{Bounds::Kind::between, {}, "sweep_id", sweep.text, sweep.text}, bounds_});
+}
+
+Slice Filter::newest(Sqlite& database, size_t most, const SweepId& sweep, int64_t before) const {
+  // Each is some tenths of a second.
+  constexpr size_t kSpareBlocks = 400;
+  constexpr size_t kSpareRows = 2000;
+  Slice slice;
+  size_t misses = 0;
+  slice.next = for_each_newest(database, bounds_in(sweep), before, kSpareBlocks + most / 10, [&](ResultRow&& row) {
+    if (!holds(row)) return ++misses <= kSpareRows + most;
+    if (slice.rows.size() == most) return false;
+    slice.rows.push_back(std::move(row));
+    return true;
+  });
+  return slice;
+}
+
+std::string quoted_for_filter(const std::string& text) { return '"' + join(split(text, '"'), "\"\"") + '"'; }
+
 void Filter::for_each(Sqlite& database, const std::function<void(ResultRow&&)>& visit,
                       const SweepId& sweep) const {
-  const Bounds of_sweep =
-      sweep.empty() ? Bounds() : Bounds{Bounds::Kind::between, {}, "sweep_id", sweep.text, sweep.text};
-  for_each_result(database, Bounds::all_of({of_sweep, bounds_}), [&](ResultRow&& row) {
+  for_each_result(database, bounds_in(sweep), [&](ResultRow&& row) {
     if (holds(row)) visit(std::move(row));
   });
 }

@@ -10,6 +10,15 @@
 
 namespace nightbench {
 
+// What is summarised without being asked for by name: for a page, or at the end of a sweep. A result takes some
+// tens of kilobytes of memory meanwhile.
+inline constexpr size_t kMostResultsAtOnce = 10'000;
+
+struct Slice {
+  std::vector<ResultRow> rows;  // newest first
+  std::optional<int64_t> next;  // the `before` that goes on from here; nothing if no other result can match
+};
+
 // An expression over results' columns, parameters, hardware and metrics. An empty one holds for all.
 class Filter {
  public:
@@ -21,15 +30,23 @@ class Filter {
   void for_each(Sqlite& database, const std::function<void(ResultRow&&)>& visit,
                 const SweepId& sweep = {}) const;
   std::vector<ResultRow> select(Sqlite& database, const SweepId& sweep = {}) const;
+  // At most `most`, from below the position `before`. Its cost follows `most` and not the database's size, so
+  // where matches are rare it may come back with fewer and a `next`. It needs a transaction.
+  Slice newest(Sqlite& database, size_t most, const SweepId& sweep = {}, int64_t before = INT64_MAX) const;
   std::set<std::string> names() const { return expression_ ? expression_->names() : std::set<std::string>{}; }
 
  private:
+  Bounds bounds_in(const SweepId& sweep) const;
+
   std::optional<Expression> expression_;
   Bounds bounds_;  // on the fields of storage/blocks.h
 };
 
 // The same, from one snapshot.
 std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep = {});
+
+// The text as a filter's value.
+std::string quoted_for_filter(const std::string& text);
 
 // One of the fields that a filter may name, or `hardware` for the class.
 class FieldReader {

@@ -40,9 +40,10 @@ std::vector<Best> best_points(const std::vector<PointSummary>& points, const std
     std::ranges::stable_sort(ranked, {}, [&](const PointSummary* point) {
       return (better == Better::lower ? 1 : -1) * point->figures.at(metric).median;
     });
-    best.push_back({*ranked.front(), std::nullopt});
-    if (ranked.size() > 1)
-      best.back().lead.emplace(trials_of(*ranked[1], metric), trials_of(*ranked[0], metric), better);
+    best.push_back({static_cast<size_t>(ranked[0] - points.data()), {}, {}});
+    if (ranked.size() == 1) continue;
+    best.back().runner_up = static_cast<size_t>(ranked[1] - points.data());
+    best.back().lead.emplace(trials_of(*ranked[1], metric), trials_of(*ranked[0], metric), better);
   }
   return best;
 }

@@ -20,7 +20,8 @@ struct PointGroup {
 std::vector<PointGroup> group_points(std::vector<ResultRow> results, const std::vector<FieldReader>& fields);
 
 struct Best {
-  PointSummary point;
+  size_t point = 0;
+  std::optional<size_t> runner_up;
   std::optional<Ratio> lead;  // over the runner-up
 };
 

@@ -6,10 +6,8 @@
 #include "checkpoints/hashing.h"
 #include "cli/remote.h"
 #include "cli/reproduce.h"
-#include "cli/summary_table.h"
+#include "service/audit_tables.h"
 #include "cli/terminal.h"
-#include "core/fingerprint.h"
-#include "core/json.h"
 
 namespace nightbench {
 namespace {
@@ -38,43 +36,6 @@ std::string audited_hash(const Arguments& arguments) {
   return digits;
 }
 
-using AuditGroups = std::map<std::vector<std::string>, std::vector<const ResultRow*>>;
-
-// By hardware, device, precision and commit.
-AuditGroups audit_groups(const Audit& audit) {
-  AuditGroups groups;
-  for (const ResultRow& row : audit.results)
-    groups[{row.text("hardware_class"), row.text("device"), row.text("precision"), commit_text(row)}]
-        .push_back(&row);
-  return groups;
-}
-
-Table audit_listing(const Audit& audit, bool each) {
-  Table table{{"hardware", "device", "precision", "commit"}, {}};
-  const auto more =
-      each ? spellings("result", "status", "output") : spellings("results", "ok", "with an output");
-  table.columns.insert(table.columns.end(), more.begin(), more.end());
-  for (const auto& [key, rows] : audit_groups(audit)) {
-    std::vector<Cell> shared;
-    for (const std::string& text : key) shared.emplace_back(text.empty() ? "unknown" : text);
-    const auto add_row = [&](std::initializer_list<Cell> cells) {
-      std::vector<Cell>& row = table.rows.emplace_back(shared);
-      row.insert(row.end(), cells);
-    };
-    size_t ok = 0;
-    size_t checked = 0;
-    for (const ResultRow* row : rows) {
-      ok += static_cast<size_t>(row->text("status") == "ok");
-      checked += static_cast<size_t>(!row->text("output_sha256").empty());
-      if (each)
-        add_row({row->text("result_id"), row->text("status") + (row->superseded ? ", superseded" : ""),
-                 abbreviated(row->text("output_sha256"))});
-    }
-    if (!each) add_row({rows.size(), ok, checked});
-  }
-  return table;
-}
-
 std::string finding_text(const AuditFinding& finding) {
   constexpr size_t kMostShown = 4;
   std::vector<std::string> ids;
@@ -89,21 +50,7 @@ std::string finding_text(const AuditFinding& finding) {
 void print_audit(const Audit& audit, const Arguments& arguments) {
   const TableFormat format = arguments.format();
   if (!is_for_people(format)) {
-    Json results = Json::array();
-    for (const auto& group : audit_groups(audit)) {
-      for (const ResultRow* row : group.second) {
-        Json& entry = results.emplace_back(Json{{"superseded", row->superseded}});
-        for (const char* column : {"result_id", "status", "hardware_class", "device", "precision",
-                                   "code_commit", "code_dirty", "series_id", "output_sha256"})
-          entry[column] = encode(Cell::of(row->columns, column).value);
-      }
-    }
-    print(render(
-        {{"checkpoint_sha256", "verdict", "tolerance_version", "result_count", "agreeing", "findings",
-          "results"},
-         {{audit.checkpoint, name_of(audit.verdict), kToleranceVersion, audit.results.size(), audit.agreeing,
-           Cell::nested(to_json_text(audit.findings)), Cell::nested(canonical_json(results))}}},
-        format));
+    print(render(audit_for_programs(audit), format));
     return;
   }
   const bool markdown = format == TableFormat::markdown;
@@ -113,11 +60,7 @@ void print_audit(const Audit& audit, const Arguments& arguments) {
   for (const AuditFinding& finding : audit.findings)
     print(markdown ? "- " + markdown_text(finding_text(finding)) + "\n"
                    : printable(finding_text(finding)) + "\n");
-  print(
-      fmt::format("{}Verdict: {} ({} with another in output, under tolerances of version {}).\n",
-                  audit.findings.empty() ? "" : "\n", name_of(audit.verdict),
-                  audit.agreeing == 0 ? "no result agrees" : fmt::format("{} results agree", audit.agreeing),
-                  kToleranceVersion));
+  print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict), agreement_text(audit)));
 }
 
 Exit audit_stored(const Arguments& arguments) {

@@ -18,7 +18,7 @@ std::vector<Command> all_commands() {
           cancel_command(),       retry_command(),        query_command(),   show_command(),
           sql_command(),          compare_command(),      history_command(), bisect_command(),
           audit_command(),        reproduce_command(),    bundle_command(),  verify_command(),
-          import_command(),       export_command(),       backup_command(),  doctor_command(),
+          import_command(),       export_command(),       report_command(), serve_command(), backup_command(),  doctor_command(),
           engine_check_command(), engine_logits_command()};
 }
 

@@ -143,6 +143,8 @@ Command bundle_command();
 Command verify_command();
 Command import_command();
 Command export_command();
+Command report_command();
+Command serve_command();
 Command backup_command();
 Command doctor_command();
 Command engine_check_command();

@@ -4,7 +4,7 @@
 
 #include "analysis/filter.h"
 #include "cli/command.h"
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "core/units.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/command.h"
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "service/engine_probe.h"

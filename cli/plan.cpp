@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "service/fleet.h"

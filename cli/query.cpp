@@ -4,55 +4,13 @@
 #include "analysis/filter.h"
 #include "cli/command.h"
 #include "cli/query_views.h"
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "cli/terminal.h"
-#include "core/json.h"
 #include "core/metrics.h"
-#include "core/units.h"
+#include "service/result_tables.h"
 
 namespace nightbench {
 namespace {
-
-Table results_for_people(const std::vector<ResultRow>& results, const std::vector<std::string>& names,
-                         const std::vector<std::string>& metrics) {
-  Table table{{"result", "trial", "machine", "status"}, {}};
-  table.columns.insert(table.columns.end(), names.begin(), names.end());
-  table.columns.insert(table.columns.end(), metrics.begin(), metrics.end());
-  for (const ResultRow& result : results) {
-    std::vector<Cell>& row = table.rows.emplace_back(
-        std::vector<Cell>{result.text("result_id"), Cell::figure(result.text("trial")),
-                          result.text("machine_name"), result.text("status")});
-    for (const std::string& name : names) row.push_back(parameter_cell(result.params, name));
-    for (const std::string& name : metrics) {
-      const auto metric = result.metrics.find(name);
-      row.push_back(metric == result.metrics.end()
-                        ? Cell()
-                        : Cell(format_quantity(metric->second.median, metric->second.unit)));
-    }
-  }
-  return table;
-}
-
-Table results_for_programs(const std::vector<ResultRow>& results, const std::vector<std::string>& columns) {
-  Table table{columns, {}};
-  table.columns.emplace_back("metrics");
-  for (const ResultRow& result : results) {
-    std::vector<Cell>& row = table.rows.emplace_back();
-    for (const std::string& column : columns) {
-      if (column == "params" || column == "hardware") {
-        row.push_back(Cell::nested(column == "params"                ? to_json_text(result.params)
-                                   : result.columns.contains(column) ? result.text(column)
-                                                                     : "null"));
-      } else {
-        row.push_back(Cell::of(result.columns, column));
-      }
-    }
-    std::map<std::string, double> medians;
-    for (const auto& [name, metric] : result.metrics) medians[name] = metric.median;
-    row.push_back(Cell::nested(to_json_text(medians)));
-  }
-  return table;
-}
 
 // Applies --sort and --limit. "NAME:desc" or "-NAME" puts the largest first.
 template <class Item>

@@ -4,7 +4,7 @@
 
 #include "analysis/compare.h"
 #include "analysis/environment.h"
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "core/json.h"
 #include "core/units.h"
 
@@ -138,14 +138,15 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   std::vector<std::optional<Ratio>> leads;
   for (const PointGroup& group : groups) {
     for (Best& best : best_points(group.points, metric, direction)) {
+      const PointSummary& point = group.points[best.point];
       std::set<std::string> machines;
-      for (const ResultRow& row : best.point.ok) machines.insert(row.text("machine_name"));
+      for (const ResultRow& row : point.ok) machines.insert(row.text("machine_name"));
       std::vector<Cell>& row = table.rows.emplace_back(group.values.begin(), group.values.end());
-      row.insert(row.end(), {best.point.example.text("hardware_class"),
+      row.insert(row.end(), {point.example.text("hardware_class"),
                              Cell::text(shorten(join({machines.begin(), machines.end()}, ", "), 60))});
-      for (const std::string& name : settings) row.push_back(parameter_cell(best.point.example.params, name));
-      row.push_back(Cell::text(commit_text(best.point.example)));
-      winners.push_back(std::move(best.point));
+      for (const std::string& name : settings) row.push_back(parameter_cell(point.example.params, name));
+      row.push_back(Cell::text(commit_text(point.example)));
+      winners.push_back(point);
       leads.push_back(std::move(best.lead));
     }
   }

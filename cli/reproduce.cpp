@@ -1,6 +1,6 @@
 #include "cli/reproduce.h"
 
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "cli/watch.h"
 #include "core/json.h"

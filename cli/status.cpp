@@ -1,48 +1,31 @@
+#include "cli/ending.h"
+#include "cli/remote.h"
 #include "cli/terminal.h"
 #include "cli/watch.h"
-#include "core/units.h"
+#include "service/brief_text.h"
+#include "service/progress.h"
+#include "storage/catalogue.h"
 
 namespace nightbench {
 namespace {
 
-std::string status_remark(const SweepProgress& sweep) {
-  if (sweep.state == SweepState::interrupted)
-    return sweep.from_run ? "run it again to resume" : "start the coordinator";
-  std::vector<std::string> parts;
-  if (sweep.time_left) parts.push_back("about " + format_duration(std::max(1.0, *sweep.time_left)) + " left");
-  if (sweep.until && !sweep.finished_at)
-    parts.push_back("stops in " + format_duration(std::max(1.0, *sweep.until - wall_now())));
-  if (sweep.waiting) parts.push_back(*sweep.waiting);
-  return join(parts, "; ");
-}
-
-Table status_table(const std::vector<SweepProgress>& sweeps, TableFormat format) {
-  if (is_for_people(format)) {
-    Table table{{"sweep", "name", "state", "jobs", "results", "remark"}, {}};
-    for (const SweepProgress& sweep : sweeps) {
-      table.rows.push_back({sweep.id.text, sweep.name, name_of(sweep.state),
-                            Cell::figure(fmt::format("{}/{}", sweep.done(), sweep.total)), sweep.outcome(),
-                            status_remark(sweep)});
-    }
-    return table;
-  }
-  Table table{{"sweep_id", "name", "state", "total", "done", "running", "seconds_left", "waiting",
-               "submitted_at", "finished_at", "until", "dropped"},
-              {}};
-  for (const std::string& status : all_names<Status>()) table.columns.push_back(status);
-  for (const SweepProgress& sweep : sweeps) {
-    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-        sweep.id.text, sweep.name, name_of(sweep.state), sweep.total, sweep.done(), sweep.running,
-        sweep.time_left, sweep.waiting, sweep.submitted_at, sweep.finished_at,
-        sweep.until ? Cell(iso_time(*sweep.until)) : Cell(), sweep.dropped});
-    for (const std::string& status : all_names<Status>())
-      row.emplace_back(sweep.count(parse_name<Status>(status)));
-  }
-  return table;
+Exit show_summary(const Arguments& arguments) {
+  const TableFormat format = arguments.format();
+  if (format != TableFormat::table && format != TableFormat::json) throw input_error("--summary comes as a table or as json");
+  Sqlite database = open_reader(arguments.database());
+  const std::string reference = arguments.text("SWEEP").value_or("last");
+  const auto entry = find_sweep_entry(database, reference);
+  if (!entry) throw input_error("no sweep has the name or id '{}'; nightbench status lists them", shorten(reference, 200));
+  const SweepId& sweep = entry->progress.id;
+  print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format) : summary_text(database, sweep));
+  return Exit::fine;
 }
 
 Exit show_status(const Arguments& arguments) {
   const TableFormat format = arguments.format();
+  if (arguments.has("--summary") && arguments.has("--watch")) throw input_error("--watch ends with the summary; leave out one of the two");
+  if (arguments.has("--summary")) return run_beside_database("status", arguments, show_summary);
+  if (arguments.is_from_login()) throw input_error("the coordinator runs status for a login only with --summary");
   Client client = arguments.client();
   std::vector<SweepProgress> sweeps = client.progress(arguments.text("SWEEP"));
   for (SweepProgress& sweep : sweeps) {
@@ -53,8 +36,12 @@ Exit show_status(const Arguments& arguments) {
     if (!arguments.has("--watch") || !live) continue;
     sweep = watch_sweep(client, sweep.id, stop_on_signals());
     if (sweep.state != SweepState::finished) return Exit::interrupted;
+    tell_outcome(sweep);
+    report_watched(arguments, client, sweep);
+    tell("");
   }
-  print(render(status_table(sweeps, format), format));
+  const Table table = status_table(sweeps, format);
+  print(format == TableFormat::table ? render_within(table, 1, output_width()) : render(table, format));
   return Exit::fine;
 }
 
@@ -64,9 +51,10 @@ Command status_command() {
   return {"status",
           "Show how far sweeps have come",
           {{"SWEEP", "", "An id, a name or last (default: all unfinished and the 20 newest)"},
-           {"--watch", "", "Show progress until they have finished"},
+           {"--watch", "", "Show progress until they have finished, and then their summaries"},
+           {"--summary", "", "The best settings, changes, failures and table of one sweep (default: last)"},
            format_option()},
-          show_status};
+          show_status, Reach::chooses};
 }
 
 }  // namespace nightbench

@@ -36,9 +36,11 @@ Screen& screen() {
   return only;
 }
 
-size_t screen_columns() {
+constexpr size_t kLineWidth = 80;
+
+size_t columns_of(int file) {
   winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= 20 ? size.ws_col : 80;
+  return ::ioctl(file, TIOCGWINSZ, &size) == 0 && size.ws_col >= 20 ? size.ws_col : kLineWidth;
 }
 
 void show_transfer(const std::string& what, int64_t done, int64_t total) {
@@ -72,6 +74,22 @@ void log_line(const std::string& line) { tell(iso_now().substr(0, 19) + "Z " + l
 
 void clear_progress() { tell_block(""); }
 
+void print_notes(const std::vector<std::string>& notes, TableFormat format) {
+  if (notes.empty()) return;
+  if (format == TableFormat::markdown) print("\n");
+  if (format == TableFormat::table) tell("");
+  for (const std::string& note : notes)
+    format == TableFormat::markdown ? print("- " + markdown_text(note) + "\n") : tell(note);
+}
+
+size_t screen_width() { return std::min(kLineWidth, columns_of(STDERR_FILENO)); }
+
+size_t output_width() { return ::isatty(STDOUT_FILENO) != 0 ? columns_of(STDOUT_FILENO) : SIZE_MAX; }
+
+void tell_wrapped(const std::string& line) {
+  tell_block(wrapped(printable(without_tokens(line)), screen_width()));
+}
+
 void show_progress(double share, const std::string& text) {
   constexpr size_t kBar = 16;
   Screen& out = screen();
@@ -82,13 +100,13 @@ void show_progress(double share, const std::string& text) {
   out.shown = text;
   out.shown_at = now;
   if (!out.redraws) {
-    out.write(printable(text) + "\n");
+    out.write(wrapped(printable(text), screen_width()));
     return;
   }
   const auto filled = static_cast<size_t>(std::clamp(share, 0.0, 1.0) * kBar);
   out.write(shorten(
       fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(kBar - filled, '-'), printable(text)),
-      screen_columns() - 4));
+      screen_width() - 4));
   out.bar_is_up = true;
 }
 

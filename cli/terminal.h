@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/files.h"
+#include "formats/table.h"
 
 namespace nightbench {
 
@@ -31,6 +32,17 @@ void tell(const std::string& line);
 void log_line(const std::string& line);
 // Text that is safe already, such as a rendered table.
 void tell_block(std::string_view text);
+
+// Under a table. In Markdown they are part of the output, which is pasted whole; else they go to standard
+// error.
+void print_notes(const std::vector<std::string>& notes, TableFormat format);
+
+// Of prose and tables on standard error: 80, or fewer on a narrow terminal.
+size_t screen_width();
+// For a table on standard output. A pipe has no limit, since a program may count on one line a row.
+size_t output_width();
+// As tell, broken into lines of screen_width().
+void tell_wrapped(const std::string& line);
 
 // On a terminal, a bar and the text on one line that is drawn again and again. Elsewhere, the text as an
 // ordinary line, every few seconds at most.

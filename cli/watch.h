@@ -1,6 +1,6 @@
 #pragma once
 
-// Following a sweep to its end, and saying how it went: what `run`, `submit`, `retry` and `status` share.
+// Following a sweep to its end: what `run`, `submit`, `retry` and `status` share.
 
 #include <functional>
 

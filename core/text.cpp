@@ -192,6 +192,28 @@ std::string shorten(std::string_view text, size_t limit) {
   return std::string(text.substr(0, limit)) + "...";
 }
 
+std::string wrapped(std::string_view line, size_t width) {
+  const size_t lead = std::min({line.find_first_not_of(' '), line.size(), width / 4});
+  const std::string indent(lead == 0 ? 0 : lead + 2, ' ');
+  std::string out;
+  for (size_t margin = 0;; margin = indent.size()) {
+    size_t end = 0;
+    for (size_t columns = margin; end < line.size();) {
+      size_t next = end + 1;
+      while (next < line.size() && (line[next] & 0xC0) == 0x80) ++next;
+      columns += display_width(line.substr(end, next - end));
+      if (columns > width && end > 0) break;
+      end = next;
+    }
+    if (const size_t space = line.rfind(' ', end);
+        end < line.size() && space != std::string_view::npos && space > line.find_first_not_of(' '))
+      end = space;
+    out += fmt::format("{}{}\n", indent.substr(0, margin), line.substr(0, end));
+    line.remove_prefix(std::min(line.find_first_not_of(' ', end), line.size()));
+    if (line.empty()) return out;
+  }
+}
+
 std::string printable(std::string_view text, Lines lines) {
   std::string out;
   for (size_t at = 0; at < text.size();) {

@@ -33,6 +33,10 @@ size_t display_width(std::string_view text);
 // At most `limit` bytes and an ellipsis, cut between characters.
 std::string shorten(std::string_view text, size_t limit);
 
+// One line as several of at most `width` columns, each with its line break. Further lines are indented like the
+// first, and by two more if that is indented. A word is cut only if no line could hold it.
+std::string wrapped(std::string_view line, size_t width);
+
 enum class Lines { escape, keep };
 // Spells out control characters, so that the text cannot steer a terminal.
 std::string printable(std::string_view text, Lines lines = Lines::escape);

@@ -118,7 +118,57 @@ std::string render_aligned(const Table& table) {
   return out;
 }
 
+// Nothing if it is wider.
+std::optional<std::string> render_columns(const Table& table, size_t keys, size_t first, size_t end, size_t width) {
+  const auto chosen = [&]<class T>(const std::vector<T>& all) {
+    std::vector<T> some;
+    for (size_t i = 0; i < end; ++i) {
+      if (i < keys || i >= first) some.push_back(all[i]);
+    }
+    return some;
+  };
+  Table part{chosen(table.columns), {}};
+  std::ranges::transform(table.rows, std::back_inserter(part.rows), chosen);
+  const std::string text = render_aligned(part);
+  const auto fits = [&](const std::string& line) { return display_width(line) <= width; };
+  return std::ranges::all_of(split(text, '\n'), fits) ? std::optional(text) : std::nullopt;
+}
+
+std::string render_paragraphs(const Table& table, size_t keys, size_t width) {
+  std::string out;
+  for (const std::vector<Cell>& row : table.rows) {
+    std::vector<std::string> title;
+    std::string lines;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (cell_text(row[i]).empty()) continue;
+      if (i < keys) {
+        title.push_back(table.columns[i] + "=" + cell_text(row[i]));
+      } else {
+        lines += wrapped(printable("  " + one_line(table.columns[i]) + ": " + cell_text(row[i])), width);
+      }
+    }
+    out += (title.empty() ? "" : wrapped(printable(join(title, " ")), width)) + lines;
+  }
+  return out;
+}
+
 }  // namespace
+
+std::string render_within(const Table& table, size_t keys, size_t width) {
+  const size_t count = table.columns.size();
+  if (auto whole = render_columns(table, keys, keys, count, width)) return std::move(*whole);
+  std::vector<std::string> parts;
+  for (size_t first = keys, end = keys; first < count; first = end) {
+    std::string& part = parts.emplace_back();
+    for (; end < count; ++end) {
+      const auto wider = render_columns(table, keys, first, end + 1, width);
+      if (!wider) break;
+      part = *wider;
+    }
+    if (end == first) return render_paragraphs(table, keys, width);
+  }
+  return parts.empty() ? render_paragraphs(table, keys, width) : join(parts, "\n");
+}
 
 std::string markdown_text(std::string_view text) {
   std::string out;

@@ -11,6 +11,7 @@
 #include "core/host.h"
 #include "formats/jsonl.h"
 #include "protocol/membership.h"
+#include "service/progress.h"
 #include "service/upload.h"
 #include "storage/fleet.h"
 #include "storage/imports.h"
@@ -22,13 +23,6 @@ namespace {
 constexpr Seconds kClientPatience = 10;
 
 Membership login_membership() { return Membership(data_folder() / "login"); }
-
-bool is_being_served(const DatabasePath& path, Sqlite& database, const SweepProgress& sweep) {
-  if (!path.coordinator_is_up()) return false;
-  if (!sweep.from_run) return path.fleet_is_served();
-  return std::ranges::any_of(load_agents(database),
-                             [&](const StoredAgent& agent) { return agent.profile.only_sweep == sweep.id; });
-}
 
 }  // namespace
 
@@ -51,16 +45,7 @@ std::vector<SweepProgress> Client::progress(const std::optional<std::string>& sw
   if (!database_) return requester_.ask<message::Progress>(message::Watch{sweep}).sweeps;
   if (!reader_) reader_ = open_reader(*database_);
   std::vector<SweepProgress> sweeps = progress_of(*reader_, sweep);
-  for (SweepProgress& one : sweeps) {
-    if (one.finished_at) continue;
-    if (!is_being_served(*database_, *reader_, one)) {
-      one.interrupt();
-    } else if (!database_->has_room()) {
-      // The coordinator could not write that down.
-      one.state = SweepState::waiting;
-      one.waiting = fmt::format("the disk of {} is full", database_->file().native());
-    }
-  }
+  for (SweepProgress& one : sweeps) check_serving(*database_, *reader_, one);
   return sweeps;
 }
 

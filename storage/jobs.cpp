@@ -64,6 +64,13 @@ void for_each_job(Sqlite& database, const SweepId& sweep,
     visit(read_job(row));
 }
 
+std::vector<JobRecord> leased_jobs(Sqlite& database, const SweepId& sweep) {
+  std::vector<JobRecord> jobs;
+  for (Query row = database.query("SELECT * FROM jobs WHERE sweep_id = ? AND state = 'leased'", sweep); row.next();)
+    jobs.push_back(read_job(row));
+  return jobs;
+}
+
 std::optional<EndedJob> find_ended_job(Sqlite& database, const JobId& job) {
   std::vector<EndedJob> found = select_ended(database, "j.job_id = ?", job.text);
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));

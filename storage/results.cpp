@@ -1,5 +1,7 @@
 #include "storage/results.h"
 
+#include <algorithm>
+
 #include "core/json.h"
 #include "storage/blocks.h"
 #include "storage/bounds_sql.h"
@@ -57,6 +59,41 @@ void for_each_result(Sqlite& database, const Bounds& bounds, const std::function
   for (const int64_t block : blocks.value_or(std::vector<int64_t>()))
     read(block * kBlockSize, (block + 1) * kBlockSize);
   read(blocks ? first_unsealed(database) : INT64_MIN, INT64_MAX);
+}
+
+std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before, size_t most_blocks,
+                                       const std::function<bool(ResultRow&&)>& visit) {
+  const SqlCondition condition = row_condition(bounds);
+  const std::string select =
+      "SELECT * FROM result_rows WHERE number >= ? AND number < ? AND " + condition.text + " ORDER BY number DESC";
+  const auto blocks = blocks_within(database, bounds);
+  const int64_t unsealed = first_unsealed(database);
+  for (int64_t end = std::min(before, database.integer("SELECT max(number) FROM result_rows") + 1); end > 0;) {
+    const int64_t first = (end - 1) / kBlockSize * kBlockSize;
+    if (!blocks || first >= unsealed || std::ranges::binary_search(*blocks, first / kBlockSize)) {
+      if (most_blocks-- == 0) return end;
+      Query query = database.query(select, first, end);
+      for (condition.bind_to(query); query.next();) {
+        if (!visit(read_result_row(database, query))) return query.integer(0) + 1;
+      }
+    }
+    end = first;
+  }
+  return std::nullopt;
+}
+
+Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric) {
+  Samples samples;
+  Query query = database.query(
+      "SELECT unit, value, warmup FROM metric_rows m JOIN sample_rows s ON s.metric = m.number "
+      "WHERE m.result = ? AND m.metric = ? ORDER BY position",
+      row.position, metric);
+  while (query.next()) {
+    samples.unit = query.text(0);
+    if (query.integer(2) != 0) samples.warmups.insert(samples.values.size());
+    samples.values.push_back(query.number(1));
+  }
+  return samples;
 }
 
 StoredResult stored_result(Sqlite& database, const ResultRow& row) {

@@ -17,6 +17,9 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
 void add_figures(Table& table, const std::vector<PointSummary>& points,
                  const std::vector<std::string>& metrics);
 
+// By point: "precision=bf16 batch=8", from all that tells it apart except its hardware.
+std::vector<std::string> setting_labels(const std::vector<PointSummary>& points);
+
 struct MetricColumn {
   std::string heading;
   std::vector<Cell> cells;  // by point
@@ -27,16 +30,14 @@ MetricColumn metric_column(const std::string& metric, const std::vector<PointSum
 
 // "98.1 [97.0, 99.3]", in units of that size.
 std::string figure_text(const Figure& figure, double unit);
+// The same with its unit, in the one that reads best.
+std::string figure_text(const Figure& figure);
 // "1.052 [1.031, 1.074]".
 std::string ratio_text(const Ratio& ratio);
 // Cut short, and marked if it is dirty. Empty if it is not known.
 std::string commit_text(const ResultRow& row);
 // Its chosen parameters and its hardware.
 std::string point_title(const PointSummary& point);
-
-// Under a table. In Markdown they are part of the output, which is pasted whole; else they go to standard
-// error.
-void print_notes(const std::vector<std::string>& notes, TableFormat format);
 
 // What goes under a table for people: what its rows have in common, and how to read it.
 std::vector<std::string> summary_notes(const std::vector<PointSummary>& points);

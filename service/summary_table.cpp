@@ -1,10 +1,9 @@
-#include "cli/summary_table.h"
+#include "service/summary_table.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "analysis/environment.h"
-#include "cli/terminal.h"
 #include "core/json.h"
 #include "core/units.h"
 
@@ -95,6 +94,11 @@ std::string figure_text(const Figure& figure, double unit) {
   return text;
 }
 
+std::string figure_text(const Figure& figure) {
+  const Quantity unit = display_unit(figure.median, figure.unit);
+  return figure_text(figure, unit.amount) + (unit.unit.empty() ? "" : " " + unit.unit);
+}
+
 std::string ratio_text(const Ratio& ratio) {
   const auto shown = [](double value) {
     return value >= 0.1 && value < 10 ? fmt::format("{:.3f}", value) : format_number(value);
@@ -176,6 +180,20 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
   return table;
 }
 
+std::vector<std::string> setting_labels(const std::vector<PointSummary>& points) {
+  const Table table = label_table(points);
+  std::vector<std::string> labels;
+  for (const std::vector<Cell>& row : table.rows) {
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i].value && table.columns[i] != "hardware")
+        parts.push_back(table.columns[i] + "=" + row[i].value->spelled());
+    }
+    labels.push_back(parts.empty() ? "the sweep's setting" : join(parts, " "));
+  }
+  return labels;
+}
+
 void add_figures(Table& table, const std::vector<PointSummary>& points,
                  const std::vector<std::string>& metrics) {
   for (const std::string& metric : metrics) {
@@ -187,14 +205,6 @@ void add_figures(Table& table, const std::vector<PointSummary>& points,
   if (std::ranges::any_of(points, [](const PointSummary& point) { return !remarks_on(point).empty(); }))
     add_column(table, "remarks", points,
                [](const PointSummary& point) { return Cell::text(remarks_on(point)); });
-}
-
-void print_notes(const std::vector<std::string>& notes, TableFormat format) {
-  if (notes.empty()) return;
-  if (format == TableFormat::markdown) print("\n");
-  if (format == TableFormat::table) tell("");
-  for (const std::string& note : notes)
-    format == TableFormat::markdown ? print("- " + markdown_text(note) + "\n") : tell(note);
 }
 
 Table summary_table(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics,

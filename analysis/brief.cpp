@@ -1,0 +1,179 @@
+#include "analysis/brief.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "analysis/matching.h"
+#include "storage/catalogue.h"
+
+namespace nightbench {
+namespace {
+
+// Oldest first.
+std::optional<std::vector<ResultRow>> all_if_few(Sqlite& database, const Filter& filter, const SweepId& sweep) {
+  const size_t stored = sweep.empty() ? count_of_all(database) : count_of_sweep(database, sweep, kMostResultsAtOnce + 1);
+  if (stored <= kMostResultsAtOnce) return filter.select(database, sweep);
+  if (filter.names().empty()) return std::nullopt;
+  Slice slice = filter.newest(database, kMostResultsAtOnce, sweep);
+  std::ranges::reverse(slice.rows);
+  return slice.next ? std::nullopt : std::optional(std::move(slice.rows));
+}
+
+// Sizes, times and process numbers differ between two failures of one cause. An exit status or a signal does
+// not, nor does a number inside a name, such as int4.
+std::string without_amounts(const std::string& error) {
+  std::string out;
+  for (size_t at = 0; at < error.size();) {
+    const size_t end = std::min(error.find_first_not_of("0123456789.", at), error.size());
+    const bool is_amount = std::isdigit(static_cast<unsigned char>(error[at])) != 0 &&
+        (at == 0 || std::isalnum(static_cast<unsigned char>(error[at - 1])) == 0) &&
+        !out.ends_with("status ") && !out.ends_with("signal ") && !out.ends_with("code ");
+    out += is_amount ? '#' : error[at];
+    at = is_amount ? end : at + 1;
+    for (const std::string_view unit : {" KiB", " MiB", " GiB", " TiB"}) {
+      if (is_amount && error.compare(at, unit.size(), unit) == 0) at += unit.size();
+    }
+  }
+  return out;
+}
+
+class TroubleCounter {
+ public:
+  // Oldest first.
+  void add(const ResultRow& row, const std::string& kind, const std::string& cause) {
+    if (row.superseded) return;
+    Trouble& trouble = by_cause_[{kind, without_amounts(cause)}];
+    trouble = {kind, cause, trouble.results + 1, {row.text("result_id")}, std::move(trouble.machines)};
+    if (row.columns.contains("machine_name")) trouble.machines.insert(row.text("machine_name"));
+  }
+  std::vector<Trouble> commonest_first() const {
+    std::vector<Trouble> troubles;
+    for (const auto& entry : by_cause_) troubles.push_back(entry.second);
+    std::ranges::stable_sort(troubles, std::greater{}, &Trouble::results);
+    return troubles;
+  }
+
+ private:
+  std::map<std::pair<std::string, std::string>, Trouble> by_cause_;
+};
+
+std::vector<Trouble> failures_among(const std::vector<ResultRow>& rows) {
+  TroubleCounter counter;
+  for (const ResultRow& row : rows) {
+    if (row.text("status") != "ok") counter.add(row, row.text("status"), row.text("error"));
+  }
+  return counter.commonest_first();
+}
+
+std::vector<Trouble> flags_among(const std::vector<ResultRow>& rows) {
+  TroubleCounter counter;
+  for (const ResultRow& row : rows) {
+    if (row.text("status") != "ok") continue;
+    for (const Value& flag : param(row.columns, "flags").list()) counter.add(row, flag.text(), "");
+  }
+  return counter.commonest_first();
+}
+
+void find_newest_troubles(Sqlite& database, const Filter& filter, const SweepId& sweep, Brief& brief) {
+  constexpr size_t kMostTroubled = 2000;
+  const auto newest = [&](const std::string& condition) {
+    Slice slice = Filter(database, condition).newest(database, kMostTroubled, sweep);
+    brief.troubles_are_whole = brief.troubles_are_whole && !slice.next;
+    std::erase_if(slice.rows, [&](const ResultRow& row) { return !filter.holds(row); });
+    std::ranges::reverse(slice.rows);
+    return std::move(slice.rows);
+  };
+  brief.failures = failures_among(newest("status != ok"));
+  brief.flags = flags_among(newest("flags ~ " + join(all_names<Flag>(), " or flags ~ ")));
+}
+
+std::string commonest_main_metric(const std::vector<PointSummary>& points) {
+  std::map<std::string, size_t> votes;
+  for (const PointSummary& point : points) {
+    if (const auto names = main_metrics(point); !names.empty()) ++votes[names.front()];
+  }
+  const auto most = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+  return most == votes.end() ? "" : most->first;
+}
+
+// A record is slow to read, so one speaks for all points that had the same machine, code and weights.
+Environment environment_of_all(Sqlite& database, const std::vector<const PointSummary*>& points) {
+  Environment environment;
+  std::set<std::string> seen;
+  for (const PointSummary* point : points) {
+    for (const ResultRow& row : point->ok) {
+      std::string key;
+      for (const char* column : {"machine_name", "hardware", "engine", "precision", "code_commit", "code_dirty", "checkpoint_sha256"})
+        key += row.text(column) + '\n';
+      if (seen.insert(key).second) add_environment(environment, whole_result(database, row));
+    }
+  }
+  return environment;
+}
+
+bool only_fails(const PointSummary& point) {
+  return point.ok.empty() && std::ranges::any_of(point.statuses, [](const auto& entry) {
+    return entry.first != Status::skipped && entry.first != Status::cancelled;
+  });
+}
+
+void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Brief& brief) {
+  SinceLastRun& since = brief.since.value();
+  const Matching matching = match_points(earlier, brief.points, {}, {});
+  since.compared = true;
+  since.added = matching.single_candidates.size();
+  since.removed = matching.single_bases.size();
+  std::vector<const PointSummary*> befores;
+  std::vector<const PointSummary*> nows;
+  for (const Matching::Match& match : matching.matches) {
+    const PointSummary& before = earlier[match.base];
+    const PointSummary& now = brief.points[match.candidate];
+    if (only_fails(now) && !before.ok.empty()) since.broken.push_back(match.candidate);
+    if (only_fails(before) && !now.ok.empty()) since.mended.push_back(match.candidate);
+    const std::string& metric = brief.metric;
+    if (!brief.better || !before.figures.contains(metric) || !now.figures.contains(metric) ||
+        before.figures.at(metric).unit != now.figures.at(metric).unit)
+      continue;
+    const Ratio ratio(trials_of(before, metric), trials_of(now, metric), *brief.better);
+    since.changes.push_back({match.candidate, before.figures.at(metric), ratio, ratio.verdict(kDefaultMargin)});
+    befores.push_back(&before);
+    nows.push_back(&now);
+  }
+  std::ranges::stable_sort(since.changes, std::greater{}, [](const SinceLastRun::Change& change) {
+    return std::tuple(change.verdict == Verdict::slower, change.verdict == Verdict::faster,
+                      std::abs(std::log(change.ratio.estimate().value_or(1))));
+  });
+  since.differences = differences(environment_of_all(database, befores), environment_of_all(database, nows));
+}
+
+}  // namespace
+
+Brief brief_of(Sqlite& database, const BriefRequest& request) {
+  const Transaction snapshot(database);
+  const Filter filter(database, request.filter);
+  if (request.metric) check_metric_names(database, {*request.metric});
+  Brief brief;
+  auto rows = all_if_few(database, filter, request.sweep);
+  if (!rows) {
+    brief.whole = false;
+    find_newest_troubles(database, filter, request.sweep, brief);
+    return brief;
+  }
+  brief.failures = failures_among(*rows);
+  brief.flags = flags_among(*rows);
+  brief.points = summarize_points(std::move(*rows));
+  brief.metric = request.metric.value_or(commonest_main_metric(brief.points));
+  for (const PointSummary& point : brief.points) {
+    if (point.figures.contains(brief.metric)) brief.better = better_for(brief.metric, point.figures.at(brief.metric).unit);
+  }
+  if (brief.better) brief.best = best_points(brief.points, brief.metric, *brief.better);
+  if (const auto previous = previous_sweep(database, request.sweep)) {
+    brief.since = SinceLastRun{.sweep = *previous};
+    if (auto earlier = all_if_few(database, filter, *previous))
+      hold_against(database, summarize_points(std::move(*earlier)), brief);
+  }
+  return brief;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,71 @@
+#pragma once
+
+// What someone wants to know of a sweep in the morning. See docs/dashboard.md.
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/environment.h"
+#include "analysis/grouping.h"
+
+namespace nightbench {
+
+// Results that did not end ok for one cause, or that have one flag.
+struct Trouble {
+  std::string kind;   // the status, or the flag
+  std::string cause;  // the example's error
+  size_t results = 0;
+  ResultId example;  // the newest
+  std::set<std::string> machines;
+
+  static void fields(auto& self, auto&& field) {
+    field("kind", self.kind);
+    field("cause", self.cause);
+    field("results", self.results);
+    field("example", self.example);
+    field("machines", self.machines);
+  }
+};
+
+struct SinceLastRun {
+  struct Change {
+    size_t point = 0;
+    Figure before;
+    Ratio ratio;  // now over before
+    Verdict verdict{};
+  };
+
+  SweepId sweep;
+  bool compared = false;        // unless it has too many results
+  std::vector<Change> changes;  // slower, faster, and then the rest; each with the largest first
+  std::vector<size_t> broken;   // points that had an ok trial, and now have only failures
+  std::vector<size_t> mended;
+  size_t added = 0;  // points with no partner
+  size_t removed = 0;
+  std::vector<Difference> differences;
+};
+
+struct Brief {
+  // False past kMostResultsAtOnce. It then has no points, since a part could name the wrong one as the best.
+  bool whole = true;
+  std::vector<PointSummary> points;
+  std::string metric;  // empty if none ended ok
+  std::optional<Better> better;
+  std::vector<Best> best;
+  std::optional<SinceLastRun> since;
+  std::vector<Trouble> failures;  // the commonest first
+  std::vector<Trouble> flags;
+  bool troubles_are_whole = true;  // else they are of the newest results that have any
+};
+
+struct BriefRequest {
+  SweepId sweep{};  // none is all that the filter selects, with no last run
+  std::string filter{};
+  std::optional<std::string> metric{};  // none is the main one of most points
+};
+
+Brief brief_of(Sqlite& database, const BriefRequest& request);
+
+}  // namespace nightbench

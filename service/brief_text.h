@@ -1,0 +1,26 @@
+#pragma once
+
+// A brief, in the same words for the terminal and the dashboard.
+
+#include "analysis/brief.h"
+#include "formats/table.h"
+
+namespace nightbench {
+
+// "1.120x [1.083, 1.152] ahead of batch=4", or that it is not clearly so. `labels` are by point. Empty with no
+// runner-up.
+std::string lead_text(const Brief& brief, const Best& best, const std::vector<std::string>& labels);
+// What a reader must know before quoting the winner.
+std::vector<std::string> caveats_on(const Brief& brief, const Best& best);
+// "2 slower, 5 the same, 1 now failing".
+std::string changes_text(const SinceLastRun& since);
+// "on a, b and 3 more"; empty for none.
+std::string machines_text(const Trouble& trouble);
+std::string hardware_label(const ResultRow& row);
+
+// For a terminal, before they are wrapped.
+std::vector<std::string> brief_lines(const Brief& brief);
+// One row.
+Table brief_for_programs(const Brief& brief);
+
+}  // namespace nightbench
