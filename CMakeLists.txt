@@ -30,7 +30,12 @@ add_dependencies(agent nightbench-supervisor engines)
 
 nightbench_library(service USES coordinator analysis agent formats)
 
-nightbench_library(cli USES service)
+nightbench_embed(web_assets HEADER web/assets.h
+                 FILES web/assets/style.css web/assets/charts.js web/assets/page.js "${CHART_JS}")
+nightbench_library(web USES service web_assets)
+target_link_libraries(web PRIVATE httplib)
+
+nightbench_library(cli USES web)
 nightbench_program(nightbench SOURCES cli/main.cpp USES cli CLI11::CLI11)
 
 if(NIGHTBENCH_TESTS)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/json.h"
+
 namespace nightbench {
 namespace {
 
@@ -21,7 +23,7 @@ bool was_compiled(const ResultRow& row) {
 std::string family_of(const ResultRow& row) {
   Params params = row.params;
   for (const std::string_view name : kShapeParameters) params.erase(std::string(name));
-  return join({describe(params), row.text("hardware_class"), row.text("code_commit"), row.text("checkpoint_sha256"), row.text("sweep_id")}, "\n");
+  return join({to_json_text(params), row.text("hardware_class"), row.text("code_commit"), row.text("checkpoint_sha256"), row.text("sweep_id")}, "\n");
 }
 
 // A larger step between two shapes means fewer plans.

@@ -1,5 +1,5 @@
-# ops/setup installs these from the system's packages. Highway is the one that some supported systems lack in
-# a version that will do, so it falls back to a pinned download.
+# ops/setup installs these from the system's packages. Some supported systems lack Highway and Chart.js in a
+# version that will do, so those two fall back to a pinned download.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -30,4 +30,21 @@ else()
   set_target_properties(hwy PROPERTIES UNITY_BUILD OFF)
   target_include_directories(highway SYSTEM INTERFACE "${hwy_SOURCE_DIR}")
   target_link_libraries(highway INTERFACE hwy)
+endif()
+
+# Debian's is a shared library, whose flags must match. Homebrew's is one header.
+add_library(httplib INTERFACE)
+pkg_check_modules(Httplib QUIET IMPORTED_TARGET GLOBAL cpp-httplib>=0.10)
+if(Httplib_FOUND)
+  target_link_libraries(httplib INTERFACE PkgConfig::Httplib)
+else()
+  find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+  target_include_directories(httplib SYSTEM INTERFACE "${HTTPLIB_INCLUDE_DIR}")
+endif()
+
+set(CHART_JS /usr/share/javascript/chart.js/chart.min.js CACHE FILEPATH "chart.min.js of Chart.js 3")
+if(NOT EXISTS "${CHART_JS}")
+  set(CHART_JS "${PROJECT_BINARY_DIR}/_deps/chart.min.js")
+  file(DOWNLOAD https://cdnjs.cloudflare.com/ajax/libs/Chart.js/3.9.1/chart.min.js "${CHART_JS}" TLS_VERIFY ON
+       EXPECTED_HASH SHA512=125445a0441d2391edea466fcb35e1606f4daa3b649a591f624d30afac07c54f491076a44bb50964d7a697900b93ef082a553a8c380c69b0b7be4ba646892024)
 endif()

@@ -25,6 +25,18 @@ function(nightbench_program name)
   target_link_libraries(${name} PRIVATE ${ARG_USES})
 endfunction()
 
+# A library with the bytes of each file, as nightbench::assets::NAME_EXTENSION, which HEADER declares.
+function(nightbench_embed name)
+  cmake_parse_arguments(ARG "" "HEADER" "FILES" ${ARGN})
+  set(source "${PROJECT_BINARY_DIR}/${name}.cpp")
+  add_custom_command(OUTPUT "${source}" DEPENDS ${ARG_FILES} cmake/embed.cmake
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${source}" "-DHEADER=${ARG_HEADER}" "-DFILES=${ARG_FILES}" -P cmake/embed.cmake
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM)
+  add_library(${name} STATIC "${source}")
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+endfunction()
+
 # Where the system can. A program with no shared library is quicker to fork.
 function(nightbench_link_statically name)
   include(CheckLinkerFlag)

@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nightbench-checks" / "units"
 # The headers of the libraries, which are lent to the Mac without the rest of this system's.
 LENT = ["CLI", "curl", "fmt", "gmock", "gtest", "hwy", "nlohmann", "openssl", "yaml-cpp"]
-LENT += ["sqlite3.h", "zmq.h", "zmq.hpp"]
+LENT += ["sqlite3.h", "zmq.h", "zmq.hpp", "httplib.h", "brotli", "zlib.h", "zconf.h"]
 
 
 def compiler_words(unit: Unit) -> list[str]:
@@ -99,7 +99,7 @@ def main(kind: str, build: Path, tools: list[str]) -> int:
     units = [
         unit
         for unit in json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
-        if "/_deps/" not in unit["file"] and not unit["file"].endswith(("/build_info.cpp", ".cu"))
+        if "/_deps/" not in unit["file"] and not unit["file"].endswith(("/build_info.cpp", "/web_assets.cpp", ".cu"))
     ]
     return check_tidy(units, build) if kind == "tidy" else check_macos(units, *tools)
 

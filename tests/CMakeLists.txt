@@ -4,7 +4,7 @@ include(GoogleTest)
 # A unit a folder, so that a change recompiles little. Optimising most tests would only slow the build.
 set(test_objects "")
 foreach(folder support core sweeps protocol storage checkpoints formats engine coordinator agent analysis
-               simulation end_to_end fleet)
+               web simulation end_to_end fleet)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(test_${folder} OBJECT ${sources})
@@ -12,7 +12,7 @@ foreach(folder support core sweeps protocol storage checkpoints formats engine c
   if(NOT folder STREQUAL "simulation")
     target_compile_options(test_${folder} PRIVATE -O0)
   endif()
-  target_link_libraries(test_${folder} PUBLIC service engine_cpu engine_measure GTest::gmock GTest::gtest)
+  target_link_libraries(test_${folder} PUBLIC web engine_cpu engine_measure GTest::gmock GTest::gtest)
   list(APPEND test_objects test_${folder})
 endforeach()
 

@@ -1,0 +1,11 @@
+# Writes FILES into the C++ source OUTPUT. nightbench_embed runs it.
+set(text "#include \"${HEADER}\"\n\nnamespace nightbench::assets {\n")
+foreach(file IN LISTS FILES)
+  get_filename_component(name "${file}" NAME)
+  string(MAKE_C_IDENTIFIER "${name}" name)
+  file(SIZE "${file}" size)
+  file(READ "${file}" digits HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
+  string(APPEND text "const std::string_view ${name}(\"${escaped}\", ${size});\n")
+endforeach()
+file(WRITE "${OUTPUT}" "${text}}\n")

@@ -1,0 +1,76 @@
+#include "web/address.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/parameters.h"
+
+namespace nightbench {
+namespace {
+
+std::string percent_decoded(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string digits = text[at] == '%' ? lowercase(text.substr(at + 1, 2)) : "";
+    const bool is_code = is_hex(digits, 2);
+    bytes += is_code ? static_cast<char>(std::stoi(digits, nullptr, 16)) : text[at];
+    at += is_code ? 2 : 0;
+  }
+  return repair_utf8(bytes);
+}
+
+}  // namespace
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain = (byte < 128 && std::isalnum(byte) != 0) || std::string_view("-._~").find(letter) != std::string_view::npos;
+    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+Address Address::parse(std::string_view target) {
+  const size_t mark = std::min(target.find('?'), target.size());
+  Address address{percent_decoded(target.substr(0, mark))};
+  while (address.path.size() > 1 && address.path.back() == '/') address.path.pop_back();
+  for (std::string pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
+    std::ranges::replace(pair, '+', ' ');
+    const size_t equals = pair.find('=');
+    if (equals != std::string::npos && equals + 1 < pair.size())
+      address.query[percent_decoded(pair.substr(0, equals))] = percent_decoded(pair.substr(equals + 1));
+  }
+  return address;
+}
+
+std::string Address::text() const {
+  std::vector<std::string> steps;
+  for (const std::string& step : split(path, '/')) {
+    if (!step.empty()) steps.push_back(percent_encoded(step));
+  }
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : query) {
+    if (!value.empty()) pairs.push_back(percent_encoded(name) + "=" + percent_encoded(value));
+  }
+  return "/" + join(steps, "/") + (pairs.empty() ? "" : "?" + join(pairs, "&"));
+}
+
+std::optional<std::string> Address::get(const std::string& name) const {
+  const auto found = query.find(name);
+  return found == query.end() || found->second.empty() ? std::nullopt : std::optional(found->second);
+}
+
+int64_t Address::count(const std::string& name, int64_t fallback, int64_t most) const {
+  const auto given = get(name);
+  return given ? Parameter{name, ParameterType::count, std::nullopt, 1, most}.read(*given).integer() : fallback;
+}
+
+Address Address::with(const std::string& name, const std::string& value) const {
+  Address changed = *this;
+  changed.query[name] = value;
+  if (value.empty()) changed.query.erase(name);
+  return changed;
+}
+
+}  // namespace nightbench

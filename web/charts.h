@@ -1,0 +1,18 @@
+#pragma once
+
+// The charts of a set of points. Each function gives nothing where its picture has nothing to show.
+
+#include "storage/sqlite.h"
+#include "web/axes.h"
+
+namespace nightbench {
+
+// Lines over a numeric axis, and else bars.
+Html metric_chart(const PointAxes& axes, const std::string& metric);
+// Where exactly two axes vary.
+Html heat_map(const PointAxes& axes, const std::string& metric);
+
+// The sections for cold starts, token positions, policies, and the share of the hardware's limits.
+Html experiment_charts(Sqlite& database, const PointAxes& axes);
+
+}  // namespace nightbench

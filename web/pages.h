@@ -1,0 +1,30 @@
+#pragma once
+
+// The dashboard's pages. Each throws an input error for a mistake in its address.
+
+#include "web/html.h"
+#include "web/visit.h"
+
+namespace nightbench {
+
+struct Page {
+  std::string title;
+  Html body;
+  bool live = false;  // its live parts may yet change
+};
+
+Page sweeps_page(const Visit& visit);
+Page sweep_page(const Visit& visit);
+Page fleet_page(const Visit& visit);
+Page history_page(const Visit& visit);
+Page checkpoints_page(const Visit& visit);
+Page checkpoint_page(const Visit& visit);
+Page result_page(const Visit& visit);
+Page explore_page(const Visit& visit);
+
+// The charts and the table of a brief's points, which a sweep and Explore share.
+Html point_sections(const Visit& visit, const Brief& brief);
+// What each machine did, and when.
+Html timeline(const std::vector<JobSpan>& spans);
+
+}  // namespace nightbench

@@ -1,0 +1,71 @@
+#pragma once
+
+// A set of small charts on one scale, as markup and the data that assets/charts.js draws.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/names.h"
+#include "core/statistics.h"
+#include "core/units.h"
+#include "web/html.h"
+
+namespace nightbench {
+
+// Past this many, colours come round again, with another shape and dash.
+inline constexpr size_t kPlotColours = 7;
+
+// Bars lie on their side, so that their names can be read.
+enum class PlotKind { lines, bars, dots };
+constexpr auto names_of(PlotKind /*unused*/) { return spellings("lines", "bars", "dots"); }
+
+struct PlotAxis {
+  std::string name;
+  std::string unit{};                 // as stored; "share" is shown as a percentage of the whole
+  std::vector<std::string> levels{};  // of a categorical axis, whose positions count from 0
+  bool logarithmic = false;
+  bool ticks_at_marks = false;
+};
+
+struct Mark {
+  double x = 0;
+  double y = 0;
+  std::optional<Interval> interval{};
+  std::string note{};
+  std::string result{};  // where a click leads
+};
+
+// The unit of an axis that a metric is on, and the one that amounts up to `largest` are shown in.
+std::string plotted_unit(const std::string& metric, const std::string& unit);
+Quantity shown_unit(double largest, const std::string& unit);
+
+class Plot {
+ public:
+  Plot(PlotKind kind, PlotAxis x, PlotAxis y) : kind_(kind), x_(std::move(x)), y_(std::move(y)) {}
+
+  // A series has the same look in every panel. Those of either that come too late to be shown are counted.
+  void add(const std::string& panel, const std::string& series, Mark mark);
+  // An upright line.
+  void add_rule(double x) { rules_.push_back(x); }
+  // Empty if nothing was added.
+  Html html() const;
+
+ private:
+  struct Entry {
+    size_t panel;
+    size_t series;
+    Mark mark;
+  };
+
+  PlotKind kind_;
+  PlotAxis x_;
+  PlotAxis y_;
+  std::vector<std::string> panels_;
+  std::vector<std::string> series_;
+  std::vector<Entry> entries_;
+  std::vector<double> rules_;
+  size_t left_out_ = 0;
+};
+
+}  // namespace nightbench

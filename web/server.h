@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/text.h"
+#include "core/wakeup.h"
+#include "storage/database.h"
+
+namespace nightbench {
+
+struct ServeOptions {
+  std::string address;
+  int port = 0;  // 0 is any free one
+  std::optional<std::string> token;
+};
+
+// Until `stop` is raised. `listening` gets the URL. Throws an input error for an address other than loopback
+// with no token.
+void serve_dashboard(const DatabasePath& database, const ServeOptions& options, const Wakeup& stop, const Notice& listening);
+
+}  // namespace nightbench

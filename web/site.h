@@ -1,0 +1,41 @@
+#pragma once
+
+// The dashboard's routes, apart from HTTP.
+
+#include <functional>
+#include <mutex>
+
+#include "web/pages.h"
+
+namespace nightbench {
+
+struct Reply {
+  using Write = std::function<void(std::string_view)>;
+
+  int status = 200;
+  std::string type{};
+  std::string body{};
+  std::vector<std::pair<std::string, std::string>> headers{};
+  std::function<void(const Write&)> stream{};  // in place of a body that may be too long to hold
+};
+
+// A mistake in the address becomes a page that names it, with that `status`.
+Page page_at(Visit visit, int& status);
+
+class Site {
+ public:
+  explicit Site(DatabasePath path) : path_(std::move(path)) {}
+
+  // A database that does not exist yet counts as empty. It is thread-safe, and makes one answer at a time, so
+  // that it takes no more than a core from a machine that may be measuring.
+  Reply answer(const Address& address);
+
+ private:
+  Reply answer_from_database(const Address& address);
+
+  DatabasePath path_;
+  JobFinder job_finder_;
+  std::mutex turn_;
+};
+
+}  // namespace nightbench

@@ -1,0 +1,107 @@
+#include "web/visit.h"
+
+#include <algorithm>
+
+#include "service/history_tables.h"
+#include "service/progress.h"
+#include "storage/sweeps.h"
+
+namespace nightbench {
+namespace {
+
+size_t page_size(const Address& address, size_t usual) {
+  constexpr int64_t kMostRows = 1000;
+  return static_cast<size_t>(address.count("limit", static_cast<int64_t>(usual), kMostRows));
+}
+
+}  // namespace
+
+std::string Visit::filter() const { return report != nullptr ? report->filter : address.get("filter").value_or(""); }
+
+Paging Visit::paging(size_t total, size_t usual_size) const {
+  const size_t size = page_size(address, usual_size);
+  const auto page = static_cast<size_t>(address.count("page", 1, 1'000'000'000));
+  Paging paging{std::min((page - 1) * size, total), std::min(page * size, total), total};
+  if (page > 1) paging.previous = address.with("page", page == 2 ? "" : std::to_string(page - 1));
+  if (paging.end < total) paging.next = address.with("page", std::to_string(page + 1));
+  return paging;
+}
+
+std::vector<SweepId> Visit::sweeps() const { return report != nullptr ? report->sweeps : all_sweeps(database); }
+
+SweepEntry Visit::sweep(const std::string& reference) const {
+  auto entry = find_sweep_entry(database, reference);
+  if (!entry) throw NotFound(fmt::format("no sweep has the name or id '{}'", shorten(reference, 200)));
+  check_serving(path, database, entry->progress);
+  return *entry;
+}
+
+Brief Visit::brief(const SweepId& sweep) const { return brief_of(database, {sweep, filter(), address.get("metric")}); }
+
+Slice Visit::results() const {
+  return Filter(database, filter()).newest(database, page_size(address, 50), {},
+                                           address.count("before", INT64_MAX, int64_t{1} << 53));
+}
+
+StoredResult Visit::result() const {
+  auto stored = find_result(database, subject);
+  if (!stored) throw NotFound(fmt::format("no result has the id '{}'", shorten(subject, 200)));
+  return *stored;
+}
+
+Histories Visit::histories() const {
+  HistoryRequest request{address.get("metric")};
+  if (request.metric) check_metric_names(database, {*request.metric});
+  if (const auto by = address.get("by")) request.axis = with_context("by", [&] { return parse_name<HistoryAxis>(*by); });
+  Slice slice = Filter(database, filter()).newest(database, kMostResultsAtOnce);
+  // The oldest sweep may have been cut, which would change its figures.
+  if (slice.next && !slice.rows.empty()) {
+    const std::string oldest = slice.rows.back().text("sweep_id");
+    std::erase_if(slice.rows, [&](const ResultRow& row) { return row.text("sweep_id") == oldest; });
+  }
+  std::ranges::reverse(slice.rows);
+  Histories histories{histories_of(database, std::move(slice.rows), request), !slice.next};
+  put_changed_first(histories.list);
+  return histories;
+}
+
+std::vector<CheckpointEntry> Visit::checkpoints() const {
+  std::vector<CheckpointEntry> entries = all_checkpoints(database);
+  if (report != nullptr && report->checkpoints)
+    std::erase_if(entries, [&](const CheckpointEntry& entry) { return !report->checkpoints->contains(entry.sha256); });
+  return entries;
+}
+
+Audit Visit::audit() const {
+  const std::string digits = lowercase(subject);
+  if (!is_hex(digits, digits.size()) || find_checkpoints(database, digits).empty())
+    throw NotFound(fmt::format("no checkpoint has the hash '{}'", shorten(subject, 200)));
+  const std::string sha256 = resolve_checkpoint(database, digits);
+  if (count_of_checkpoint(database, sha256, kMostResultsAtOnce + 1) > kMostResultsAtOnce)
+    throw input_error("these weights have over {} results, which is more than a page audits; run nightbench audit {}", kMostResultsAtOnce, abbreviated(sha256));
+  return audit_checkpoint(database, sha256);
+}
+
+FleetState Visit::fleet() const {
+  FleetState fleet{path.coordinator_is_up(), view_agents(path, database)};
+  std::ranges::stable_partition(fleet.agents, &AgentView::is_here);
+  if (fleet.coordinator_up) fleet.jobs = job_finder.running_jobs(database);
+  for (SweepProgress& sweep : progress_of(database, std::nullopt)) {
+    check_serving(path, database, sweep);
+    if (sweep.state != SweepState::finished) fleet.queue.push_back(std::move(sweep));
+  }
+  return fleet;
+}
+
+std::vector<JobSpan> Visit::last_night() const {
+  constexpr size_t kMostSpans = 20'000;
+  std::vector<JobSpan> spans = newest_spans(database, kMostSpans);
+  if (spans.empty()) return spans;
+  // The one stored last, since an agent's clock may be wrong.
+  const double end = spans.front().end;
+  std::erase_if(spans, [&](const JobSpan& span) { return std::abs(span.end - end) > 86400; });
+  std::ranges::stable_sort(spans, {}, &JobSpan::start);
+  return spans;
+}
+
+}  // namespace nightbench
