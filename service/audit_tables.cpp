@@ -1,5 +1,6 @@
 #include "service/audit_tables.h"
 
+#include "analysis/environment.h"
 #include "core/fingerprint.h"
 #include "core/json.h"
 #include "service/summary_table.h"
