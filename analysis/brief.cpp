@@ -11,8 +11,10 @@ namespace nightbench {
 namespace {
 
 // Oldest first.
-std::optional<std::vector<ResultRow>> all_if_few(Sqlite& database, const Filter& filter, const SweepId& sweep) {
-  const size_t stored = sweep.empty() ? count_of_all(database) : count_of_sweep(database, sweep, kMostResultsAtOnce + 1);
+std::optional<std::vector<ResultRow>> all_if_few(Sqlite& database, const Filter& filter,
+                                                 const SweepId& sweep) {
+  const size_t stored =
+      sweep.empty() ? count_of_all(database) : count_of_sweep(database, sweep, kMostResultsAtOnce + 1);
   if (stored <= kMostResultsAtOnce) return filter.select(database, sweep);
   if (filter.names().empty()) return std::nullopt;
   Slice slice = filter.newest(database, kMostResultsAtOnce, sweep);
@@ -27,8 +29,8 @@ std::string without_amounts(const std::string& error) {
   for (size_t at = 0; at < error.size();) {
     const size_t end = std::min(error.find_first_not_of("0123456789.", at), error.size());
     const bool is_amount = std::isdigit(static_cast<unsigned char>(error[at])) != 0 &&
-        (at == 0 || std::isalnum(static_cast<unsigned char>(error[at - 1])) == 0) &&
-        !out.ends_with("status ") && !out.ends_with("signal ") && !out.ends_with("code ");
+                           (at == 0 || std::isalnum(static_cast<unsigned char>(error[at - 1])) == 0) &&
+                           !out.ends_with("status ") && !out.ends_with("signal ") && !out.ends_with("code ");
     out += is_amount ? '#' : error[at];
     at = is_amount ? end : at + 1;
     for (const std::string_view unit : {" KiB", " MiB", " GiB", " TiB"}) {
@@ -104,7 +106,8 @@ Environment environment_of_all(Sqlite& database, const std::vector<const PointSu
   for (const PointSummary* point : points) {
     for (const ResultRow& row : point->ok) {
       std::string key;
-      for (const char* column : {"machine_name", "hardware", "engine", "precision", "code_commit", "code_dirty", "checkpoint_sha256"})
+      for (const char* column : {"machine_name", "hardware", "engine", "precision", "code_commit",
+                                 "code_dirty", "checkpoint_sha256"})
         key += row.text(column) + '\n';
       if (seen.insert(key).second) add_environment(environment, whole_result(database, row));
     }
@@ -114,8 +117,8 @@ Environment environment_of_all(Sqlite& database, const std::vector<const PointSu
 
 bool only_fails(const PointSummary& point) {
   return point.ok.empty() && std::ranges::any_of(point.statuses, [](const auto& entry) {
-    return entry.first != Status::skipped && entry.first != Status::cancelled;
-  });
+           return entry.first != Status::skipped && entry.first != Status::cancelled;
+         });
 }
 
 void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Brief& brief) {
@@ -136,7 +139,8 @@ void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Br
         before.figures.at(metric).unit != now.figures.at(metric).unit)
       continue;
     const Ratio ratio(trials_of(before, metric), trials_of(now, metric), *brief.better);
-    since.changes.push_back({match.candidate, before.figures.at(metric), ratio, ratio.verdict(kDefaultMargin)});
+    since.changes.push_back(
+        {match.candidate, before.figures.at(metric), ratio, ratio.verdict(kDefaultMargin)});
     befores.push_back(&before);
     nows.push_back(&now);
   }
@@ -165,7 +169,8 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
   brief.points = summarize_points(std::move(*rows));
   brief.metric = request.metric.value_or(commonest_main_metric(brief.points));
   for (const PointSummary& point : brief.points) {
-    if (point.figures.contains(brief.metric)) brief.better = better_for(brief.metric, point.figures.at(brief.metric).unit);
+    if (point.figures.contains(brief.metric))
+      brief.better = better_for(brief.metric, point.figures.at(brief.metric).unit);
   }
   if (brief.better) brief.best = best_points(brief.points, brief.metric, *brief.better);
   if (const auto previous = previous_sweep(database, request.sweep)) {

@@ -165,12 +165,13 @@ Slice Filter::newest(Sqlite& database, size_t most, const SweepId& sweep, int64_
   constexpr size_t kSpareRows = 2000;
   Slice slice;
   size_t misses = 0;
-  slice.next = for_each_newest(database, bounds_in(sweep), before, kSpareBlocks + most / 10, [&](ResultRow&& row) {
-    if (!holds(row)) return ++misses <= kSpareRows + most;
-    if (slice.rows.size() == most) return false;
-    slice.rows.push_back(std::move(row));
-    return true;
-  });
+  slice.next =
+      for_each_newest(database, bounds_in(sweep), before, kSpareBlocks + most / 10, [&](ResultRow&& row) {
+        if (!holds(row)) return ++misses <= kSpareRows + most;
+        if (slice.rows.size() == most) return false;
+        slice.rows.push_back(std::move(row));
+        return true;
+      });
   return slice;
 }
 

@@ -10,8 +10,8 @@
 
 namespace nightbench {
 
-// What is summarised without being asked for by name: for a page, or at the end of a sweep. A result takes some
-// tens of kilobytes of memory meanwhile.
+// What is summarised without being asked for by name: for a page, or at the end of a sweep. A result takes
+// some tens of kilobytes of memory meanwhile.
 inline constexpr size_t kMostResultsAtOnce = 10'000;
 
 struct Slice {

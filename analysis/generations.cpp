@@ -17,20 +17,25 @@ bool has_value(const ResultRow& row, std::string_view name, const Value& value) 
 
 // The two layouts of the bucket experiments hold compiled runs, and have no key that says so.
 bool was_compiled(const ResultRow& row) {
-  return has_value(row, "compile", true) || (row.text("source_format").starts_with("steps-") && !row.params.contains("compile"));
+  return has_value(row, "compile", true) ||
+         (row.text("source_format").starts_with("steps-") && !row.params.contains("compile"));
 }
 
 std::string family_of(const ResultRow& row) {
   Params params = row.params;
   for (const std::string_view name : kShapeParameters) params.erase(std::string(name));
-  return join({to_json_text(params), row.text("hardware_class"), row.text("code_commit"), row.text("checkpoint_sha256"), row.text("sweep_id")}, "\n");
+  return join({to_json_text(params), row.text("hardware_class"), row.text("code_commit"),
+               row.text("checkpoint_sha256"), row.text("sweep_id")},
+              "\n");
 }
 
 // A larger step between two shapes means fewer plans.
 double shape_step(const ResultRow& row) {
   if (has_value(row, "dynamic", false)) return HUGE_VAL;
   const auto multiplier = row.params.find("dynamic_length_multiplier");
-  return multiplier != row.params.end() && multiplier->second.is_number() ? std::max(1.0, multiplier->second.number()) : 1;
+  return multiplier != row.params.end() && multiplier->second.is_number()
+             ? std::max(1.0, multiplier->second.number())
+             : 1;
 }
 
 std::vector<double> warmup_curve(Sqlite& database, const PointSummary& point) {
@@ -58,18 +63,22 @@ std::optional<size_t> break_even(const ColdStart& own, const ColdStart& base) {
   const double gain = base.steady - own.steady;
   if (gain <= 0) return std::nullopt;
   const size_t uneven = std::max(own.warmups.size(), base.warmups.size());
-  const auto seconds = [](const ColdStart& start, size_t run) { return run < start.warmups.size() ? start.warmups[run] : start.steady; };
+  const auto seconds = [](const ColdStart& start, size_t run) {
+    return run < start.warmups.size() ? start.warmups[run] : start.steady;
+  };
   double behind = 0;
   size_t ahead_from = 1;
   for (size_t run = 0; run < uneven; ++run) {
     behind += seconds(own, run) - seconds(base, run);
     if (behind > 0) ahead_from = run + 2;
   }
-  return behind > 0 ? uneven + static_cast<size_t>(std::min(std::ceil(behind / gain), kMostGenerations)) : ahead_from;
+  return behind > 0 ? uneven + static_cast<size_t>(std::min(std::ceil(behind / gain), kMostGenerations))
+                    : ahead_from;
 }
 
 // The baseline is its own twin with no compiling, else any such point, else the one with the fewest plans.
-void find_payback(const std::vector<PointSummary>& points, const std::vector<ColdStart>& family, ColdStart& own) {
+void find_payback(const std::vector<PointSummary>& points, const std::vector<ColdStart>& family,
+                  ColdStart& own) {
   const auto step = [&](const ColdStart& start) { return shape_step(points[start.point].example); };
   const ColdStart& base = *std::ranges::max_element(family, {}, [&](const ColdStart& other) {
     return std::tuple(!other.compiled, !other.compiled && step(other) == step(own), step(other));
@@ -77,7 +86,8 @@ void find_payback(const std::vector<PointSummary>& points, const std::vector<Col
   if (!own.compiled || base.point == own.point) return;
   own.baseline = base.point;
   own.pays_after = break_even(own, base);
-  const Ratio ratio(trials_of(points[base.point], kWholeGeneration), trials_of(points[own.point], kWholeGeneration), Better::lower);
+  const Ratio ratio(trials_of(points[base.point], kWholeGeneration),
+                    trials_of(points[own.point], kWholeGeneration), Better::lower);
   if (ratio.interval()) own.verdict = ratio.verdict(kDefaultMargin);
 }
 
@@ -86,15 +96,18 @@ void find_payback(const std::vector<PointSummary>& points, const std::vector<Col
 std::vector<ColdStart> cold_starts_of(Sqlite& database, const std::vector<PointSummary>& points) {
   std::map<std::string, std::vector<size_t>> families;
   for (size_t index = 0; index < points.size(); ++index) {
-    if (points[index].figures.contains(kWholeGeneration)) families[family_of(points[index].example)].push_back(index);
+    if (points[index].figures.contains(kWholeGeneration))
+      families[family_of(points[index].example)].push_back(index);
   }
   std::vector<ColdStart> all;
   for (const auto& [key, members] : families) {
-    if (members.size() < 2 || std::ranges::none_of(members, [&](size_t index) { return was_compiled(points[index].example); }))
+    if (members.size() < 2 ||
+        std::ranges::none_of(members, [&](size_t index) { return was_compiled(points[index].example); }))
       continue;
     std::vector<ColdStart> family;
     for (const size_t index : members) {
-      ColdStart start{index, was_compiled(points[index].example), warmup_curve(database, points[index]), points[index].figures.at(kWholeGeneration).median};
+      ColdStart start{index, was_compiled(points[index].example), warmup_curve(database, points[index]),
+                      points[index].figures.at(kWholeGeneration).median};
       if (!start.warmups.empty() && start.steady > 0) family.push_back(std::move(start));
     }
     for (ColdStart& start : family) find_payback(points, family, start);

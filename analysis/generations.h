@@ -21,7 +21,8 @@ struct ColdStart {
   std::optional<size_t> baseline{};
   // From this many generations on, it has taken no longer than its baseline. Nothing if that never comes.
   std::optional<size_t> pays_after{};
-  std::optional<Verdict> verdict{};  // of its steady time against the baseline's, where there are trials enough
+  std::optional<Verdict>
+      verdict{};  // of its steady time against the baseline's, where there are trials enough
 };
 
 // Of the points that have warm-ups, and a baseline or are one. Nothing unless some were compiled.

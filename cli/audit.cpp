@@ -6,8 +6,8 @@
 #include "checkpoints/hashing.h"
 #include "cli/remote.h"
 #include "cli/reproduce.h"
-#include "service/audit_tables.h"
 #include "cli/terminal.h"
+#include "service/audit_tables.h"
 
 namespace nightbench {
 namespace {
@@ -60,7 +60,8 @@ void print_audit(const Audit& audit, const Arguments& arguments) {
   for (const AuditFinding& finding : audit.findings)
     print(markdown ? "- " + markdown_text(finding_text(finding)) + "\n"
                    : printable(finding_text(finding)) + "\n");
-  print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict), agreement_text(audit)));
+  print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict),
+                    agreement_text(audit)));
 }
 
 Exit audit_stored(const Arguments& arguments) {

@@ -4,10 +4,10 @@
 
 #include "analysis/filter.h"
 #include "cli/command.h"
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "core/units.h"
+#include "service/summary_table.h"
 
 namespace nightbench {
 namespace {

@@ -32,15 +32,16 @@ std::string points_text(const std::vector<PointSummary>& points, size_t width) {
 }
 
 std::string too_many_text(const SweepId& sweep) {
-  return paragraph({"Its results are too many for a table. For a part of them:", fmt::format("  nightbench query 'sweep={} and ...'", sweep.text)});
+  return paragraph({"Its results are too many for a table. For a part of them:",
+                    fmt::format("  nightbench query 'sweep={} and ...'", sweep.text)});
 }
 
 void suggest_next(const Arguments& arguments, const SweepProgress& sweep, bool is_local) {
   const bool all_ok = sweep.count(Status::ok) == sweep.done();
   tell_block("\nTry next:\n");
   for (const std::string& command : {std::string(is_local ? "serve" : "report -o report.html"),
-        fmt::format("query sweep={} --metric peak_memory_bytes", sweep.id.text),
-        "logs " + sweep.id.text + (all_ok ? "" : " --failed")})
+                                     fmt::format("query sweep={} --metric peak_memory_bytes", sweep.id.text),
+                                     "logs " + sweep.id.text + (all_ok ? "" : " --failed")})
     tell_command(arguments, command, is_local);
 }
 
@@ -54,7 +55,8 @@ Exit tell_outcome(const SweepProgress& sweep) {
 void tell_command(const Arguments& arguments, const std::string& command, bool is_local) {
   const std::string line = "  nightbench " + command;
   if (!arguments.has("--db") && !(is_local && !arguments.client().database())) return tell(line);
-  const std::string database = "--db " + shell_quoted(arguments.text("--db").value_or(arguments.database().file()));
+  const std::string database =
+      "--db " + shell_quoted(arguments.text("--db").value_or(arguments.database().file()));
   const bool fits = display_width(line + " " + database) <= screen_width();
   tell(line + (fits ? " " + database : " \\"));
   if (!fits) tell("    " + database);
@@ -63,8 +65,11 @@ void tell_command(const Arguments& arguments, const std::string& command, bool i
 std::string summary_text(Sqlite& database, const SweepId& sweep) {
   const Brief brief = brief_of(database, {sweep});
   const std::string answer = paragraph(brief_lines(brief));
-  if (is_too_large_to_show(find_sweep_entry(database, sweep.text).value().progress)) return answer + too_many_text(sweep);
-  return answer + (brief.points.empty() ? "" : "\n" + points_text(brief.points, screen_width()) + paragraph(summary_notes(brief.points)));
+  if (is_too_large_to_show(find_sweep_entry(database, sweep.text).value().progress))
+    return answer + too_many_text(sweep);
+  return answer + (brief.points.empty() ? ""
+                                        : "\n" + points_text(brief.points, screen_width()) +
+                                              paragraph(summary_notes(brief.points)));
 }
 
 void report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan) {
@@ -74,10 +79,12 @@ void report_run(const Arguments& arguments, const SweepProgress& sweep, const Pl
   tell_block(paragraph(brief_lines(brief)));
   // Any other format is for a program, which counts on it.
   if (is_too_large_to_show(sweep) && format == TableFormat::table) return tell_block(too_many_text(sweep.id));
-  const std::vector<PointSummary> points = brief.whole ? std::move(brief.points) : summarize_points(select_results(database, "", sweep.id));
+  const std::vector<PointSummary> points =
+      brief.whole ? std::move(brief.points) : summarize_points(select_results(database, "", sweep.id));
   warn_if_nothing_adapted(plan.definition(), points);
   tell("");
-  if (format != TableFormat::table) return print(render(summary_table(points, headline_metrics(points), format), format));
+  if (format != TableFormat::table)
+    return print(render(summary_table(points, headline_metrics(points), format), format));
   print(points_text(points, output_width()));
   tell_block(paragraph(summary_notes(points)));
   suggest_next(arguments, sweep, true);
@@ -92,7 +99,9 @@ void report_watched(const Arguments& arguments, Client& client, const SweepProgr
     std::string text;
     const auto keep = [&](std::string_view piece) { text += piece; };
     // A coordinator that has no summary to give still has the table.
-    if (client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}}, keep).exit_code != 0 && !is_too_large_to_show(sweep))
+    if (client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}}, keep).exit_code !=
+            0 &&
+        !is_too_large_to_show(sweep))
       client.run_there("query", {{"FILTER", {"sweep=" + sweep.id.text}}}, keep);
     show(text);
   }

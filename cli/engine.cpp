@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "cli/command.h"
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "service/engine_probe.h"
+#include "service/summary_table.h"
 
 namespace nightbench {
 namespace {

@@ -5,9 +5,9 @@
 #include "analysis/filter.h"
 #include "cli/chart.h"
 #include "cli/command.h"
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "service/history_tables.h"
+#include "service/summary_table.h"
 
 namespace nightbench {
 namespace {

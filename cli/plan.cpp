@@ -1,8 +1,8 @@
 #include "cli/command.h"
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/json.h"
 #include "service/fleet.h"
+#include "service/summary_table.h"
 #include "service/sweep_request.h"
 
 namespace nightbench {

@@ -4,10 +4,10 @@
 #include "analysis/filter.h"
 #include "cli/command.h"
 #include "cli/query_views.h"
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "core/metrics.h"
 #include "service/result_tables.h"
+#include "service/summary_table.h"
 
 namespace nightbench {
 namespace {

@@ -13,7 +13,8 @@ Command report_command() {
            {"-o", "FILE", "Where to write it (default: standard output)"}},
           [](const Arguments& arguments) {
             OutputFile file(arguments.output("-o"));
-            const ReportOptions options{arguments.text("FILTER").value_or(""), static_cast<size_t>(arguments.count("--sweeps", 20, 1000))};
+            const ReportOptions options{arguments.text("FILTER").value_or(""),
+                                        static_cast<size_t>(arguments.count("--sweeps", 20, 1000))};
             file.write(report_html(arguments.database(), options, tell));
             return Exit::fine;
           },

@@ -1,9 +1,9 @@
 #include "cli/reproduce.h"
 
-#include "service/summary_table.h"
 #include "cli/terminal.h"
 #include "cli/watch.h"
 #include "core/json.h"
+#include "service/summary_table.h"
 
 namespace nightbench {
 namespace {

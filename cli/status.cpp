@@ -11,21 +11,27 @@ namespace {
 
 Exit show_summary(const Arguments& arguments) {
   const TableFormat format = arguments.format();
-  if (format != TableFormat::table && format != TableFormat::json) throw input_error("--summary comes as a table or as json");
+  if (format != TableFormat::table && format != TableFormat::json)
+    throw input_error("--summary comes as a table or as json");
   Sqlite database = open_reader(arguments.database());
   const std::string reference = arguments.text("SWEEP").value_or("last");
   const auto entry = find_sweep_entry(database, reference);
-  if (!entry) throw input_error("no sweep has the name or id '{}'; nightbench status lists them", shorten(reference, 200));
+  if (!entry)
+    throw input_error("no sweep has the name or id '{}'; nightbench status lists them",
+                      shorten(reference, 200));
   const SweepId& sweep = entry->progress.id;
-  print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format) : summary_text(database, sweep));
+  print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format)
+                                    : summary_text(database, sweep));
   return Exit::fine;
 }
 
 Exit show_status(const Arguments& arguments) {
   const TableFormat format = arguments.format();
-  if (arguments.has("--summary") && arguments.has("--watch")) throw input_error("--watch ends with the summary; leave out one of the two");
+  if (arguments.has("--summary") && arguments.has("--watch"))
+    throw input_error("--watch ends with the summary; leave out one of the two");
   if (arguments.has("--summary")) return run_beside_database("status", arguments, show_summary);
-  if (arguments.is_from_login()) throw input_error("the coordinator runs status for a login only with --summary");
+  if (arguments.is_from_login())
+    throw input_error("the coordinator runs status for a login only with --summary");
   Client client = arguments.client();
   std::vector<SweepProgress> sweeps = client.progress(arguments.text("SWEEP"));
   for (SweepProgress& sweep : sweeps) {
@@ -54,7 +60,8 @@ Command status_command() {
            {"--watch", "", "Show progress until they have finished, and then their summaries"},
            {"--summary", "", "The best settings, changes, failures and table of one sweep (default: last)"},
            format_option()},
-          show_status, Reach::chooses};
+          show_status,
+          Reach::chooses};
 }
 
 }  // namespace nightbench

@@ -59,18 +59,18 @@ Exit run_to_the_end(const Arguments& arguments, SweepRequest request, const Loca
     sweep = run.sweep();
     const SweepProgress start = client.progress(sweep.text).at(0);
     if (run.resumed()) {
-      tell_wrapped(fmt::format("Resuming the unfinished sweep {} ({}): {} of {} are done.", sweep.text, start.name,
-                       start.done(), counted(start.total, "job")));
+      tell_wrapped(fmt::format("Resuming the unfinished sweep {} ({}): {} of {} are done.", sweep.text,
+                               start.name, start.done(), counted(start.total, "job")));
     } else if (!is_retry) {
-      tell_wrapped(fmt::format("Sweep {} ({}): {}, {} each.", sweep.text, start.name, counted(plan->size(), "point"),
-                       plan->definition().trials_text()));
+      tell_wrapped(fmt::format("Sweep {} ({}): {}, {} each.", sweep.text, start.name,
+                               counted(plan->size(), "point"), plan->definition().trials_text()));
     }
     watch_sweep(client, sweep, stop, [&] { run.check(); });
   }
   const SweepProgress end = client.progress(sweep.text).at(0);
   if (end.state != SweepState::finished) {
     tell_wrapped(fmt::format("Stopped with {} of {} done. The same command resumes the sweep.", end.done(),
-                     counted(end.total, "job")));
+                             counted(end.total, "job")));
     return Exit::interrupted;
   }
   const Exit exit = tell_outcome(end);

@@ -33,8 +33,8 @@ size_t display_width(std::string_view text);
 // At most `limit` bytes and an ellipsis, cut between characters.
 std::string shorten(std::string_view text, size_t limit);
 
-// One line as several of at most `width` columns, each with its line break. Further lines are indented like the
-// first, and by two more if that is indented. A word is cut only if no line could hold it.
+// One line as several of at most `width` columns, each with its line break. Further lines are indented like
+// the first, and by two more if that is indented. A word is cut only if no line could hold it.
 std::string wrapped(std::string_view line, size_t width);
 
 enum class Lines { escape, keep };

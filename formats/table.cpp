@@ -119,7 +119,8 @@ std::string render_aligned(const Table& table) {
 }
 
 // Nothing if it is wider.
-std::optional<std::string> render_columns(const Table& table, size_t keys, size_t first, size_t end, size_t width) {
+std::optional<std::string> render_columns(const Table& table, size_t keys, size_t first, size_t end,
+                                          size_t width) {
   const auto chosen = [&]<class T>(const std::vector<T>& all) {
     std::vector<T> some;
     for (size_t i = 0; i < end; ++i) {

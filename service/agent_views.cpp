@@ -40,8 +40,8 @@ Table agents_table(const std::vector<AgentView>& agents, TableFormat format) {
     std::set<std::string> classes;
     for (const Slot& slot : profile.slots) classes.insert(hardware_class(slot.hardware).text);
     table.rows.push_back({profile.name, agent.state, profile.slots.size(), list(classes), list(profile.tags),
-                          profile.allows_commands, Cell::text(agent.remark),
-                          agent.id.text, profile.machine_id.text, profile.version});
+                          profile.allows_commands, Cell::text(agent.remark), agent.id.text,
+                          profile.machine_id.text, profile.version});
     table.rows.back().resize(table.columns.size());
   }
   return table;
@@ -64,7 +64,8 @@ std::map<AgentId, std::vector<RunningJob>> JobFinder::running_jobs(Sqlite& datab
       running.identity.hardware_class = {job.queue};
       if (const auto point = plan != nullptr ? plan->find(job.identity.point_id) : std::nullopt) {
         running.setting = plan->params(*point);
-        std::erase_if(*running.setting, [&](const auto& entry) { return !plan->varying().contains(entry.first); });
+        std::erase_if(*running.setting,
+                      [&](const auto& entry) { return !plan->varying().contains(entry.first); });
       }
     }
   }

@@ -12,7 +12,8 @@
 
 namespace nightbench {
 
-inline constexpr auto kAgentStates = spellings("busy", "idle", "draining", "paused", "set_aside", "away", "revoked");
+inline constexpr auto kAgentStates =
+    spellings("busy", "idle", "draining", "paused", "set_aside", "away", "revoked");
 
 struct AgentView {
   AgentId id;

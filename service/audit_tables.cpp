@@ -48,24 +48,26 @@ Table audit_listing(const Audit& audit, bool each) {
 }
 
 Table audit_for_programs(const Audit& audit) {
-    Json results = Json::array();
-    for (const auto& group : audit_groups(audit)) {
-      for (const ResultRow* row : group.second) {
-        Json& entry = results.emplace_back(Json{{"superseded", row->superseded}});
-        for (const char* column : {"result_id", "status", "hardware_class", "device", "precision",
-                                   "code_commit", "code_dirty", "series_id", "output_sha256"})
-          entry[column] = encode(Cell::of(row->columns, column).value);
-      }
+  Json results = Json::array();
+  for (const auto& group : audit_groups(audit)) {
+    for (const ResultRow* row : group.second) {
+      Json& entry = results.emplace_back(Json{{"superseded", row->superseded}});
+      for (const char* column : {"result_id", "status", "hardware_class", "device", "precision",
+                                 "code_commit", "code_dirty", "series_id", "output_sha256"})
+        entry[column] = encode(Cell::of(row->columns, column).value);
     }
-  return {{"checkpoint_sha256", "verdict", "tolerance_version", "result_count", "agreeing", "findings", "results"},
-         {{audit.checkpoint, name_of(audit.verdict), kToleranceVersion, audit.results.size(), audit.agreeing,
-           Cell::nested(to_json_text(audit.findings)), Cell::nested(canonical_json(results))}}};
+  }
+  return {{"checkpoint_sha256", "verdict", "tolerance_version", "result_count", "agreeing", "findings",
+           "results"},
+          {{audit.checkpoint, name_of(audit.verdict), kToleranceVersion, audit.results.size(), audit.agreeing,
+            Cell::nested(to_json_text(audit.findings)), Cell::nested(canonical_json(results))}}};
 }
 
 std::string agreement_text(const Audit& audit) {
-  return fmt::format("{} with another in output, under tolerances of version {}",
-                  audit.agreeing == 0 ? "no result agrees" : fmt::format("{} results agree", audit.agreeing),
-                  kToleranceVersion);
+  return fmt::format(
+      "{} with another in output, under tolerances of version {}",
+      audit.agreeing == 0 ? "no result agrees" : fmt::format("{} results agree", audit.agreeing),
+      kToleranceVersion);
 }
 
 }  // namespace nightbench

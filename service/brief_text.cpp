@@ -31,31 +31,38 @@ void add_interval(Json& json, const std::string& prefix, const std::optional<Int
 
 constexpr size_t kMostListed = 8;
 
-void add_changes(const Brief& brief, const std::vector<std::string>& labels, std::vector<std::string>& lines) {
+void add_changes(const Brief& brief, const std::vector<std::string>& labels,
+                 std::vector<std::string>& lines) {
   const SinceLastRun& since = brief.since.value();
   lines.push_back(fmt::format("Since it last ran, as {}: {}.", since.sweep.text, changes_text(since)));
   const auto label = [&](size_t point) {
-    return labels[point] + (brief.best.size() > 1 ? " on " + hardware_label(brief.points[point].example) : "");
+    return labels[point] +
+           (brief.best.size() > 1 ? " on " + hardware_label(brief.points[point].example) : "");
   };
   const size_t most = lines.size() + kMostListed;
   for (const size_t point : since.broken) lines.push_back("  now failing: " + label(point));
   for (const SinceLastRun::Change& change : since.changes) {
     if (change.verdict == Verdict::slower || change.verdict == Verdict::faster)
-      lines.push_back(fmt::format("  {}: {}, at {} times its last figure", name_of(change.verdict), label(change.point), ratio_text(change.ratio)));
+      lines.push_back(fmt::format("  {}: {}, at {} times its last figure", name_of(change.verdict),
+                                  label(change.point), ratio_text(change.ratio)));
   }
   lines.resize(std::min(lines.size(), most));
   for (const Difference& difference : since.differences) lines.push_back("  " + difference.text());
 }
 
-void add_troubles(const std::string& heading, const std::vector<Trouble>& troubles, std::vector<std::string>& lines) {
+void add_troubles(const std::string& heading, const std::vector<Trouble>& troubles,
+                  std::vector<std::string>& lines) {
   if (!troubles.empty()) lines.push_back(heading);
   for (size_t i = 0; i < std::min(troubles.size(), kMostListed); ++i) {
     const Trouble& trouble = troubles[i];
-    const std::string count = fmt::format("{}, such as {}{}{}", counted(trouble.results, "result"), trouble.example.text, trouble.machines.empty() ? "" : ", ", machines_text(trouble));
+    const std::string count =
+        fmt::format("{}, such as {}{}{}", counted(trouble.results, "result"), trouble.example.text,
+                    trouble.machines.empty() ? "" : ", ", machines_text(trouble));
     lines.push_back(fmt::format("  {}: {}", trouble.kind, trouble.cause.empty() ? count : trouble.cause));
     if (!trouble.cause.empty()) lines.push_back("    (" + count + ")");
   }
-  if (troubles.size() > kMostListed) lines.push_back(fmt::format("  ... and {} more", counted(troubles.size() - kMostListed, "cause")));
+  if (troubles.size() > kMostListed)
+    lines.push_back(fmt::format("  ... and {} more", counted(troubles.size() - kMostListed, "cause")));
 }
 
 }  // namespace
@@ -66,7 +73,8 @@ std::string lead_text(const Brief& brief, const Best& best, const std::vector<st
   const Lead lead = lead_of(brief, best);
   if (!lead.factor) return "Next is " + other;
   std::string factor = fmt::format("{:.3f}x", *lead.factor);
-  if (!lead.interval) return fmt::format("{} ahead of {}, from too few trials for an interval", factor, other);
+  if (!lead.interval)
+    return fmt::format("{} ahead of {}, from too few trials for an interval", factor, other);
   factor += fmt::format(" [{:.3f}, {:.3f}]", lead.interval->low, lead.interval->high);
   switch (best.lead->verdict(kDefaultMargin)) {
     case Verdict::faster: return factor + " ahead of " + other;
@@ -79,14 +87,17 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   const PointSummary& point = brief.points[best.point];
   std::vector<std::string> caveats;
   std::vector<std::string> work;
-  for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy", "budget"}) {
-    if (best.runner_up && Cell::of(point.example.params, name).value != Cell::of(brief.points[*best.runner_up].example.params, name).value)
+  for (const char* name :
+       {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy", "budget"}) {
+    if (best.runner_up && Cell::of(point.example.params, name).value !=
+                              Cell::of(brief.points[*best.runner_up].example.params, name).value)
       work.emplace_back(name);
   }
   if (!work.empty()) caveats.push_back("The two do different work: " + join(work, ", "));
   if (const auto error = point.figures.find("quality.logit_error"); error != point.figures.end())
     caveats.push_back(fmt::format("Its quality.logit_error is {:.2g}", error->second.median));
-  if (const std::string remarks = remarks_on(point); !remarks.empty()) caveats.push_back("Among its trials: " + remarks);
+  if (const std::string remarks = remarks_on(point); !remarks.empty())
+    caveats.push_back("Among its trials: " + remarks);
   return caveats;
 }
 
@@ -96,7 +107,9 @@ std::string changes_text(const SinceLastRun& since) {
   const auto add = [&](size_t count, const char* what) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
   };
-  const auto with = [&](Verdict verdict) { return static_cast<size_t>(std::ranges::count(since.changes, verdict, &SinceLastRun::Change::verdict)); };
+  const auto with = [&](Verdict verdict) {
+    return static_cast<size_t>(std::ranges::count(since.changes, verdict, &SinceLastRun::Change::verdict));
+  };
   add(with(Verdict::slower), "slower");
   add(with(Verdict::faster), "faster");
   add(with(Verdict::same), "the same");
@@ -144,7 +157,8 @@ Table brief_for_programs(const Brief& brief) {
     Json json = {{"params", encode(row.params)}};
     for (const char* column : {"point_id", "series_id", "hardware_class", "code_commit"})
       json[column] = encode(Cell::of(row.columns, column).value);
-    if (const auto found = brief.points[index].figures.find(brief.metric); found != brief.points[index].figures.end()) {
+    if (const auto found = brief.points[index].figures.find(brief.metric);
+        found != brief.points[index].figures.end()) {
       const Figure& figure = found->second;
       json.update({{"unit", figure.unit}, {"median", figure.median}, {"trials", figure.trials}});
       add_interval(json, "", figure.interval);
@@ -162,19 +176,26 @@ Table brief_for_programs(const Brief& brief) {
   }
   Json since;
   if (const auto& last = brief.since) {
-    since = {{"sweep_id", last->sweep.text}, {"compared", last->compared}, {"added", last->added}, {"removed", last->removed}, {"differences", encode(last->differences)}};
+    since = {{"sweep_id", last->sweep.text},
+             {"compared", last->compared},
+             {"added", last->added},
+             {"removed", last->removed},
+             {"differences", encode(last->differences)}};
     since["changes"] = since["broken"] = since["mended"] = Json::array();
     for (const SinceLastRun::Change& change : last->changes) {
       Json& entry = since["changes"].emplace_back(point(change.point));
-      entry.update({{"before", change.before.median}, {"ratio", encode(change.ratio.estimate())}, {"verdict", name_of(change.verdict)}});
+      entry.update({{"before", change.before.median},
+                    {"ratio", encode(change.ratio.estimate())},
+                    {"verdict", name_of(change.verdict)}});
       add_interval(entry, "ratio_", change.ratio.interval());
     }
     for (const size_t index : last->broken) since["broken"].push_back(point(index));
     for (const size_t index : last->mended) since["mended"].push_back(point(index));
   }
   return {{"whole", "metric", "best", "since", "failures", "flags", "troubles_are_whole"},
-          {{brief.whole, Cell::text(brief.metric), Cell::nested(canonical_json(best)), Cell::nested(canonical_json(since)),
-            Cell::nested(to_json_text(brief.failures)), Cell::nested(to_json_text(brief.flags)), brief.troubles_are_whole}}};
+          {{brief.whole, Cell::text(brief.metric), Cell::nested(canonical_json(best)),
+            Cell::nested(canonical_json(since)), Cell::nested(to_json_text(brief.failures)),
+            Cell::nested(to_json_text(brief.flags)), brief.troubles_are_whole}}};
 }
 
 }  // namespace nightbench

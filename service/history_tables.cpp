@@ -49,7 +49,8 @@ std::string change_text(const History& history, const History::Change& change) {
 }
 
 std::string no_change_text(const History& history) {
-  return fmt::format("No change point in {}{}.", counted(history.steps.size(), "step"),
+  return fmt::format(
+      "No change point in {}{}.", counted(history.steps.size(), "step"),
       history.steps.size() < 4 ? "; finding one takes 4, and compare holds two against each other" : "");
 }
 
@@ -59,8 +60,8 @@ Table steps_for_people(const History& history) {
     const History::Step& step = history.steps[index];
     const Figure& figure = step.point.figures.at(history.metric);
     const std::string remarks = remarks_on(step.point);
-    table.rows.push_back({commit_text(step.point.example), step.time.substr(0, 16),
-                          figure_text(figure), figure.trials,
+    table.rows.push_back({commit_text(step.point.example), step.time.substr(0, 16), figure_text(figure),
+                          figure.trials,
                           change_at(history, index) == nullptr ? remarks
                           : remarks.empty()                    ? "change"
                                                                : "change, " + remarks});

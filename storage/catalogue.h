@@ -1,7 +1,7 @@
 #pragma once
 
-// What a database holds, found through its indexes: the cost follows the size of the answer, and not the number
-// of results.
+// What a database holds, found through its indexes: the cost follows the size of the answer, and not the
+// number of results.
 
 #include <optional>
 #include <string>

@@ -66,7 +66,8 @@ void for_each_job(Sqlite& database, const SweepId& sweep,
 
 std::vector<JobRecord> leased_jobs(Sqlite& database, const SweepId& sweep) {
   std::vector<JobRecord> jobs;
-  for (Query row = database.query("SELECT * FROM jobs WHERE sweep_id = ? AND state = 'leased'", sweep); row.next();)
+  for (Query row = database.query("SELECT * FROM jobs WHERE sweep_id = ? AND state = 'leased'", sweep);
+       row.next();)
     jobs.push_back(read_job(row));
   return jobs;
 }

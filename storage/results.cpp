@@ -61,14 +61,15 @@ void for_each_result(Sqlite& database, const Bounds& bounds, const std::function
   read(blocks ? first_unsealed(database) : INT64_MIN, INT64_MAX);
 }
 
-std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before, size_t most_blocks,
-                                       const std::function<bool(ResultRow&&)>& visit) {
+std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before,
+                                       size_t most_blocks, const std::function<bool(ResultRow&&)>& visit) {
   const SqlCondition condition = row_condition(bounds);
-  const std::string select =
-      "SELECT * FROM result_rows WHERE number >= ? AND number < ? AND " + condition.text + " ORDER BY number DESC";
+  const std::string select = "SELECT * FROM result_rows WHERE number >= ? AND number < ? AND " +
+                             condition.text + " ORDER BY number DESC";
   const auto blocks = blocks_within(database, bounds);
   const int64_t unsealed = first_unsealed(database);
-  for (int64_t end = std::min(before, database.integer("SELECT max(number) FROM result_rows") + 1); end > 0;) {
+  for (int64_t end = std::min(before, database.integer("SELECT max(number) FROM result_rows") + 1);
+       end > 0;) {
     const int64_t first = (end - 1) / kBlockSize * kBlockSize;
     if (!blocks || first >= unsealed || std::ranges::binary_search(*blocks, first / kBlockSize)) {
       if (most_blocks-- == 0) return end;

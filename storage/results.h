@@ -38,8 +38,8 @@ void for_each_result(Sqlite& database, const Bounds& bounds, const std::function
 
 // The same from the newest down, starting below the position `before`, until `visit` declines one or
 // `most_blocks` have been read. Returns the `before` that goes on from there, or nothing at the end.
-std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before, size_t most_blocks,
-                                       const std::function<bool(ResultRow&&)>& visit);
+std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before,
+                                       size_t most_blocks, const std::function<bool(ResultRow&&)>& visit);
 
 // Without reading the whole record. It has no values if the result has none.
 Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric);

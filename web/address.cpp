@@ -25,7 +25,8 @@ std::string percent_encoded(std::string_view text) {
   std::string encoded;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
-    const bool plain = (byte < 128 && std::isalnum(byte) != 0) || std::string_view("-._~").find(letter) != std::string_view::npos;
+    const bool plain = (byte < 128 && std::isalnum(byte) != 0) ||
+                       std::string_view("-._~").find(letter) != std::string_view::npos;
     encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
   }
   return encoded;
@@ -63,7 +64,8 @@ std::optional<std::string> Address::get(const std::string& name) const {
 
 int64_t Address::count(const std::string& name, int64_t fallback, int64_t most) const {
   const auto given = get(name);
-  return given ? Parameter{name, ParameterType::count, std::nullopt, 1, most}.read(*given).integer() : fallback;
+  return given ? Parameter{name, ParameterType::count, std::nullopt, 1, most}.read(*given).integer()
+               : fallback;
 }
 
 Address Address::with(const std::string& name, const std::string& value) const {

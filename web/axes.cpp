@@ -11,22 +11,30 @@ namespace {
 constexpr const char* kNotSet = "(not set)";
 
 std::string parameter_unit(const std::string& name) {
-  static const std::map<std::string, std::string> units = {
-      {"batch", "sequences"}, {"prompt_len", "tokens"}, {"new_tokens", "tokens"}, {"max_sequence_len", "tokens"},
-      {"dynamic_length_multiplier", "tokens"}, {"budget", "steps a token"}, {"forced_k", "experts"},
-      {"warmup", "generations"}, {"repeats", "generations"}, {"threads", "count"}};
+  static const std::map<std::string, std::string> units = {{"batch", "sequences"},
+                                                           {"prompt_len", "tokens"},
+                                                           {"new_tokens", "tokens"},
+                                                           {"max_sequence_len", "tokens"},
+                                                           {"dynamic_length_multiplier", "tokens"},
+                                                           {"budget", "steps a token"},
+                                                           {"forced_k", "experts"},
+                                                           {"warmup", "generations"},
+                                                           {"repeats", "generations"},
+                                                           {"threads", "count"}};
   return units.contains(name) ? units.at(name) : "as set";
 }
 
 // `values` are by point. Commits and sweeps go in the order of their first points.
-PointAxis axis_of(const std::string& name, const std::vector<std::optional<Value>>& values, bool is_parameter) {
+PointAxis axis_of(const std::string& name, const std::vector<std::optional<Value>>& values,
+                  bool is_parameter) {
   const auto spelling = [](const std::optional<Value>& value) { return value ? value->spelled() : kNotSet; };
   std::map<std::string, size_t> places;
   std::vector<std::optional<Value>> levels;
   for (const auto& value : values) {
     if (places.emplace(spelling(value), 0).second) levels.push_back(value);
   }
-  if (is_parameter) std::ranges::stable_sort(levels, [&](const auto& a, const auto& b) { return field_less(name, a, b); });
+  if (is_parameter)
+    std::ranges::stable_sort(levels, [&](const auto& a, const auto& b) { return field_less(name, a, b); });
   PointAxis axis{name};
   for (const auto& level : levels) {
     places[spelling(level)] = axis.levels.size();
@@ -41,7 +49,8 @@ PointAxis axis_of(const std::string& name, const std::vector<std::optional<Value
 bool follows(const PointAxis& axis, const PointAxis& leader) {
   std::map<size_t, size_t> seen;
   for (size_t point = 0; point < axis.level_of.size(); ++point) {
-    if (seen.emplace(leader.level_of[point], axis.level_of[point]).first->second != axis.level_of[point]) return false;
+    if (seen.emplace(leader.level_of[point], axis.level_of[point]).first->second != axis.level_of[point])
+      return false;
   }
   return true;
 }
@@ -60,7 +69,8 @@ PlotAxis PointAxis::as_numbers() const {
   return {.name = name, .unit = parameter_unit(name), .logarithmic = grows, .ticks_at_marks = true};
 }
 
-PointAxes::PointAxes(const std::vector<PointSummary>& points) : points_(points), labels_(setting_labels(points)) {
+PointAxes::PointAxes(const std::vector<PointSummary>& points)
+    : points_(points), labels_(setting_labels(points)) {
   std::vector<std::optional<Value>> values;
   for (const PointSummary& point : points) values.emplace_back(hardware_label(point.example));
   hardware_ = axis_of("hardware", values, true);
@@ -74,7 +84,8 @@ PointAxes::PointAxes(const std::vector<PointSummary>& points) : points_(points),
   std::ranges::stable_sort(list_, std::greater{}, [](const PointAxis& axis) { return axis.levels.size(); });
   std::vector<PointAxis> leaders;
   for (PointAxis& axis : list_) {
-    if (!follows(axis, hardware_) && std::ranges::none_of(leaders, [&](const PointAxis& leader) { return follows(axis, leader); }))
+    if (!follows(axis, hardware_) &&
+        std::ranges::none_of(leaders, [&](const PointAxis& leader) { return follows(axis, leader); }))
       leaders.push_back(std::move(axis));
   }
   list_ = std::move(leaders);
@@ -85,19 +96,24 @@ std::vector<Placement> PointAxes::place(const std::set<std::string>& shown, size
   for (const PointAxis& axis : list_) {
     if (shown.contains(axis.name)) continue;
     std::set<std::pair<std::string, size_t>> series;
-    for (size_t point = 0; point < places.size(); ++point) series.emplace(places[point].series, axis.level_of[point]);
+    for (size_t point = 0; point < places.size(); ++point)
+      series.emplace(places[point].series, axis.level_of[point]);
     for (size_t point = 0; point < places.size(); ++point)
       append_setting(series.size() <= most_series ? places[point].series : places[point].panel, axis, point);
   }
   for (size_t point = 0; point < places.size() && hardware_.levels.size() > 1; ++point)
-    places[point].panel += (places[point].panel.empty() ? "" : " on ") + hardware_.levels[hardware_.level_of[point]];
+    places[point].panel +=
+        (places[point].panel.empty() ? "" : " on ") + hardware_.levels[hardware_.level_of[point]];
   return places;
 }
 
 Mark PointAxes::mark(size_t point, double x, const std::string& metric) const {
   const Figure& figure = points_[point].figures.at(metric);
   const std::string remarks = remarks_on(points_[point]);
-  return {x, figure.median, figure.interval, fmt::format("{}; {}{}{}", labels_[point], counted(figure.trials, "trial"), remarks.empty() ? "" : "; ", remarks), result_of(points_[point])};
+  return {x, figure.median, figure.interval,
+          fmt::format("{}; {}{}{}", labels_[point], counted(figure.trials, "trial"),
+                      remarks.empty() ? "" : "; ", remarks),
+          result_of(points_[point])};
 }
 
 std::string result_of(const PointSummary& point) {

@@ -39,8 +39,8 @@ class PointAxes {
   // By point: all that tells it apart, except its hardware.
   const std::vector<std::string>& labels() const { return labels_; }
 
-  // By point. Hardware has a panel each. Of the axes that the chart does not show itself, as many become series
-  // as can be told apart, and the rest panels too.
+  // By point. Hardware has a panel each. Of the axes that the chart does not show itself, as many become
+  // series as can be told apart, and the rest panels too.
   std::vector<Placement> place(const std::set<std::string>& shown, size_t most_series = kPlotColours) const;
   // Of a point that has the metric.
   Mark mark(size_t point, double x, const std::string& metric) const;

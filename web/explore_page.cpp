@@ -22,15 +22,19 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
   }
   for (const ResultRow& row : rows) {
     Params setting = chosen_params(row.params, row.text("source"));
-    std::erase_if(setting, [&](const auto& entry) { return !varying.empty() && std::ranges::count(varying, entry.first) == 0; });
+    std::erase_if(setting, [&](const auto& entry) {
+      return !varying.empty() && std::ranges::count(varying, entry.first) == 0;
+    });
     Html status = badge(row.text("status"));
     for (const Value& flag : param(row.columns, "flags").list()) status += " " + badge(flag.text());
     if (row.superseded) status += " " + badge("superseded");
-    std::vector<Html>& cells = grid.rows.emplace_back(std::vector<Html>{result_link(row.text("result_id")), sweep_link({row.text("sweep_id")}, row.text("sweep_name")),
-                                                                        shorten(describe(setting), 160), row.text("machine_name"), status});
+    std::vector<Html>& cells = grid.rows.emplace_back(std::vector<Html>{
+        result_link(row.text("result_id")), sweep_link({row.text("sweep_id")}, row.text("sweep_name")),
+        shorten(describe(setting), 160), row.text("machine_name"), status});
     for (const std::string& name : metrics) {
       const auto metric = row.metrics.find(name);
-      cells.emplace_back(metric == row.metrics.end() ? "" : format_quantity(metric->second.median, metric->second.unit));
+      cells.emplace_back(
+          metric == row.metrics.end() ? "" : format_quantity(metric->second.median, metric->second.unit));
     }
   }
   return grid.html();
@@ -39,10 +43,14 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
 Html results_view(const Visit& visit) {
   if (const auto metric = visit.address.get("metric")) check_metric_names(visit.database, {*metric});
   const Slice slice = visit.results();
-  const Html turns = (visit.address.get("before") ? link_to(visit.address.with("before", ""), "Newest") : Html()) +
-                     (slice.next ? link_to(visit.address.with("before", std::to_string(*slice.next)), "Older") : Html());
-  const char* none = slice.next ? "None of these results matches. There are older ones to search." : visit.address.get("before") ? "No older result matches." : "No result matches.";
-  return (slice.rows.empty() ? tag("p.notice", none) : result_rows(visit, slice.rows)) + (turns.empty() ? Html() : tag("nav.pager", turns, {{"aria-label", "Pages"}}));
+  const Html turns =
+      (visit.address.get("before") ? link_to(visit.address.with("before", ""), "Newest") : Html()) +
+      (slice.next ? link_to(visit.address.with("before", std::to_string(*slice.next)), "Older") : Html());
+  const char* none = slice.next ? "None of these results matches. There are older ones to search."
+                     : visit.address.get("before") ? "No older result matches."
+                                                   : "No result matches.";
+  return (slice.rows.empty() ? tag("p.notice", none) : result_rows(visit, slice.rows)) +
+         (turns.empty() ? Html() : tag("nav.pager", turns, {{"aria-label", "Pages"}}));
 }
 
 }  // namespace
@@ -52,12 +60,20 @@ Page explore_page(const Visit& visit) {
   if (view != "results" && view != "points") throw input_error("view is results or points");
   const Address start = visit.address.with("before", "").with("page", "").with("view", "");
   const auto choice = [&](const char* label, const Address& address, bool current) {
-    return tag("a", label, current ? Attributes{{"href", address.text()}, {"aria-current", "true"}} : Attributes{{"href", address.text()}});
+    return tag("a", label,
+               current ? Attributes{{"href", address.text()}, {"aria-current", "true"}}
+                       : Attributes{{"href", address.text()}});
   };
-  const Html downloads = link_to(Address{"/explore.csv"}.with("filter", start.get("filter").value_or("")), "Download CSV") +
-                         link_to({"/api/v1/" + view, start.query}, "JSON");
-  const Html bar = tag("nav.views", choice("Results", start, view == "results") + choice("Points and charts", start.with("view", "points"), view == "points") + tag("span.downloads", downloads), {{"aria-label", "Views"}});
-  return {"Explore", tag("h1", "Explore") + filter_form(visit) + bar + (view == "results" ? results_view(visit) : point_sections(visit, visit.brief({})))};
+  const Html downloads =
+      link_to(Address{"/explore.csv"}.with("filter", start.get("filter").value_or("")), "Download CSV") +
+      link_to({"/api/v1/" + view, start.query}, "JSON");
+  const Html bar = tag("nav.views",
+                       choice("Results", start, view == "results") +
+                           choice("Points and charts", start.with("view", "points"), view == "points") +
+                           tag("span.downloads", downloads),
+                       {{"aria-label", "Views"}});
+  return {"Explore", tag("h1", "Explore") + filter_form(visit) + bar +
+                         (view == "results" ? results_view(visit) : point_sections(visit, visit.brief({})))};
 }
 
 }  // namespace nightbench

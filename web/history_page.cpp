@@ -17,14 +17,18 @@ Html history_article(const History& history) {
     const PointSummary& point = history.steps[step].point;
     const Figure& figure = point.figures.at(history.metric);
     const std::string remarks = remarks_on(point);
-    plot.add("", "", {static_cast<double>(step), figure.median, figure.interval, counted(figure.trials, "trial") + (remarks.empty() ? "" : "; " + remarks), result_of(point)});
+    plot.add("", "",
+             {static_cast<double>(step), figure.median, figure.interval,
+              counted(figure.trials, "trial") + (remarks.empty() ? "" : "; " + remarks), result_of(point)});
   }
   Html changes;
   for (const History::Change& change : history.changes) {
     plot.add_rule(static_cast<double>(change.at.step) - 0.5);
-    changes += tag("li", Html(change_text(history, change)) + " " + result_link(result_of(history.steps[change.at.step].point)));
+    changes += tag("li", Html(change_text(history, change)) + " " +
+                             result_link(result_of(history.steps[change.at.step].point)));
   }
-  return tag("section.history", tag("h2", history.metric) + remark(point_title(history.steps.back().point)) + plot.html() +
+  return tag("section.history",
+             tag("h2", history.metric) + remark(point_title(history.steps.back().point)) + plot.html() +
                  (changes.empty() ? remark(no_change_text(history)) : tag("ul.changes", changes)));
 }
 
@@ -32,14 +36,23 @@ Html history_article(const History& history) {
 
 Page history_page(const Visit& visit) {
   Histories histories = visit.histories();
-  const size_t single = std::erase_if(histories.list, [](const History& history) { return history.steps.size() < 2; });
+  const size_t single =
+      std::erase_if(histories.list, [](const History& history) { return history.steps.size() < 2; });
   const Paging paging = visit.paging(histories.list.size(), 6);
   Html body = tag("h1", "History") + filter_form(visit);
-  if (!histories.whole) body += tag("p.notice", fmt::format("This goes back at most {} results. A narrower filter, or nightbench history, goes further.", kMostResultsAtOnce));
+  if (!histories.whole)
+    body +=
+        tag("p.notice",
+            fmt::format(
+                "This goes back at most {} results. A narrower filter, or nightbench history, goes further.",
+                kMostResultsAtOnce));
   if (histories.list.empty())
-    body += tag("p.notice", single == 0 ? "No result that ended ok matches." : "Nothing here has run twice. A series gets a history once it has run at two commits, or in two sweeps.");
+    body += tag("p.notice", single == 0 ? "No result that ended ok matches."
+                                        : "Nothing here has run twice. A series gets a history once it has "
+                                          "run at two commits, or in two sweeps.");
   for (const History& history : paging.of(histories.list)) body += history_article(history);
-  if (single > 0 && !histories.list.empty()) body += remark(fmt::format("Left out: {} that ran only once.", counted(single, "setting")));
+  if (single > 0 && !histories.list.empty())
+    body += remark(fmt::format("Left out: {} that ran only once.", counted(single, "setting")));
   return {"History", body + pager(paging)};
 }
 

@@ -42,17 +42,22 @@ std::string sweep_json(const Visit& visit) {
 
 std::string points_json(const Visit& visit) {
   const Brief brief = visit.brief({});
-  if (!brief.whole) throw input_error("this would sum up over {} results; narrow the filter, or use nightbench query", kMostResultsAtOnce);
+  if (!brief.whole)
+    throw input_error("this would sum up over {} results; narrow the filter, or use nightbench query",
+                      kMostResultsAtOnce);
   const Paging paging = visit.paging(brief.points.size(), 100);
   const auto metric = visit.address.get("metric");
-  const Table table = summary_table(paging.of(brief.points), metric ? std::vector{*metric} : headline_metrics(brief.points), TableFormat::json);
+  const Table table =
+      summary_table(paging.of(brief.points), metric ? std::vector{*metric} : headline_metrics(brief.points),
+                    TableFormat::json);
   return canonical_json(listed(rows_of(table), paging.next));
 }
 
 std::string results_json(const Visit& visit) {
   const Slice slice = visit.results();
-  return canonical_json(listed(rows_of(results_for_programs(slice.rows, result_columns(visit.database))),
-                               slice.next ? std::optional(visit.address.with("before", std::to_string(*slice.next))) : std::nullopt));
+  return canonical_json(listed(
+      rows_of(results_for_programs(slice.rows, result_columns(visit.database))),
+      slice.next ? std::optional(visit.address.with("before", std::to_string(*slice.next))) : std::nullopt));
 }
 
 std::string result_json(const Visit& visit) {
@@ -77,16 +82,21 @@ std::string checkpoints_json(const Visit& visit) {
   return canonical_json(listed(encode(paging.of(entries)), paging.next));
 }
 
-std::string checkpoint_json(const Visit& visit) { return canonical_json(rows_of(audit_for_programs(visit.audit())).at(0)); }
+std::string checkpoint_json(const Visit& visit) {
+  return canonical_json(rows_of(audit_for_programs(visit.audit())).at(0));
+}
 
 std::string fleet_json(const Visit& visit) {
   const FleetState fleet = visit.fleet();
   Json agents = rows_of(agents_table(fleet.agents, TableFormat::json));
   for (size_t index = 0; index < fleet.agents.size(); ++index) {
     const AgentView& agent = fleet.agents[index];
-    agents[index]["jobs"] = agent.is_here() && fleet.jobs.contains(agent.id) ? encode(fleet.jobs.at(agent.id)) : Json::array();
+    agents[index]["jobs"] =
+        agent.is_here() && fleet.jobs.contains(agent.id) ? encode(fleet.jobs.at(agent.id)) : Json::array();
   }
-  return canonical_json({{"coordinator_up", fleet.coordinator_up}, {"agents", agents}, {"queue", rows_of(status_table(fleet.queue, TableFormat::json))}});
+  return canonical_json({{"coordinator_up", fleet.coordinator_up},
+                         {"agents", agents},
+                         {"queue", rows_of(status_table(fleet.queue, TableFormat::json))}});
 }
 
 std::string timeline_json(const Visit& visit) {
@@ -94,11 +104,19 @@ std::string timeline_json(const Visit& visit) {
   const Paging paging = visit.paging(spans.size(), 1000);
   Json rows = Json::array();
   for (const JobSpan& span : paging.of(spans))
-    rows.push_back({{"result_id", span.result.text}, {"sweep_id", span.sweep.text}, {"sweep_name", span.sweep_name}, {"machine_id", span.machine.text},
-                    {"machine_name", span.machine_name}, {"status", name_of(span.status)}, {"started_at", iso_time(span.start)}, {"finished_at", iso_time(span.end)}});
+    rows.push_back({{"result_id", span.result.text},
+                    {"sweep_id", span.sweep.text},
+                    {"sweep_name", span.sweep_name},
+                    {"machine_id", span.machine.text},
+                    {"machine_name", span.machine_name},
+                    {"status", name_of(span.status)},
+                    {"started_at", iso_time(span.start)},
+                    {"finished_at", iso_time(span.end)}});
   return canonical_json(listed(rows, paging.next));
 }
 
-std::string error_json(const std::string& message) { return canonical_json({{"error", repair_utf8(message)}}); }
+std::string error_json(const std::string& message) {
+  return canonical_json({{"error", repair_utf8(message)}});
+}
 
 }  // namespace nightbench

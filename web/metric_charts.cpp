@@ -44,10 +44,14 @@ Html heat_cell(const PointSummary& point, const std::string& metric, const Measu
   const auto figure = point.figures.find(metric);
   const Address result = result_address(result_of(point));
   if (figure == point.figures.end() || figure->second.unit != measured.unit)
-    return tag("td.unmeasured", link_to(result, point.ok.empty() ? name_of(point.statuses.begin()->first) : "none"));
+    return tag("td.unmeasured",
+               link_to(result, point.ok.empty() ? name_of(point.statuses.begin()->first) : "none"));
   const double range = measured.most - measured.least;
-  const double shade = range > 0 ? std::round(kDarkest * (figure->second.median - measured.least) / range) : 0;
-  return tag(fmt::format("td.shade{:.0f}", shade), link_to(result, format_number(figure->second.median / unit)), {{"title", figure_text(figure->second)}});
+  const double shade =
+      range > 0 ? std::round(kDarkest * (figure->second.median - measured.least) / range) : 0;
+  return tag(fmt::format("td.shade{:.0f}", shade),
+             link_to(result, format_number(figure->second.median / unit)),
+             {{"title", figure_text(figure->second)}});
 }
 
 }  // namespace
@@ -66,7 +70,8 @@ Html metric_chart(const PointAxes& axes, const std::string& metric) {
   const std::vector<Placement> places = axes.place({x.name}, lines ? kPlotColours : 4);
   for (const size_t point : measured.points) {
     const size_t level = x.level_of[point];
-    plot.add(places[point].panel, places[point].series, axes.mark(point, lines ? x.numbers[level] : static_cast<double>(level), metric));
+    plot.add(places[point].panel, places[point].series,
+             axes.mark(point, lines ? x.numbers[level] : static_cast<double>(level), metric));
   }
   return plot.html();
 }
@@ -75,7 +80,9 @@ Html heat_map(const PointAxes& axes, const std::string& metric) {
   constexpr size_t kMostLevels = 32;
   constexpr size_t kMostMaps = 12;
   const Measured measured = measured_points(axes, metric);
-  if (axes.list().size() != 2 || axes.list()[0].levels.size() > kMostLevels || axes.hardware().levels.size() > kMostMaps || measured.points.size() < 2) return {};
+  if (axes.list().size() != 2 || axes.list()[0].levels.size() > kMostLevels ||
+      axes.hardware().levels.size() > kMostMaps || measured.points.size() < 2)
+    return {};
   const PointAxis& down = axes.list()[0];
   const PointAxis& across = axes.list()[1];
   const Quantity unit = shown_unit(measured.most, plotted_unit(metric, measured.unit));
@@ -86,16 +93,21 @@ Html heat_map(const PointAxes& axes, const std::string& metric) {
   for (const auto& [hardware, cells] : maps) {
     Html levels = tag("th", down.name, {{"scope", "col"}});
     for (const std::string& level : across.levels) levels += tag("th", level, {{"scope", "col"}});
-    Html rows = tag("tr", tag("td") + tag("th", across.name, {{"colspan", std::to_string(across.levels.size())}})) + tag("tr", levels);
+    Html rows =
+        tag("tr", tag("td") + tag("th", across.name, {{"colspan", std::to_string(across.levels.size())}})) +
+        tag("tr", levels);
     for (size_t row = 0; row < down.levels.size(); ++row) {
       Html line = tag("th", down.levels[row], {{"scope", "row"}});
       for (size_t column = 0; column < across.levels.size(); ++column) {
         const auto cell = cells.find({row, column});
-        line += cell == cells.end() ? tag("td") : heat_cell(axes.points()[cell->second], metric, measured, unit.amount);
+        line += cell == cells.end() ? tag("td")
+                                    : heat_cell(axes.points()[cell->second], metric, measured, unit.amount);
       }
       rows += tag("tr", line);
     }
-    figures += tag("figure", (maps.size() > 1 ? tag("figcaption", axes.hardware().levels[hardware]) : Html()) + tag("div.scroll", tag("table.heat", rows)));
+    figures +=
+        tag("figure", (maps.size() > 1 ? tag("figcaption", axes.hardware().levels[hardware]) : Html()) +
+                          tag("div.scroll", tag("table.heat", rows)));
   }
   return tag(maps.size() > 1 ? "div.panels.several" : "div.panels", figures) +
          remark(fmt::format("Medians of {} ({}). Darker is higher.", metric, unit.unit));

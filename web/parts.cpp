@@ -10,9 +10,13 @@ namespace {
 const char* tone_of(const std::string& word) {
   const auto among = [&](auto... words) { return ((word == words) || ...); };
   if (among("ok", "faster", "reproducible", "idle", "no longer failing")) return "good";
-  if (among("failed", "oom", "timeout", "wrong_output", "slower", "not reproducible", "failure", "now failing")) return "bad";
+  if (among("failed", "oom", "timeout", "wrong_output", "slower", "not reproducible", "failure",
+            "now failing"))
+    return "bad";
   if (among("running")) return "active";
-  if (find_name<Flag>(word) || among("interrupted", "paused", "waiting", "set_aside", "warning", "disagreement", "superseded", "unsupported")) return "warn";
+  if (find_name<Flag>(word) || among("interrupted", "paused", "waiting", "set_aside", "warning",
+                                     "disagreement", "superseded", "unsupported"))
+    return "warn";
   return "plain";
 }
 
@@ -22,7 +26,9 @@ Html form_field(const std::string& label, const Html& control, const char* kind)
 
 }  // namespace
 
-Html link_to(const Address& address, const Html& content) { return tag("a", content, {{"href", address.text()}}); }
+Html link_to(const Address& address, const Html& content) {
+  return tag("a", content, {{"href", address.text()}});
+}
 
 Address result_address(const std::string& id) { return {"/results/" + id}; }
 
@@ -32,7 +38,9 @@ Html sweep_link(const SweepId& id, const std::string& name) {
   return link_to({"/sweeps/" + id.text}, trim(name).empty() ? id.text : shorten(name, 120));
 }
 
-Html checkpoint_link(const std::string& sha256) { return link_to({"/checkpoints/" + sha256}, tag("code", abbreviated(sha256))); }
+Html checkpoint_link(const std::string& sha256) {
+  return link_to({"/checkpoints/" + sha256}, tag("code", abbreviated(sha256)));
+}
 
 Html badge(const std::string& word) { return tag(fmt::format("span.badge.{}", tone_of(word)), word); }
 
@@ -46,10 +54,15 @@ Html time_of(const std::string& iso_time) {
 
 Html remark(const Html& content) { return content.empty() ? Html() : tag("p.remark", content); }
 
-Html command_block(const std::string& command) { return tag("pre.command", tag("code", command), {{"tabindex", "0"}}); }
+Html command_block(const std::string& command) {
+  return tag("pre.command", tag("code", command), {{"tabindex", "0"}});
+}
 
 Html progress_bar(const SweepProgress& sweep) {
-  return tag("progress", {}, {{"value", std::to_string(sweep.done())}, {"max", std::to_string(std::max<size_t>(sweep.total, 1))}, {"aria-label", "jobs done"}});
+  return tag("progress", {},
+             {{"value", std::to_string(sweep.done())},
+              {"max", std::to_string(std::max<size_t>(sweep.total, 1))},
+              {"aria-label", "jobs done"}});
 }
 
 Html section(const std::string& heading, const Html& content) {
@@ -91,7 +104,8 @@ Html Grid::html() const {
   std::vector<size_t> shown;
   Html head;
   for (size_t column = 0; column < headings.size(); ++column) {
-    if (std::ranges::all_of(rows, [&](const std::vector<Html>& row) { return row[column].empty(); })) continue;
+    if (std::ranges::all_of(rows, [&](const std::vector<Html>& row) { return row[column].empty(); }))
+      continue;
     shown.push_back(column);
     head += tag(figures.contains(column) ? "th.figure" : "th", headings[column], {{"scope", "col"}});
   }
@@ -101,29 +115,47 @@ Html Grid::html() const {
   for (const std::vector<Html>& row : rows) {
     Html cells;
     for (const size_t column : shown)
-      cells += tag(figures.contains(column) ? "td.figure" : "td", row[column].empty() ? Html() : tag("div", row[column]), wide ? Attributes{{"data-label", headings[column]}} : Attributes{});
+      cells += tag(figures.contains(column) ? "td.figure" : "td",
+                   row[column].empty() ? Html() : tag("div", row[column]),
+                   wide ? Attributes{{"data-label", headings[column]}} : Attributes{});
     body += tag("tr", cells);
   }
-  return tag("div.scroll", tag(wide ? "table.wide" : "table", tag("thead", tag("tr", head)) + tag("tbody", body)));
+  return tag("div.scroll",
+             tag(wide ? "table.wide" : "table", tag("thead", tag("tr", head)) + tag("tbody", body)));
 }
 
 Html pager(const Paging& paging) {
   if (!paging.previous && !paging.next) return {};
-  const std::string place = paging.first == paging.end ? fmt::format("Past the last of {}", paging.total) : fmt::format("{} to {} of {}", paging.first + 1, paging.end, paging.total);
-  return tag("nav.pager", (paging.previous ? link_to(*paging.previous, "Previous") : Html()) + tag("span", place) + (paging.next ? link_to(*paging.next, "Next") : Html()), {{"aria-label", "Pages"}});
+  const std::string place = paging.first == paging.end
+                                ? fmt::format("Past the last of {}", paging.total)
+                                : fmt::format("{} to {} of {}", paging.first + 1, paging.end, paging.total);
+  return tag("nav.pager",
+             (paging.previous ? link_to(*paging.previous, "Previous") : Html()) + tag("span", place) +
+                 (paging.next ? link_to(*paging.next, "Next") : Html()),
+             {{"aria-label", "Pages"}});
 }
 
 Html filter_form(const Visit& visit, const std::string& mistake) {
   if (visit.report != nullptr)
-    return visit.filter().empty() ? Html() : remark("Only the results with " + tag("code", visit.filter()) + ".");
+    return visit.filter().empty() ? Html()
+                                  : remark("Only the results with " + tag("code", visit.filter()) + ".");
   const std::string metric = visit.address.get("metric").value_or("");
   Html options = tag("option", "the main one", {{"value", ""}});
   for (const std::string& name : stored_metric_names(visit.database))
     options += tag("option", name, name == metric ? Attributes{{"selected", ""}} : Attributes{});
-  Html fields = form_field("Filter", tag("input", {}, {{"type", "search"}, {"name", "filter"}, {"value", visit.filter()}, {"placeholder", "precision = bf16 and batch >= 8"}, {"spellcheck", "false"}, {"autocapitalize", "off"}}), "grow") +
+  Html fields = form_field("Filter",
+                           tag("input", {},
+                               {{"type", "search"},
+                                {"name", "filter"},
+                                {"value", visit.filter()},
+                                {"placeholder", "precision = bf16 and batch >= 8"},
+                                {"spellcheck", "false"},
+                                {"autocapitalize", "off"}}),
+                           "grow") +
                 form_field("Metric", tag("select", options, {{"name", "metric"}}), "fixed");
   for (const char* kept : {"view", "by"}) {
-    if (const auto value = visit.address.get(kept)) fields += tag("input", {}, {{"type", "hidden"}, {"name", kept}, {"value", *value}});
+    if (const auto value = visit.address.get(kept))
+      fields += tag("input", {}, {{"type", "hidden"}, {"name", kept}, {"value", *value}});
   }
   return tag("form.filter", fields + tag("button", "Apply", {{"type", "submit"}}), {{"role", "search"}}) +
          (mistake.empty() ? Html() : tag("pre.mistake", mistake, {{"role", "alert"}}));

@@ -27,7 +27,9 @@ struct Extent {
     least = std::min(least, value);
     most = std::max(most, value);
   }
-  Quantity unit(const PlotAxis& axis) const { return shown_unit(std::max(std::abs(least), std::abs(most)), axis.unit); }
+  Quantity unit(const PlotAxis& axis) const {
+    return shown_unit(std::max(std::abs(least), std::abs(most)), axis.unit);
+  }
 };
 
 Json axis_json(const PlotAxis& axis, const Extent& extent) {
@@ -85,26 +87,35 @@ Html Plot::html() const {
   const double y_unit = up.unit(y_).amount;
   Html figures;
   for (auto& [panel, all_series] : marks) {
-    Json chart = {{"kind", name_of(kind_)}, {"x", axis_json(x_, across)}, {"y", axis_json(y_, up)}, {"rules", rules_}};
+    Json chart = {
+        {"kind", name_of(kind_)}, {"x", axis_json(x_, across)}, {"y", axis_json(y_, up)}, {"rules", rules_}};
     for (auto& [series, own] : all_series) {
       std::ranges::stable_sort(own, {}, &Mark::x);
       Json data = Json::array();
       for (const Mark* mark : own) {
-        Json& point = data.emplace_back(Json{{"x", x_.ticks_at_marks ? mark->x / x_unit : six_digits(mark->x / x_unit)}, {"y", six_digits(mark->y / y_unit)}});
-        if (mark->interval) point.update({{"low", six_digits(mark->interval->low / y_unit)}, {"high", six_digits(mark->interval->high / y_unit)}});
+        Json& point =
+            data.emplace_back(Json{{"x", x_.ticks_at_marks ? mark->x / x_unit : six_digits(mark->x / x_unit)},
+                                   {"y", six_digits(mark->y / y_unit)}});
+        if (mark->interval)
+          point.update({{"low", six_digits(mark->interval->low / y_unit)},
+                        {"high", six_digits(mark->interval->high / y_unit)}});
         if (!mark->note.empty()) point["note"] = mark->note;
         if (!mark->result.empty()) point["link"] = result_address(mark->result).text();
       }
       chart["series"].push_back({{"name", series_[series]}, {"style", series}, {"marks", data}});
     }
-    const std::string description = fmt::format("{} by {}{}{}", y_.name, x_.name, panels_[panel].empty() ? "" : ", for ", panels_[panel]);
-    figures += tag("figure.chart", (panels_[panel].empty() ? Html() : tag("figcaption", panels_[panel])) +
-                   tag("div.canvas", tag("canvas", {}, {{"role", "img"}, {"aria-label", description}})) +
-                   json_island(canonical_json(chart)) + tag("details", tag("summary", "Values")));
+    const std::string description =
+        fmt::format("{} by {}{}{}", y_.name, x_.name, panels_[panel].empty() ? "" : ", for ", panels_[panel]);
+    figures += tag("figure.chart",
+                   (panels_[panel].empty() ? Html() : tag("figcaption", panels_[panel])) +
+                       tag("div.canvas", tag("canvas", {}, {{"role", "img"}, {"aria-label", description}})) +
+                       json_island(canonical_json(chart)) + tag("details", tag("summary", "Values")));
   }
   if (figures.empty()) return {};
   return tag(marks.size() > 1 ? "div.panels.several" : "div.panels", figures) +
-         (left_out_ == 0 ? Html() : remark(fmt::format("Left out for room: {}. A filter narrows the choice.", counted(left_out_, "value"))));
+         (left_out_ == 0 ? Html()
+                         : remark(fmt::format("Left out for room: {}. A filter narrows the choice.",
+                                              counted(left_out_, "value"))));
 }
 
 }  // namespace nightbench

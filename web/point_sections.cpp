@@ -8,12 +8,14 @@
 namespace nightbench {
 namespace {
 
-Html points_table(const Visit& visit, const std::vector<PointSummary>& all, const std::vector<std::string>& metrics) {
+Html points_table(const Visit& visit, const std::vector<PointSummary>& all,
+                  const std::vector<std::string>& metrics) {
   const Paging paging = visit.paging(all.size(), 100);
   const std::vector<PointSummary> points = paging.of(all);
   Grid grid = Grid::of(summary_table(points, metrics, TableFormat::table, all));
   grid.headings.emplace_back("a trial");
-  for (size_t row = 0; row < points.size(); ++row) grid.rows[row].push_back(result_link(result_of(points[row])));
+  for (size_t row = 0; row < points.size(); ++row)
+    grid.rows[row].push_back(result_link(result_of(points[row])));
   return grid.html() + pager(paging) + tag("div.notes", bullets(summary_notes(all)));
 }
 
@@ -22,9 +24,15 @@ Html points_table(const Visit& visit, const std::vector<PointSummary>& all, cons
 Html point_sections(const Visit& visit, const Brief& brief) {
   constexpr size_t kMostMetricsCharted = 4;
   if (!brief.whole)
-    return tag("p.notice", fmt::format("A page sums up at most {} results. For a best setting and charts, choose fewer with a filter.", kMostResultsAtOnce));
-  if (brief.points.empty()) return tag("p.notice", visit.filter().empty() ? "There is no result yet." : "No result matches.");
-  std::vector<std::string> metrics = visit.address.get("metric") ? std::vector<std::string>{} : headline_metrics(brief.points);
+    return tag(
+        "p.notice",
+        fmt::format(
+            "A page sums up at most {} results. For a best setting and charts, choose fewer with a filter.",
+            kMostResultsAtOnce));
+  if (brief.points.empty())
+    return tag("p.notice", visit.filter().empty() ? "There is no result yet." : "No result matches.");
+  std::vector<std::string> metrics =
+      visit.address.get("metric") ? std::vector<std::string>{} : headline_metrics(brief.points);
   std::erase(metrics, brief.metric);
   if (!brief.metric.empty()) metrics.insert(metrics.begin(), brief.metric);
   add_quality_cost(metrics, brief.points);
@@ -32,8 +40,10 @@ Html point_sections(const Visit& visit, const Brief& brief) {
   if (visit.address.get("page")) return table;
   const PointAxes axes(brief.points);
   Html charts;
-  for (const std::string& metric : std::span(metrics).first(std::min(metrics.size(), kMostMetricsCharted))) charts += metric_chart(axes, metric);
-  return section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) + experiment_charts(visit.database, axes) + table;
+  for (const std::string& metric : std::span(metrics).first(std::min(metrics.size(), kMostMetricsCharted)))
+    charts += metric_chart(axes, metric);
+  return section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
+         experiment_charts(visit.database, axes) + table;
 }
 
 }  // namespace nightbench

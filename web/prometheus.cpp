@@ -18,9 +18,12 @@ class Exposition {
  public:
   void start(std::string_view name, std::string_view help) {
     name_ = fmt::format("nightbench_{}", name);
-    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, name.ends_with("_total") ? "counter" : "gauge");
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
   }
-  void add(auto value, const std::string& labels = "") { text_ += fmt::format("{}{} {}\n", name_, labels.empty() ? "" : "{" + labels + "}", value); }
+  void add(auto value, const std::string& labels = "") {
+    text_ += fmt::format("{}{} {}\n", name_, labels.empty() ? "" : "{" + labels + "}", value);
+  }
   const std::string& text() const { return text_; }
 
  private:
@@ -36,7 +39,8 @@ std::string prometheus_text(const Visit& visit) {
   out.start("coordinator_up", "Whether a coordinator or a run is serving the database.");
   out.add(static_cast<int>(fleet.coordinator_up));
   out.start("agents", "Agents that the coordinator has met.");
-  for (const std::string_view state : kAgentStates) out.add(std::ranges::count(fleet.agents, state, &AgentView::state), prometheus_label("state", state));
+  for (const std::string_view state : kAgentStates)
+    out.add(std::ranges::count(fleet.agents, state, &AgentView::state), prometheus_label("state", state));
   size_t slots = 0;
   for (const AgentView& agent : fleet.agents) slots += agent.is_here() ? agent.profile.slots.size() : 0;
   out.start("slots", "Slots of the agents that are connected.");
@@ -54,11 +58,14 @@ std::string prometheus_text(const Visit& visit) {
   out.add(queued);
   out.start("jobs_ended", "Jobs by how they ended. A retry takes its job out again.");
   auto ended = counts_by_status(visit.database);
-  for (const std::string& status : all_names<Status>()) out.add(ended[status], prometheus_label("status", status));
+  for (const std::string& status : all_names<Status>())
+    out.add(ended[status], prometheus_label("status", status));
   out.start("results_total", "Results stored, imported and superseded ones too.");
   out.add(count_of_all(visit.database));
 
-  const auto labels = [](const SweepProgress& sweep) { return prometheus_label("sweep_id", sweep.id.text) + "," + prometheus_label("name", sweep.name); };
+  const auto labels = [](const SweepProgress& sweep) {
+    return prometheus_label("sweep_id", sweep.id.text) + "," + prometheus_label("name", sweep.name);
+  };
   out.start("sweep_jobs", "Jobs of each unfinished sweep.");
   for (const SweepProgress& sweep : fleet.queue) out.add(sweep.total, labels(sweep));
   out.start("sweep_jobs_done", "Those of them that have ended.");

@@ -17,6 +17,7 @@ struct ServeOptions {
 
 // Until `stop` is raised. `listening` gets the URL. Throws an input error for an address other than loopback
 // with no token.
-void serve_dashboard(const DatabasePath& database, const ServeOptions& options, const Wakeup& stop, const Notice& listening);
+void serve_dashboard(const DatabasePath& database, const ServeOptions& options, const Wakeup& stop,
+                     const Notice& listening);
 
 }  // namespace nightbench

@@ -24,12 +24,26 @@ struct JsonRoute {
   std::string (*make)(const Visit&);
 };
 
-constexpr auto kPageRoutes = std::to_array<PageRoute>({{"/", sweeps_page}, {"/sweeps", sweeps_page}, {"/sweeps/", sweep_page, true}, {"/fleet", fleet_page}, {"/history", history_page, true},
-    {"/checkpoints", checkpoints_page}, {"/checkpoints/", checkpoint_page}, {"/results/", result_page}, {"/explore", explore_page, true}});
+constexpr auto kPageRoutes = std::to_array<PageRoute>({{"/", sweeps_page},
+                                                       {"/sweeps", sweeps_page},
+                                                       {"/sweeps/", sweep_page, true},
+                                                       {"/fleet", fleet_page},
+                                                       {"/history", history_page, true},
+                                                       {"/checkpoints", checkpoints_page},
+                                                       {"/checkpoints/", checkpoint_page},
+                                                       {"/results/", result_page},
+                                                       {"/explore", explore_page, true}});
 
-constexpr auto kJsonRoutes = std::to_array<JsonRoute>({{"/api/v1/sweeps", sweeps_json}, {"/api/v1/sweeps/", sweep_json}, {"/api/v1/points", points_json}, {"/api/v1/results", results_json},
-    {"/api/v1/results/", result_json}, {"/api/v1/history", history_json}, {"/api/v1/checkpoints", checkpoints_json}, {"/api/v1/checkpoints/", checkpoint_json},
-    {"/api/v1/fleet", fleet_json}, {"/api/v1/timeline", timeline_json}});
+constexpr auto kJsonRoutes = std::to_array<JsonRoute>({{"/api/v1/sweeps", sweeps_json},
+                                                       {"/api/v1/sweeps/", sweep_json},
+                                                       {"/api/v1/points", points_json},
+                                                       {"/api/v1/results", results_json},
+                                                       {"/api/v1/results/", result_json},
+                                                       {"/api/v1/history", history_json},
+                                                       {"/api/v1/checkpoints", checkpoints_json},
+                                                       {"/api/v1/checkpoints/", checkpoint_json},
+                                                       {"/api/v1/fleet", fleet_json},
+                                                       {"/api/v1/timeline", timeline_json}});
 
 // Also sets the visit's subject.
 template <class Route, size_t kCount>
@@ -62,14 +76,18 @@ Reply asset_reply(const char* type, std::string_view content) {
 
 Reply page_reply(const Address& address, const Page& page, int status) {
   static const std::string version = short_hash(all_scripts() + std::string(assets::style_css));
-  const Html head = tag("link", {}, {{"rel", "stylesheet"}, {"href", "/style.css?v=" + version}}) + tag("script", {}, {{"src", "/script.js?v=" + version}});
-  const Html content = tag(page.live ? "main.changing" : "main", page.body, {{"id", "content"}, {"tabindex", "-1"}});
-  return {status, "text/html; charset=utf-8", whole_document(page.title, head, site_header(tab_of(address.path)) + content)};
+  const Html head = tag("link", {}, {{"rel", "stylesheet"}, {"href", "/style.css?v=" + version}}) +
+                    tag("script", {}, {{"src", "/script.js?v=" + version}});
+  const Html content =
+      tag(page.live ? "main.changing" : "main", page.body, {{"id", "content"}, {"tabindex", "-1"}});
+  return {status, "text/html; charset=utf-8",
+          whole_document(page.title, head, site_header(tab_of(address.path)) + content)};
 }
 
 Reply csv_reply(const Visit& visit) {
   // Once the download has started, a mistake can only cut it short.
-  if (const Slice slice = Filter(visit.database, visit.filter()).newest(visit.database, 1); slice.rows.empty() && !slice.next)
+  if (const Slice slice = Filter(visit.database, visit.filter()).newest(visit.database, 1);
+      slice.rows.empty() && !slice.next)
     throw input_error("no result matches");
   return {.type = "text/csv; charset=utf-8",
           .headers = {{"Content-Disposition", "attachment; filename=\"results.csv\""}},
@@ -90,7 +108,8 @@ Page page_at(Visit visit, int& status) {
   } catch (const Error& error) {
     status = status_for(error);
     if (status == 500) throw;
-    if (status == 404 || !route->has_form || visit.report != nullptr) return mistake_page(status, error.what());
+    if (status == 404 || !route->has_form || visit.report != nullptr)
+      return mistake_page(status, error.what());
     return {"A mistake in the address", tag("h1", "This cannot be shown") + filter_form(visit, error.what())};
   }
 }
@@ -112,7 +131,8 @@ Reply Site::answer_from_database(const Address& address) {
   Sqlite database = std::filesystem::exists(path_.file()) ? open_reader(path_) : scratch_database();
   const Transaction snapshot(database);
   Visit visit{path_, database, job_finder_, address};
-  if (address.path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(visit)};
+  if (address.path == "/metrics")
+    return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(visit)};
   if (address.path == "/explore.csv") return csv_reply(visit);
   if (address.path.starts_with("/api/")) {
     const JsonRoute& route = route_for(kJsonRoutes, visit);

@@ -7,10 +7,16 @@ namespace {
 
 Html how_to_start() {
   return tag("h1", "No results yet") +
-         section("Run a first sweep", tag("p", "Write a commented sweep file, and run it on this machine.") + command_block("nightbench init\nnightbench run sweep.yaml")) +
-         section("Or bring results with you", tag("p", "Files of llama-bench, optimum-benchmark, vLLM, hyperfine and Google Benchmark are read as they are.") + command_block("nightbench import results.json")) +
-         section("Or start a fleet", tag("p", "The second command prints a token, which each machine joins with.") +
-                     command_block("nightbench coordinator --listen tcp://0.0.0.0:7700\nnightbench invite\nnightbench agent --join TOKEN")) +
+         section("Run a first sweep", tag("p", "Write a commented sweep file, and run it on this machine.") +
+                                          command_block("nightbench init\nnightbench run sweep.yaml")) +
+         section("Or bring results with you", tag("p",
+                                                  "Files of llama-bench, optimum-benchmark, vLLM, hyperfine "
+                                                  "and Google Benchmark are read as they are.") +
+                                                  command_block("nightbench import results.json")) +
+         section("Or start a fleet",
+                 tag("p", "The second command prints a token, which each machine joins with.") +
+                     command_block("nightbench coordinator --listen tcp://0.0.0.0:7700\nnightbench "
+                                   "invite\nnightbench agent --join TOKEN")) +
          remark("If you gave serve a --db, give the same one to these commands.");
 }
 
@@ -24,7 +30,8 @@ Page sweeps_page(const Visit& visit) {
   for (const SweepId& id : paging.of(sweeps)) {
     const auto [sweep, imported] = visit.sweep(id.text);
     grid.rows.push_back({sweep_link(id, sweep.name), badge(imported ? "imported" : name_of(sweep.state)),
-                         sweep.state == SweepState::finished ? Html(sweep.outcome()) : progress_bar(sweep) + progress_text(sweep),
+                         sweep.state == SweepState::finished ? Html(sweep.outcome())
+                                                             : progress_bar(sweep) + progress_text(sweep),
                          time_of(sweep.submitted_at), tag("code", id.text)});
   }
   return {"Sweeps", live_part(tag("h1", "Sweeps") + grid.html() + pager(paging)), true};

@@ -16,7 +16,9 @@ size_t page_size(const Address& address, size_t usual) {
 
 }  // namespace
 
-std::string Visit::filter() const { return report != nullptr ? report->filter : address.get("filter").value_or(""); }
+std::string Visit::filter() const {
+  return report != nullptr ? report->filter : address.get("filter").value_or("");
+}
 
 Paging Visit::paging(size_t total, size_t usual_size) const {
   const size_t size = page_size(address, usual_size);
@@ -27,7 +29,9 @@ Paging Visit::paging(size_t total, size_t usual_size) const {
   return paging;
 }
 
-std::vector<SweepId> Visit::sweeps() const { return report != nullptr ? report->sweeps : all_sweeps(database); }
+std::vector<SweepId> Visit::sweeps() const {
+  return report != nullptr ? report->sweeps : all_sweeps(database);
+}
 
 SweepEntry Visit::sweep(const std::string& reference) const {
   auto entry = find_sweep_entry(database, reference);
@@ -36,11 +40,13 @@ SweepEntry Visit::sweep(const std::string& reference) const {
   return *entry;
 }
 
-Brief Visit::brief(const SweepId& sweep) const { return brief_of(database, {sweep, filter(), address.get("metric")}); }
+Brief Visit::brief(const SweepId& sweep) const {
+  return brief_of(database, {sweep, filter(), address.get("metric")});
+}
 
 Slice Visit::results() const {
-  return Filter(database, filter()).newest(database, page_size(address, 50), {},
-                                           address.count("before", INT64_MAX, int64_t{1} << 53));
+  return Filter(database, filter())
+      .newest(database, page_size(address, 50), {}, address.count("before", INT64_MAX, int64_t{1} << 53));
 }
 
 StoredResult Visit::result() const {
@@ -52,7 +58,8 @@ StoredResult Visit::result() const {
 Histories Visit::histories() const {
   HistoryRequest request{address.get("metric")};
   if (request.metric) check_metric_names(database, {*request.metric});
-  if (const auto by = address.get("by")) request.axis = with_context("by", [&] { return parse_name<HistoryAxis>(*by); });
+  if (const auto by = address.get("by"))
+    request.axis = with_context("by", [&] { return parse_name<HistoryAxis>(*by); });
   Slice slice = Filter(database, filter()).newest(database, kMostResultsAtOnce);
   // The oldest sweep may have been cut, which would change its figures.
   if (slice.next && !slice.rows.empty()) {
@@ -68,7 +75,8 @@ Histories Visit::histories() const {
 std::vector<CheckpointEntry> Visit::checkpoints() const {
   std::vector<CheckpointEntry> entries = all_checkpoints(database);
   if (report != nullptr && report->checkpoints)
-    std::erase_if(entries, [&](const CheckpointEntry& entry) { return !report->checkpoints->contains(entry.sha256); });
+    std::erase_if(entries,
+                  [&](const CheckpointEntry& entry) { return !report->checkpoints->contains(entry.sha256); });
   return entries;
 }
 
@@ -78,7 +86,9 @@ Audit Visit::audit() const {
     throw NotFound(fmt::format("no checkpoint has the hash '{}'", shorten(subject, 200)));
   const std::string sha256 = resolve_checkpoint(database, digits);
   if (count_of_checkpoint(database, sha256, kMostResultsAtOnce + 1) > kMostResultsAtOnce)
-    throw input_error("these weights have over {} results, which is more than a page audits; run nightbench audit {}", kMostResultsAtOnce, abbreviated(sha256));
+    throw input_error(
+        "these weights have over {} results, which is more than a page audits; run nightbench audit {}",
+        kMostResultsAtOnce, abbreviated(sha256));
   return audit_checkpoint(database, sha256);
 }
 
