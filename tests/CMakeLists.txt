@@ -15,6 +15,7 @@ foreach(folder support core sweeps protocol storage checkpoints formats engine c
   target_link_libraries(test_${folder} PUBLIC web engine_cpu engine_measure GTest::gmock GTest::gtest)
   list(APPEND test_objects test_${folder})
 endforeach()
+target_link_libraries(test_fleet PRIVATE httplib)
 
 nightbench_program(faulty-engine SOURCES engine/faulty_engine_main.cpp USES engine_cpu engine_measure)
 set_target_properties(faulty-engine PROPERTIES OUTPUT_NAME nightbench-engine

@@ -33,6 +33,16 @@ class StoredResults : public testing::Test {
   static Change at_commit(const std::string& commit) {
     return [commit](Result& result) { result.code.commit = commit; };
   }
+  static Change in_sweep(const std::string& id) {
+    return [id](Result& result) { result.job.sweep_id = {id}; };
+  }
+  static Change ending(Status status, const std::string& error) {
+    return [status, error](Result& result) {
+      result.status = status;
+      result.error = error;
+      result.metrics.clear();
+    };
+  }
 
   Sqlite database = scratch_database();
   int jobs = 0;

@@ -80,6 +80,24 @@ TEST(CanonicalJson, GivesEveryNumberBack) {
   }
 }
 
+TEST(Text, WrappingKeepsEveryLetterWithinTheWidth) {
+  EXPECT_EQ(wrapped("  one two three four", 12), "  one two\n    three\n    four\n");
+  const auto letters = [](std::string text) {
+    std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
+    return text;
+  };
+  Random random(4);
+  for (int round = 0; round < 500; ++round) {
+    const std::string line =
+        repair_utf8(mutated("  a 日本語のとても長い言葉 and_a_long_word é b", random, "  x"));
+    const size_t width = 8 + random.below(30);
+    const std::string lines = wrapped(line, width);
+    ASSERT_EQ(letters(lines), letters(line));
+    ASSERT_EQ(repair_utf8(lines), lines);
+    for (const std::string& one : split(lines, '\n')) ASSERT_LE(display_width(one), width) << lines;
+  }
+}
+
 TEST(Json, DeepNestingAndWrongTypesAreRefused) {
   EXPECT_THAT(error_of([] { parse_json(std::string(100000, '[')); }), HasSubstr("limit of 64"));
   EXPECT_EQ(parse_json('"' + std::string(100, '[') + '"').get<std::string>().size(), 100);

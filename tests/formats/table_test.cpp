@@ -16,6 +16,15 @@ TEST(Tables, LineUpTextAndNumbers) {
             "name       n\n         (s)\né       1000\n日本語     5\n");
 }
 
+TEST(Tables, TooWideForTheScreenAreSplitAndLoseNoCell) {
+  const Table table{{"key", "first", "second"}, {{"a", "one", "two"}, {"b", "three", "four"}}};
+  EXPECT_EQ(render_within(table, 1, 18), render(table, TableFormat::table));
+  EXPECT_EQ(render_within(table, 1, 17),
+            "key  first\na    one\nb    three\n\nkey  second\na    two\nb    four\n");
+  EXPECT_EQ(render_within({{"key", "first"}, {{"a long value", "one"}}}, 1, 16),
+            "key=a long value\n  first: one\n");
+}
+
 TEST(Tables, LeaveUsersTextAsText) {
   const Table table{{"v"}, {{"=1+1"}, {-2}, {"a,\"b\"\nc"}, {"<b>|x_y *z*\x1b"}}};
   EXPECT_EQ(render(table, TableFormat::csv), "v\n'=1+1\n-2\n\"a,\"\"b\"\"\nc\"\n<b>|x_y *z*\\x1b\n");
