@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 
-#include <cctype>
 #include <exception>
 #include <memory>
 
@@ -96,16 +95,6 @@ HttpResponse http_exchange(const HttpRequest& request) {
   exchange.response.status = exchange.status();
   if (code != CURLE_OK) exchange.response.failure = curl_easy_strerror(code);
   return std::move(exchange.response);
-}
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool plain = byte < 128 && (std::isalnum(byte) != 0 || c == '-' || c == '_' || c == '.');
-    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
 }
 
 }  // namespace nightbench

@@ -30,7 +30,4 @@ struct HttpRequest {
 
 HttpResponse http_exchange(const HttpRequest& request);
 
-// For one segment of a URL's path.
-std::string percent_encoded(std::string_view text);
-
 }  // namespace nightbench

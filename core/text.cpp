@@ -192,6 +192,17 @@ std::string shorten(std::string_view text, size_t limit) {
   return std::string(text.substr(0, limit)) + "...";
 }
 
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain = (byte < 128 && std::isalnum(byte) != 0) ||
+                       std::string_view("-._~").find(letter) != std::string_view::npos;
+    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
 std::string wrapped(std::string_view line, size_t width) {
   const size_t lead = std::min({line.find_first_not_of(' '), line.size(), width / 4});
   const std::string indent(lead == 0 ? 0 : lead + 2, ' ');

@@ -32,6 +32,8 @@ std::string decode_text(std::string_view bytes, const std::string& file);
 size_t display_width(std::string_view text);
 // At most `limit` bytes and an ellipsis, cut between characters.
 std::string shorten(std::string_view text, size_t limit);
+// For any part of a URL.
+std::string percent_encoded(std::string_view text);
 
 // One line as several of at most `width` columns, each with its line break. Further lines are indented like
 // the first, and by two more if that is indented. A word is cut only if no line could hold it.

@@ -1,9 +1,9 @@
 #include "web/address.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/parameters.h"
+#include "core/text.h"
 
 namespace nightbench {
 namespace {
@@ -20,17 +20,6 @@ std::string percent_decoded(std::string_view text) {
 }
 
 }  // namespace
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool plain = (byte < 128 && std::isalnum(byte) != 0) ||
-                       std::string_view("-._~").find(letter) != std::string_view::npos;
-    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
 
 Address Address::parse(std::string_view target) {
   const size_t mark = std::min(target.find('?'), target.size());

@@ -26,6 +26,4 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-std::string percent_encoded(std::string_view text);
-
 }  // namespace nightbench

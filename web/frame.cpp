@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "web/address.h"
+#include "core/text.h"
 #include "web/assets.h"
 
 namespace nightbench {

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import statistics
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
-from bench import Bench, run
+from bench import Bench, run, running, wait_until
 from figures import at_most, interleaved, line, ratios, report, spread
 
 WATCHED = hashlib.sha256(b"watched").hexdigest()[:12]
@@ -24,6 +27,17 @@ QUESTIONS = [
 ]
 # Nothing narrows it but the two values together.
 UNINDEXED = ["query", "compile = true and dynamic = false"]
+PAGES = [
+    "/",
+    "/sweeps/watched-4",
+    "/fleet",
+    "/history",
+    "/checkpoints",
+    f"/checkpoints/{WATCHED}",
+    "/explore",
+    "/explore?filter=status!=ok",
+    "/metrics",
+]
 
 
 def databases(bench: Bench) -> dict[str, Path]:
@@ -66,6 +80,34 @@ def measure(bench: Bench) -> None:
     for question in QUESTIONS:
         at_most(*times_of(bench, question, 3 * bench.rounds), "x", 2)
     report(*times_of(bench, UNINDEXED, bench.rounds), "x")
+
+
+def seconds_to_load(url: str) -> float:
+    opener = build_opener(ProxyHandler({}))
+    start = time.perf_counter()
+    with opener.open(url) as answer:
+        answer.read()
+    return time.perf_counter() - start
+
+
+def start_dashboard(bench: Bench, file: Path, log: Path, stack: ExitStack) -> str:
+    stack.enter_context(running(log, bench.nightbench, "serve", "--port", 0, "--db", file))
+    wait_until(lambda: "Ctrl-C" in log.read_text())
+    return log.read_text().splitlines()[0].split()[-1].removesuffix("/")
+
+
+def measure_pages(bench: Bench) -> None:
+    fill(bench)
+    with bench.folder() as folder, ExitStack() as stack:
+        sites = {
+            name: start_dashboard(bench, file, folder / name, stack) for name, file in databases(bench).items()
+        }
+        for page in PAGES:
+            loads = {name: partial(seconds_to_load, site + page) for name, site in sites.items()}
+            interleaved(1, loads)  # into the page cache
+            times = interleaved(3 * bench.rounds, loads)
+            title = f"the page `{page}`, {1000 * statistics.median(times['large']):.0f} ms"
+            report(title, ratios(times["large"], times["small"]), "x")
 
 
 def measure_export(bench: Bench) -> None:

@@ -20,6 +20,7 @@ ROWS = {
     "sweep": row_sweep.measure,
     "whole-sweep": row_sweep.measure_whole,
     "history": row_history.measure,
+    "pages": row_history.measure_pages,
     "export": row_history.measure_export,
     "hashing": row_hashing.measure,
     "agent": row_agent.measure,
