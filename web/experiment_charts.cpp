@@ -63,10 +63,13 @@ Html cold_start_chart(Sqlite& database, const PointAxes& axes) {
                          format_quantity(start.warmups.front(), "s"), format_quantity(start.steady, "s"),
                          start.baseline ? shapes.at(*start.baseline) : "", payback_text(start)});
   }
+  const bool untested =
+      std::ranges::any_of(starts, [](const ColdStart& start) { return start.baseline && !start.verdict; });
   return plot.html() + grid.html() +
-         remark(
-             "Compiling has paid once all generations so far, the cold ones too, have taken no longer than "
-             "those of the setting that compiles least.");
+         remark(Html("Compiling has paid once all generations so far, the cold ones too, have taken no "
+                     "longer than "
+                     "those of the setting that compiles least.") +
+                (untested ? " There are too few trials to tell a small gain or loss from noise." : ""));
 }
 
 Html position_chart(Sqlite& database, const PointAxes& axes) {
@@ -97,22 +100,36 @@ Html position_chart(Sqlite& database, const PointAxes& axes) {
                               (widest > 1 ? fmt::format(" and over up to {} positions.", widest) : "."));
 }
 
+const std::set<std::string>& policy_parameters() {
+  static const std::set<std::string> names = {"policy", "budget", "forced_k"};
+  return names;
+}
+
+std::optional<Value> budget_of(const PointSummary& point) {
+  const std::string policy = spelled_parameter(point, "policy");
+  if (policy.empty()) return std::nullopt;
+  return parse_number(policy == "budget0" ? "0" : spelled_parameter(point, "budget"));
+}
+
+bool varies_policy(const PointAxes& axes) {
+  return std::ranges::any_of(axes.list(),
+                             [](const PointAxis& axis) { return policy_parameters().contains(axis.name); });
+}
+
 Html policy_charts(const PointAxes& axes) {
-  const std::set<std::string> own = {"policy", "budget", "forced_k"};
-  if (std::ranges::none_of(axes.list(), [&](const PointAxis& axis) { return own.contains(axis.name); }))
-    return {};
+  if (!varies_policy(axes)) return {};
   std::map<std::string, std::set<std::string>> experts;  // by policy
   for (const PointSummary& point : axes.points())
     experts[spelled_parameter(point, "policy")].insert(spelled_parameter(point, "forced_k"));
   Plot by_budget(PlotKind::lines, {.name = "budget", .unit = "steps a token", .ticks_at_marks = true},
                  {kTokenLatency, "s"});
   Plot by_operations(PlotKind::lines, {"ops_per_token", "ops"}, {kTokenLatency, "s"});
-  const std::vector<Placement> places = axes.place(own, 0);
+  const std::vector<Placement> places = axes.place(policy_parameters(), 0);
   for (size_t index = 0; index < places.size(); ++index) {
     const PointSummary& point = axes.points()[index];
     const std::string policy = spelled_parameter(point, "policy");
-    const auto budget = parse_number(policy == "budget0" ? "0" : spelled_parameter(point, "budget"));
-    if (policy.empty() || !budget || !point.figures.contains(kTokenLatency)) continue;
+    const auto budget = budget_of(point);
+    if (!budget || !point.figures.contains(kTokenLatency)) continue;
     const std::string series =
         experts.at(policy).size() > 1 ? policy + " forced_k=" + spelled_parameter(point, "forced_k") : policy;
     by_budget.add(places[index].panel, series, axes.mark(index, budget->number(), kTokenLatency));
@@ -124,6 +141,12 @@ Html policy_charts(const PointAxes& axes) {
 }
 
 }  // namespace
+
+bool is_charted_by_policy(const PointAxes& axes, const std::string& metric) {
+  return metric == kTokenLatency && varies_policy(axes) &&
+         std::ranges::all_of(axes.points(),
+                             [](const PointSummary& point) { return budget_of(point).has_value(); });
+}
 
 Html experiment_charts(Sqlite& database, const PointAxes& axes) {
   const Html shares =

@@ -41,7 +41,7 @@ Html point_sections(const Visit& visit, const Brief& brief) {
   const PointAxes axes(brief.points);
   Html charts;
   for (const std::string& metric : std::span(metrics).first(std::min(metrics.size(), kMostMetricsCharted)))
-    charts += metric_chart(axes, metric);
+    charts += is_charted_by_policy(axes, metric) ? Html() : metric_chart(axes, metric);
   return section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
          experiment_charts(visit.database, axes) + table;
 }

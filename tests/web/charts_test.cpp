@@ -6,7 +6,7 @@ namespace {
 class Charts : public Dashboard {
  protected:
   std::vector<Json> charts_under(const std::string& heading) {
-    return charts_in(under(heading, page("/sweeps/last")));
+    return charts_in(under(heading, page("/sweeps/nightly")));
   }
   static std::vector<double> along(const char* axis, const Json& series) {
     std::vector<double> values;
@@ -44,7 +44,7 @@ TEST_F(Charts, ACategoricalAxisGetsBarsAndEachHardwareClassAPanelOnOneScale) {
   EXPECT_THAT(charts[0]["x"]["levels"].get<std::vector<std::string>>(),
               testing::UnorderedElementsAre("fp32", "bf16"));
   EXPECT_EQ(charts[0]["y"], charts[1]["y"]);
-  EXPECT_EQ(between(page("/sweeps/last"), "<article class=\"card\">", "</article>").size(), 2);
+  EXPECT_EQ(between(page("/sweeps/nightly"), "<article class=\"card\">", "</article>").size(), 2);
 }
 
 TEST_F(Charts, TwoAxesGetAHeatMapInWhichAFailureIsNoNumber) {
@@ -52,7 +52,7 @@ TEST_F(Charts, TwoAxesGetAHeatMapInWhichAFailureIsNoNumber) {
   add_trials({{"batch", 1}, {"prompt_len", 16}}, 100, with_metrics({{"score", {"ops/s", {20}, {}}}}));
   add_trials({{"batch", 2}, {"prompt_len", 8}}, 100, with_metrics({{"score", {"ops/s", {70}, {}}}}));
   add_trials({{"batch", 2}, {"prompt_len", 16}}, 0, ending(Status::oom, "no room"));
-  const std::string map = under("Heat map", page("/sweeps/last"));
+  const std::string map = under("Heat map", page("/sweeps/nightly"));
   EXPECT_THAT(between(map, "<td class=\"", "\""), ElementsAre("shade0", "shade1", "shade6", "unmeasured"));
   EXPECT_THAT(map, AllOf(HasSubstr(">oom</a>"), HasSubstr("score (ops/s)")));
 }
@@ -61,8 +61,8 @@ TEST_F(Charts, ColdCostStandsAgainstSteadySpeedWithThePayback) {
   add_trials({{"compile", false}}, 0, with_metrics({{"generate.latency", {"s", {2, 2, 2}, {0}}}}));
   add_trials({{"compile", true}, {"dynamic_length_multiplier", 8}}, 0,
              with_metrics({{"generate.latency", {"s", {12, 1, 1}, {0}}}}));
-  const std::string shown = under("Cold start against steady speed", page("/sweeps/last"));
-  EXPECT_THAT(shown, HasSubstr(">11 generations<"));
+  const std::string shown = under("Cold start against steady speed", page("/sweeps/nightly"));
+  EXPECT_THAT(shown, AllOf(HasSubstr(">11 generations<"), Not(HasSubstr("noise"))));
   const Json chart = charts_in(shown).at(0);
   std::map<std::string, std::pair<double, double>> dots;
   for (const Json& series : chart["series"])
@@ -94,6 +94,7 @@ TEST_F(Charts, EachPolicyIsALineOverBudgetAndOverOperations) {
   EXPECT_THAT(along("x", charts[0]["series"][0]), ElementsAre(2, 4));
   EXPECT_EQ(charts[1]["x"]["title"], "ops_per_token (Mops)");
   EXPECT_THAT(along("x", charts[1]["series"][1]), ElementsAre(6, 12));
+  EXPECT_THAT(charts_under("Charts"), testing::IsEmpty());
 }
 
 TEST_F(Charts, AShareOfTheLimitIsAPercentageOfTheWhole) {
@@ -108,7 +109,7 @@ TEST_F(Charts, WhatHasNoRoomIsCounted) {
   for (int name = 0; name < 43; ++name)
     add_trials({{"model", fmt::format("m{}", name)}}, 100, [](Result&) {}, 1);
   EXPECT_EQ(charts_under("Charts").at(0)["series"][0]["marks"].size(), 40);
-  EXPECT_THAT(page("/sweeps/last"), HasSubstr("Left out for room: 3 values"));
+  EXPECT_THAT(page("/sweeps/nightly"), HasSubstr("Left out for room: 3 values"));
 }
 
 }  // namespace

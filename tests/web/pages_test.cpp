@@ -20,7 +20,7 @@ TEST_F(Dashboard, ASweepsPageGivesTheAnswerBeforeTheCharts) {
   add_trials({{"batch", 1}}, 100);
   add_trials({{"batch", 2}}, 150, [](Result& result) { result.flags = {Flag::throttled}; });
   add_trials({{"batch", 4}}, 0, ending(Status::oom, "no room"), 2);
-  const std::string sweep = page("/sweeps/last");
+  const std::string sweep = page("/sweeps/nightly");
   EXPECT_THAT(between(sweep, "<h2>", "</h2>"),
               ElementsAre("Best by decode.throughput", "Since it last ran", "What failed", "What was flagged",
                           "Charts", "Points"));
@@ -30,7 +30,7 @@ TEST_F(Dashboard, ASweepsPageGivesTheAnswerBeforeTheCharts) {
   EXPECT_THAT(under("Since it last ran", sweep),
               AllOf(HasSubstr("1 slower, 1 the same, 1 new"), HasSubstr("0.750")));
   EXPECT_THAT(under("What failed", sweep), AllOf(HasSubstr(">oom<"), HasSubstr("no room"), HasSubstr(">2<")));
-  EXPECT_EQ(page("/sweeps/nightly"), sweep);
+  EXPECT_EQ(page("/sweeps/aaaa"), sweep);
 }
 
 TEST_F(Dashboard, AResultsPageMarksWarmupsAndSaysHowToReproduceIt) {
@@ -83,7 +83,7 @@ TEST_F(Dashboard, AMistakeInTheAddressIsNamedAndAFilterCanBeMended) {
                             "/checkpoints/x", "/api/v1/none", "/api/v1/results/0123"})
     EXPECT_EQ(visit(place).status, 404) << place;
   for (const char* place : {"/?page=0", "/explore?limit=1001", "/explore?view=x", "/history?by=x",
-                            "/sweeps/last?metric=none", "/explore.csv?filter=batch=9"})
+                            "/sweeps/nightly?metric=none", "/explore.csv?filter=batch=9"})
     EXPECT_EQ(visit(place).status, 400) << place;
 }
 
@@ -103,7 +103,7 @@ TEST_F(Dashboard, WhatUsersWroteStaysTextOnEveryPageThatALinkLeadsTo) {
       add_trials({{"batch", batch}, {"model", "plain"}}, 100, named, 3);
     }
   }
-  std::vector<std::string> places = {"/", Address{"/sweeps/last", {{"metric", hostile}}}.text()};
+  std::vector<std::string> places = {"/", Address{"/sweeps/nightly", {{"metric", hostile}}}.text()};
   for (size_t next = 0; next < places.size(); ++next) {
     const std::string shown = page(places[next]);
     ASSERT_THAT(shown, Not(HasSubstr("<u>"))) << places[next];

@@ -22,9 +22,9 @@ TEST_F(Routes, FollowingNextGivesEachResultOnceThoughMoreArrive) {
 
 TEST_F(Routes, APagedTableStillNamesTheBestOfAllItsPoints) {
   for (int batch = 1; batch <= 5; ++batch) add_trials({{"batch", batch}}, 100.0 * batch);
-  const std::string first = page("/sweeps/last?limit=2");
+  const std::string first = page("/sweeps/nightly?limit=2");
   EXPECT_THAT(first, AllOf(HasSubstr(">batch=5</a>"), HasSubstr("1 to 2 of 5")));
-  const Json last = data("points?limit=2&page=3");
+  const Json last = data("points?metric=decode.throughput&limit=2&page=3");
   EXPECT_EQ(last["rows"].size(), 1);
   EXPECT_TRUE(last["next"].is_null());
 }
@@ -32,7 +32,7 @@ TEST_F(Routes, APagedTableStillNamesTheBestOfAllItsPoints) {
 TEST_F(Routes, ASweepsSummaryHasTheLeadAndItsInterval) {
   add_trials({{"batch", 1}}, 100);
   add_trials({{"batch", 2}}, 125);
-  const Json best = data("sweeps/last")["summary"]["best"].at(0);
+  const Json best = data("sweeps/nightly")["summary"]["best"].at(0);
   EXPECT_EQ(best["params"]["batch"], 2);
   EXPECT_EQ(best["runner_up"]["params"]["batch"], 1);
   EXPECT_NEAR(best["lead"], 1.25, 1e-3);
@@ -48,7 +48,7 @@ TEST_F(Routes, TheDownloadHasEveryMatchingResult) {
   std::string csv;
   reply.stream([&](std::string_view piece) { csv += piece; });
   EXPECT_EQ(std::ranges::count(csv, '\n'), 71);
-  EXPECT_THAT(csv.substr(0, csv.find('\n')), HasSubstr("decode.throughput"));
+  EXPECT_EQ(between(csv, ",decode.throughput,", "\n").size(), 70);
 }
 
 TEST_F(Routes, AMistakeIsAnErrorInJson) {
@@ -66,11 +66,11 @@ TEST_F(Routes, TooManyResultsAreNeverSummedUpInPart) {
     add_trials({{"batch", 2}}, 100, [](Result&) {}, static_cast<int>(kMostResultsAtOnce));
     bulk.commit();
   }
-  EXPECT_THAT(page("/sweeps/last"),
+  EXPECT_THAT(page("/sweeps/nightly"),
               AllOf(Not(HasSubstr("Best by")), HasSubstr("at most 10000 results"), HasSubstr("too slow")));
   EXPECT_EQ(visit("/api/v1/points").status, 400);
   EXPECT_THAT(visit("/checkpoints/aaaaaaaa").body, HasSubstr("nightbench audit"));
-  EXPECT_EQ(data("points?filter=batch=1")["rows"].size(), 1);
+  EXPECT_EQ(data("points?metric=decode.throughput&filter=batch=1")["rows"].size(), 1);
   EXPECT_EQ(between(page("/explore"), "href=\"/results/", "\"").size(), 50);
 }
 

@@ -1,6 +1,6 @@
 // Draws the charts that web/plot.cpp describes. Numbers arrive in the units of their axes.
 
-const SHAPES = ['circle', 'triangle', 'rect', 'rectRot', 'crossRot', 'star', 'cross'];
+const SHAPES = ['circle', 'triangle', 'rect', 'rectRot'];
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const COLOURS = 7;
 
@@ -103,12 +103,14 @@ function datasetOf(plot, series, levels) {
     return { ...look, marks, data: marks.map((mark) => mark?.y ?? null), maxBarThickness: 22, pointStyle: 'rect' };
   }
   const round = Math.floor(series.style / COLOURS);
+  const hollow = Math.floor(series.style / SHAPES.length) % 2 === 1;
   const crowded = series.marks.length > 40;
   return {
     ...look, marks: series.marks, data: series.marks.map(({ x, y }) => ({ x, y })), showLine: plot.kind === 'lines',
     borderWidth: crowded ? 1.5 : 2, borderDash: DASHES[(series.style + round) % DASHES.length],
-    pointStyle: SHAPES[(series.style + 3 * round) % SHAPES.length], pointHitRadius: 6, clip: 8,
-    pointRadius: plot.kind === 'dots' ? (crowded ? 2 : 5) : (crowded ? 0 : 3.5),
+    pointStyle: SHAPES[series.style % SHAPES.length], pointBackgroundColor: hollow ? 'transparent' : colour,
+    pointBorderWidth: hollow ? 2 : 1, pointHitRadius: 6, clip: 8,
+    pointRadius: plot.kind === 'dots' ? (crowded ? 2 : 5) : (crowded ? 0 : 3.5 + 1.5 * hollow),
   };
 }
 
@@ -134,7 +136,7 @@ function drawChart(figure) {
         if (target) location.href = target;
       },
       plugins: {
-        legend: { display: named, align: 'start', labels: { usePointStyle: true, boxWidth: 8, boxHeight: 8 } },
+        legend: { display: named, position: 'bottom', labels: { usePointStyle: true, boxWidth: 8, boxHeight: 8 } },
         tooltip: { callbacks: {
           title: ([item]) => `${plot.x.title}: ${placeOn(plot.x, markOf(item).x)}`,
           label(item) {
