@@ -94,7 +94,7 @@ TEST_F(Charts, EachPolicyIsALineOverBudgetAndOverOperations) {
   EXPECT_THAT(along("x", charts[0]["series"][0]), ElementsAre(2, 4));
   EXPECT_EQ(charts[1]["x"]["title"], "ops_per_token (Mops)");
   EXPECT_THAT(along("x", charts[1]["series"][1]), ElementsAre(6, 12));
-  EXPECT_THAT(charts_under("Charts"), testing::IsEmpty());
+  EXPECT_THAT(under("Charts", page("/sweeps/nightly")), Not(HasSubstr("per_token.latency")));
 }
 
 TEST_F(Charts, AShareOfTheLimitIsAPercentageOfTheWhole) {

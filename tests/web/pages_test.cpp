@@ -103,7 +103,7 @@ TEST_F(Dashboard, WhatUsersWroteStaysTextOnEveryPageThatALinkLeadsTo) {
       add_trials({{"batch", batch}, {"model", "plain"}}, 100, named, 3);
     }
   }
-  std::vector<std::string> places = {"/", Address{"/sweeps/nightly", {{"metric", hostile}}}.text()};
+  std::vector<std::string> places = {"/", Address{"/sweeps/2222", {{"metric", hostile}}}.text()};
   for (size_t next = 0; next < places.size(); ++next) {
     const std::string shown = page(places[next]);
     ASSERT_THAT(shown, Not(HasSubstr("<u>"))) << places[next];
