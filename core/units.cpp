@@ -127,6 +127,8 @@ double parse_bytes(std::string_view text) {
 Quantity display_unit(double amount, std::string_view unit) {
   Quantity best{1, std::string(unit)};
   if (amount == 0) return best;
+  if ((unit == "ops" || unit == "ops/s" || unit == "B/s") && std::abs(amount) >= 1e6)
+    return std::abs(amount) >= 1e9 ? Quantity{1e9, "G" + best.unit} : Quantity{1e6, "M" + best.unit};
   bool first = true;
   for (const UnitScale& scale : kUnitScales) {
     if (!scale.shown || scale.stored != unit) continue;

@@ -155,10 +155,11 @@ Html experiment_charts(Sqlite& database, const PointAxes& axes) {
          section("Latency by policy", policy_charts(axes)) +
          section("Latency by token position", position_chart(database, axes)) +
          section("Share of the hardware's limit",
-                 shares.empty()
-                     ? Html()
-                     : side_by_side(shares) + remark("Decode is held against the measured memory bandwidth, "
-                                                     "and prefill against the measured arithmetic peak."));
+                 shares.empty() ? Html()
+                                : side_by_side(shares) +
+                                      remark("Decode is held against the measured memory bandwidth, "
+                                             "and prefill against the measured arithmetic peak. A model that "
+                                             "fits in the cache, or integer kernels, can pass 100%."));
 }
 
 }  // namespace nightbench

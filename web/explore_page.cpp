@@ -30,7 +30,7 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
     if (row.superseded) status += " " + badge("superseded");
     std::vector<Html>& cells = grid.rows.emplace_back(std::vector<Html>{
         result_link(row.text("result_id")), sweep_link({row.text("sweep_id")}, row.text("sweep_name")),
-        shorten(describe(setting), 160), row.text("machine_name"), status});
+        tag("span.setting", shorten(describe(setting), 160)), row.text("machine_name"), status});
     for (const std::string& name : metrics) {
       const auto metric = row.metrics.find(name);
       cells.emplace_back(

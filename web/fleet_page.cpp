@@ -74,8 +74,11 @@ Page fleet_page(const Visit& visit) {
   const Html body =
       tag("h1", "Fleet") +
       facts({{"coordinator", fleet.coordinator_up ? "up" : "not up"},
-             {"agents here", fmt::format("{} of {}", std::ranges::count_if(fleet.agents, &AgentView::is_here),
-                                         fleet.agents.size())}}) +
+             {"agents here",
+              fleet.agents.empty()
+                  ? ""
+                  : fmt::format("{} of {}", std::ranges::count_if(fleet.agents, &AgentView::is_here),
+                                fleet.agents.size())}}) +
       section("Agents", agent_table(visit, fleet)) + section("Queue", queue_table(fleet.queue)) +
       section("Timeline", timeline(visit.last_night()));
   return {"Fleet", live_part(body), true};

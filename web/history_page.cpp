@@ -9,7 +9,7 @@
 namespace nightbench {
 namespace {
 
-Html history_article(const History& history) {
+Html history_article(const History& history, const std::string& setting) {
   PlotAxis x{history.axis == HistoryAxis::commit ? "commit, oldest first" : "sweep, by its start in UTC"};
   for (size_t step = 0; step < history.steps.size(); ++step) x.levels.push_back(step_label(history, step));
   Plot plot(PlotKind::lines, x, {history.metric, plotted_unit(history.metric, history.unit)});
@@ -28,7 +28,8 @@ Html history_article(const History& history) {
                              result_link(result_of(history.steps[change.at.step].point)));
   }
   return tag("section.history",
-             tag("h2", history.metric) + remark(point_title(history.steps.back().point)) + plot.html() +
+             tag("h2", history.metric + (setting.empty() ? "" : " at " + shorten(setting, 120))) +
+                 remark(point_title(history.steps.back().point)) + plot.html() +
                  (changes.empty() ? remark(no_change_text(history)) : tag("ul.changes", changes)));
 }
 
@@ -50,7 +51,17 @@ Page history_page(const Visit& visit) {
     body += tag("p.notice", single == 0 ? "No result that ended ok matches."
                                         : "Nothing here has run twice. A series gets a history once it has "
                                           "run at two commits, or in two sweeps.");
-  for (const History& history : paging.of(histories.list)) body += history_article(history);
+  const std::vector<History> shown = paging.of(histories.list);
+  std::vector<PointSummary> newest;
+  for (const History& history : shown) newest.push_back(history.steps.back().point);
+  const std::vector<std::string> varying = varying_parameters(newest);
+  for (const History& history : shown) {
+    Params setting = history.steps.back().point.example.params;
+    std::erase_if(setting, [&](const auto& entry) {
+      return entry.first == "commit" || std::ranges::count(varying, entry.first) == 0;
+    });
+    body += history_article(history, setting.empty() ? "" : describe(setting));
+  }
   if (single > 0 && !histories.list.empty())
     body += remark(fmt::format("Left out: {} that ran only once.", counted(single, "setting")));
   return {"History", body + pager(paging)};

@@ -68,6 +68,7 @@ Html metric_chart(const PointAxes& axes, const std::string& metric) {
   const PointAxis& x = lines ? *numeric : axes.list().front();
   Plot plot(lines ? PlotKind::lines : PlotKind::bars, lines ? x.as_numbers() : x.as_categories(), y);
   const std::vector<Placement> places = axes.place({x.name}, lines ? kPlotColours : 4);
+  for (const Placement& place : places) plot.name_series(place.series);
   for (const size_t point : measured.points) {
     const size_t level = x.level_of[point];
     plot.add(places[point].panel, places[point].series,

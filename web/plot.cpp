@@ -50,11 +50,10 @@ std::string plotted_unit(const std::string& metric, const std::string& unit) {
 }
 
 Quantity shown_unit(double largest, const std::string& unit) {
-  if (unit == "share") return {0.01, "%"};
-  if ((unit == "ops" || unit == "ops/s" || unit == "B/s") && largest >= 1e6)
-    return largest >= 1e9 ? Quantity{1e9, "G" + unit} : Quantity{1e6, "M" + unit};
-  return display_unit(largest, unit);
+  return unit == "share" ? Quantity{0.01, "%"} : display_unit(largest, unit);
 }
+
+void Plot::name_series(const std::string& series) { place_among(series_, series, 2 * kPlotColours); }
 
 void Plot::add(const std::string& panel, const std::string& series, Mark mark) {
   constexpr size_t kMostPanels = 12;

@@ -46,6 +46,8 @@ class Plot {
 
   // A series has the same look in every panel. Those of either that come too late to be shown are counted.
   void add(const std::string& panel, const std::string& series, Mark mark);
+  // Settles its look before it has a mark, so that it is the same in a plot that lacks other series.
+  void name_series(const std::string& series);
   // An upright line.
   void add_rule(double x) { rules_.push_back(x); }
   // Empty if nothing was added.

@@ -35,12 +35,15 @@ Html point_sections(const Visit& visit, const Brief& brief) {
       visit.address.get("metric") ? std::vector<std::string>{} : headline_metrics(brief.points);
   std::erase(metrics, brief.metric);
   if (!brief.metric.empty()) metrics.insert(metrics.begin(), brief.metric);
+  std::vector<std::string> charted = metrics;
+  if (brief.metric != "quality.logit_error") std::erase(charted, "quality.logit_error");
+  charted.resize(std::min(charted.size(), kMostMetricsCharted));
   add_quality_cost(metrics, brief.points);
   const Html table = section("Points", points_table(visit, brief.points, metrics));
   if (visit.address.get("page")) return table;
   const PointAxes axes(brief.points);
   Html charts;
-  for (const std::string& metric : std::span(metrics).first(std::min(metrics.size(), kMostMetricsCharted)))
+  for (const std::string& metric : charted)
     charts += is_charted_by_policy(axes, metric) ? Html() : metric_chart(axes, metric);
   return section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
          experiment_charts(visit.database, axes) + table;

@@ -110,7 +110,7 @@ Page sweep_page(const Visit& visit) {
       section("Since it last ran", changes_since(brief, labels)) +
       section("What failed", trouble_table(brief, brief.failures, "status")) +
       section("What was flagged", trouble_table(brief, brief.flags, "flag")) +
-      remark(untroubled ? "Nothing failed, and nothing was flagged." : "");
+      (untroubled ? tag("p.all-well", "Nothing failed, and nothing was flagged.") : Html());
   const Html narrowed = visit.report != nullptr || visit.filter().empty()
                             ? Html()
                             : remark("Only the results with " + tag("code", visit.filter()) + ".");

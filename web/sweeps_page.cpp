@@ -29,10 +29,12 @@ Page sweeps_page(const Visit& visit) {
   Grid grid{{"sweep", "state", "results", "started", "id"}};
   for (const SweepId& id : paging.of(sweeps)) {
     const auto [sweep, imported] = visit.sweep(id.text);
-    grid.rows.push_back({sweep_link(id, sweep.name), badge(imported ? "imported" : name_of(sweep.state)),
-                         sweep.state == SweepState::finished ? Html(sweep.outcome())
-                                                             : progress_bar(sweep) + progress_text(sweep),
-                         time_of(sweep.submitted_at), tag("code", id.text)});
+    const Html outcome =
+        tag(sweep.count(Status::ok) == sweep.done() ? "span" : "strong.trouble", sweep.outcome());
+    grid.rows.push_back(
+        {sweep_link(id, sweep.name), badge(imported ? "imported" : name_of(sweep.state)),
+         sweep.state == SweepState::finished ? outcome : progress_bar(sweep) + progress_text(sweep),
+         time_of(sweep.submitted_at), tag("code", id.text)});
   }
   return {"Sweeps", live_part(tag("h1", "Sweeps") + grid.html() + pager(paging)), true};
 }

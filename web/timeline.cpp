@@ -39,11 +39,12 @@ struct TimeScale {
 
   Html block(const std::string& classes, const Stretch& stretch, const std::string& what) const {
     const double seconds = std::max(stretch.end - stretch.first->start, 0.0);
+    const double width = std::max(seconds, length() / 300);
     return tag("rect." + classes,
                tag("title", fmt::format("{}: {} in {}", stretch.first->sweep_name,
                                         counted(stretch.jobs, what), format_duration(seconds))),
-               {{"x", percent(stretch.first->start - start)},
-                {"width", percent(std::max(seconds, length() / 300))}});
+               {{"x", percent(std::min(stretch.first->start - start, length() - width))},
+                {"width", percent(width)}});
   }
 
   Html ticks() const {
@@ -76,6 +77,7 @@ Html timeline(const std::vector<JobSpan>& spans) {
     scale = {std::min(scale.start, span.start), std::max(scale.end, span.end)};
   std::map<std::pair<std::string, MachineId>, Lane> lanes;
   std::map<SweepId, size_t> colours;
+  std::set<std::string> names;
   Html legend;
   bool any_failed = false;
   for (const JobSpan& span : spans) {
@@ -86,7 +88,8 @@ Html timeline(const std::vector<JobSpan>& spans) {
     if (colours.emplace(span.sweep, colours.size() % kPlotColours).second &&
         colours.size() <= kMostSweepsNamed)
       legend += tag("li", tag(fmt::format("span.swatch.colour{}", colours.at(span.sweep))) +
-                              sweep_link(span.sweep, span.sweep_name));
+                              sweep_link(span.sweep, span.sweep_name) +
+                              (names.insert(span.sweep_name).second ? "" : " (" + span.sweep.text + ")"));
   }
   if (any_failed) legend += tag("li", tag("span.swatch.failure") + "not ok");
   Html rows;

@@ -73,7 +73,7 @@ class Reading(unittest.TestCase):
             "/sweeps/imported-buckets": ["Cold start against steady speed"],
             "/sweeps/imported-policies": ["Latency by policy"],
             "/fleet": ["Agents", "Queue", "Timeline"],
-            "/history": ["decode.throughput"],
+            "/history": ["History"],
             "/checkpoints": ["Checkpoints"],
             f"/checkpoints/{result['checkpoint']['sha256']}": ["Findings"],
             f"/results/{result['result_id']}": ["Reproduce", "Samples", "Log", "Provenance"],

@@ -61,6 +61,7 @@ TEST(Units, AreReadAndShown) {
   EXPECT_EQ(parse_bytes("2 MB"), 2e6);
   EXPECT_EQ(format_quantity(0.012345, "s"), "12.35 ms");
   EXPECT_EQ(format_quantity(1536, "B"), "1.500 KiB");
+  EXPECT_EQ(format_quantity(28452436267, "B/s"), "28.45 GB/s");
   EXPECT_EQ(format_duration(3725), "1h 02m");
 }
 

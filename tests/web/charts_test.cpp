@@ -105,6 +105,17 @@ TEST_F(Charts, AShareOfTheLimitIsAPercentageOfTheWhole) {
   EXPECT_THAT(along("y", chart["series"][0]), ElementsAre(40));
 }
 
+TEST_F(Charts, ASeriesHasOneLookThoughAChartLacksTheOthers) {
+  for (const int batch : {1, 2, 4}) {
+    add_trials({{"batch", batch}, {"precision", "fp32"}}, 100);
+    add_trials({{"batch", batch}, {"precision", "bf16"}}, 100,
+               [](Result& result) { result.metrics["prefill.throughput"] = {"tokens/s", {5}, {}}; });
+  }
+  const std::vector<Json> charts = charts_under("Charts");
+  EXPECT_EQ(charts.at(1)["series"].size(), 1);
+  EXPECT_EQ(charts[1]["series"][0]["style"], charts[0]["series"].at(1)["style"]);
+}
+
 TEST_F(Charts, WhatHasNoRoomIsCounted) {
   for (int name = 0; name < 43; ++name)
     add_trials({{"model", fmt::format("m{}", name)}}, 100, [](Result&) {}, 1);
