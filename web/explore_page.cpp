@@ -7,6 +7,23 @@
 namespace nightbench {
 namespace {
 
+// What was chosen and varies among the rows, and a default too where its own sweep has other values.
+Params setting_among(const ResultRow& row, const std::vector<ResultRow>& rows,
+                     const std::vector<std::string>& varying) {
+  Params setting = chosen_params(row.params, row.text("source"));
+  if (varying.empty()) return setting;
+  std::erase_if(setting, [&](const auto& entry) { return std::ranges::count(varying, entry.first) == 0; });
+  for (const std::string& name : varying) {
+    const auto own = row.params.find(name);
+    if (own != row.params.end() && std::ranges::any_of(rows, [&](const ResultRow& other) {
+          return other.text("sweep_id") == row.text("sweep_id") &&
+                 Cell::of(other.params, name).value != own->second;
+        }))
+      setting.insert(*own);
+  }
+  return setting;
+}
+
 Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
   constexpr size_t kMostColumns = 3;
   const std::vector<PointSummary> points = summarize_points(rows);
@@ -21,10 +38,7 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
     grid.headings.push_back(metric);
   }
   for (const ResultRow& row : rows) {
-    Params setting = chosen_params(row.params, row.text("source"));
-    std::erase_if(setting, [&](const auto& entry) {
-      return !varying.empty() && std::ranges::count(varying, entry.first) == 0;
-    });
+    const Params setting = setting_among(row, rows, varying);
     Html status = badge(row.text("status"));
     for (const Value& flag : param(row.columns, "flags").list()) status += " " + badge(flag.text());
     if (row.superseded) status += " " + badge("superseded");

@@ -74,6 +74,11 @@ TEST_F(Dashboard, ACheckpointsPageHasTheAuditsVerdictAndFindings) {
     EXPECT_THAT(under("Findings", shown), HasSubstr(Html(finding["message"].get<std::string>()).markup()));
 }
 
+TEST_F(Dashboard, ExploreTellsResultsApartThoughOneHasADefault) {
+  for (const int batch : {1, 2}) add_trials({{"batch", batch}, {"prompt_len", 9}}, 100, [](Result&) {}, 1);
+  EXPECT_THAT(between(page("/explore"), "<span class=\"setting\">", "<"), ElementsAre("batch=2", "batch=1"));
+}
+
 TEST_F(Dashboard, AMistakeInTheAddressIsNamedAndAFilterCanBeMended) {
   add_trials({{"batch", 2}}, 100);
   const Reply wrong = visit("/explore?filter=bacth>1");
