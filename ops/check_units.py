@@ -99,7 +99,8 @@ def main(kind: str, build: Path, tools: list[str]) -> int:
     units = [
         unit
         for unit in json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
-        if "/_deps/" not in unit["file"] and not unit["file"].endswith(("/build_info.cpp", "/web_assets.cpp", ".cu"))
+        if "/_deps/" not in unit["file"]
+        and not unit["file"].endswith(("/build_info.cpp", "/web_assets.cpp", ".cu"))
     ]
     return check_tidy(units, build) if kind == "tidy" else check_macos(units, *tools)
 

@@ -50,7 +50,9 @@ class Reading(unittest.TestCase):
 
     def tearDown(self):
         self.assertEqual(self.complaints, [])
-        self.assertEqual([url for url in self.requests if not url.startswith(("http://127.0.0.1:", "file:"))], [])
+        self.assertEqual(
+            [url for url in self.requests if not url.startswith(("http://127.0.0.1:", "file:"))], []
+        )
 
     def heading(self, name, level=1):
         return self.page.get_by_role("heading", name=name, level=level)
@@ -171,7 +173,9 @@ class Reading(unittest.TestCase):
         self.context.set_offline(True)
         self.requests.clear()
         self.page.goto((self.night.folder / "report.html").as_uri())
-        self.assertEqual((self.page.locator(".cards:visible").inner_text(), self.page.evaluate(CHARTS)), served)
+        self.assertEqual(
+            (self.page.locator(".cards:visible").inner_text(), self.page.evaluate(CHARTS)), served
+        )
         for tab in ("Fleet", "History", "Checkpoints", "Explore"):
             self.follow(tab)
             expect(self.heading(tab)).to_be_visible()

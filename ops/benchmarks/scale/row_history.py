@@ -100,7 +100,8 @@ def measure_pages(bench: Bench) -> None:
     fill(bench)
     with bench.folder() as folder, ExitStack() as stack:
         sites = {
-            name: start_dashboard(bench, file, folder / name, stack) for name, file in databases(bench).items()
+            name: start_dashboard(bench, file, folder / name, stack)
+            for name, file in databases(bench).items()
         }
         for page in PAGES:
             loads = {name: partial(seconds_to_load, site + page) for name, site in sites.items()}
