@@ -40,12 +40,23 @@ std::string without_amounts(const std::string& error) {
   return out;
 }
 
+// So do addresses in memory, and the names of temporary files.
+std::string without_random_names(std::string error) {
+  for (const std::string_view lead : {"/tmp/", "/tmp", "0x"}) {
+    for (size_t at = 0; (at = error.find(lead, at)) != std::string::npos;) {
+      at += lead.size();
+      error.erase(at, error.find_first_of("/ \n'\":,)", at) - at);
+    }
+  }
+  return error;
+}
+
 class TroubleCounter {
  public:
   // Oldest first.
   void add(const ResultRow& row, const std::string& kind, const std::string& cause) {
     if (row.superseded) return;
-    Trouble& trouble = by_cause_[{kind, without_amounts(cause)}];
+    Trouble& trouble = by_cause_[{kind, without_amounts(without_random_names(cause))}];
     trouble = {kind, cause, trouble.results + 1, {row.text("result_id")}, std::move(trouble.machines)};
     if (row.columns.contains("machine_name")) trouble.machines.insert(row.text("machine_name"));
   }
@@ -164,6 +175,7 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
     find_newest_troubles(database, filter, request.sweep, brief);
     return brief;
   }
+  const size_t selected = rows->size();
   brief.failures = failures_among(*rows);
   brief.flags = flags_among(*rows);
   brief.points = summarize_points(std::move(*rows));
@@ -175,8 +187,13 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
   if (brief.better) brief.best = best_points(brief.points, brief.metric, *brief.better);
   if (const auto previous = previous_sweep(database, request.sweep)) {
     brief.since = SinceLastRun{.sweep = *previous};
-    if (auto earlier = all_if_few(database, filter, *previous))
-      hold_against(database, summarize_points(std::move(*earlier)), brief);
+    auto earlier = all_if_few(database, filter, *previous);
+    // A filter that names this run's id, commit or time would hide every change.
+    const bool unfiltered = earlier && earlier->empty();
+    if (unfiltered) earlier = all_if_few(database, Filter(database, ""), *previous);
+    if (earlier) hold_against(database, summarize_points(std::move(*earlier)), brief);
+    if (unfiltered && selected < count_of_sweep(database, request.sweep, selected + 1))
+      brief.since->removed = 0;
   }
   return brief;
 }

@@ -15,8 +15,12 @@ std::vector<std::string> pooling_key(const ResultRow& row) {
           row.text("code_dirty"), code_is_known ? "" : row.text("sweep_id")};
 }
 
+bool was_called_off(const ResultRow& row) {
+  return row.text("status") == "skipped" || row.text("status") == "cancelled";
+}
+
 // A trial that fails early has not said its commit or quantization, and still counts against those of its
-// point that ended ok.
+// point that ended ok. One that was called off counts with those that failed, if none ended ok.
 std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results) {
   using Key = std::vector<std::string>;
   const auto point_of = [](const ResultRow& row) {
@@ -27,6 +31,10 @@ std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results
   std::map<Key, Key> measured_as;
   for (const ResultRow& row : results) {
     if (row.text("status") == "ok") measured_as[point_of(row)] = *measured.insert(pooling_key(row)).first;
+  }
+  for (const ResultRow& row : results) {
+    if (row.text("status") != "ok" && !was_called_off(row))
+      measured_as.try_emplace(point_of(row), pooling_key(row));
   }
   std::map<Key, size_t> places;
   std::vector<std::vector<ResultRow>> groups;
@@ -44,11 +52,13 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
   PointSummary point;
   std::map<std::string, std::vector<double>> values;
   std::vector<std::pair<double, std::string>> times;
+  bool has_failure = false;
   for (const ResultRow& row : rows) {
     const auto status = parse_name<Status>(row.text("status"));
     ++point.statuses[status];
     if (status != Status::ok) {
-      point.error = row.text("error");
+      if (!was_called_off(row) || !has_failure) point.error = row.text("error");
+      has_failure = has_failure || !was_called_off(row);
       continue;
     }
     point.adaptive = point.adaptive || row.text("adaptive") == "1";
@@ -67,6 +77,7 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
   std::ranges::sort(times);
   if (!times.empty()) point.typical = {times[times.size() / 2].second};
   point.example = rows.back();
+  if (has_failure) point.example = *std::find_if_not(rows.rbegin(), rows.rend(), was_called_off);
   std::erase_if(rows, [](const ResultRow& row) { return row.text("status") != "ok"; });
   if (!rows.empty()) point.example = rows.back();
   point.ok = std::move(rows);

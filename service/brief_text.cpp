@@ -87,8 +87,8 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   const PointSummary& point = brief.points[best.point];
   std::vector<std::string> caveats;
   std::vector<std::string> work;
-  for (const char* name :
-       {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy", "budget"}) {
+  for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
+                           "budget", "n_prompt", "n_gen", "n_depth", "benchmark"}) {
     if (best.runner_up && Cell::of(point.example.params, name).value !=
                               Cell::of(brief.points[*best.runner_up].example.params, name).value)
       work.emplace_back(name);

@@ -18,7 +18,7 @@ std::string spelled_parameter(const PointSummary& point, const char* name) {
 std::string shape_label(const PointSummary& point, const ColdStart& start) {
   const std::string multiplier = spelled_parameter(point, "dynamic_length_multiplier");
   const std::string cache = spelled_parameter(point, "dynamic") == "false" ? "static"
-                            : multiplier.empty()                           ? "dynamic"
+                            : multiplier.empty() || multiplier == "0"      ? "dynamic"
                                                                            : "multiplier " + multiplier;
   return start.compiled ? cache : cache + ", not compiled";
 }

@@ -47,7 +47,7 @@ Page history_page(const Visit& visit) {
             fmt::format(
                 "This goes back at most {} results. A narrower filter, or nightbench history, goes further.",
                 kMostResultsAtOnce));
-  if (histories.list.empty())
+  if (histories.list.empty() && histories.whole)
     body += tag("p.notice", single == 0 ? "No result that ended ok matches."
                                         : "Nothing here has run twice. A series gets a history once it has "
                                           "run at two commits, or in two sweeps.");

@@ -39,6 +39,16 @@ Html hardware_bars(const PointAxes& axes, const Measured& measured, const PlotAx
   return plot.html();
 }
 
+// Points that ended ok without the metric measure something else.
+bool spans_levels(const PointAxes& axes, const PointAxis& axis, const std::string& metric) {
+  std::set<size_t> levels;
+  for (size_t point = 0; point < axes.points().size(); ++point) {
+    const PointSummary& summary = axes.points()[point];
+    if (summary.ok.empty() || summary.figures.contains(metric)) levels.insert(axis.level_of[point]);
+  }
+  return levels.size() > 1;
+}
+
 Html heat_cell(const PointSummary& point, const std::string& metric, const Measured& measured, double unit) {
   constexpr double kDarkest = 6;
   const auto figure = point.figures.find(metric);
@@ -86,6 +96,7 @@ Html heat_map(const PointAxes& axes, const std::string& metric) {
     return {};
   const PointAxis& down = axes.list()[0];
   const PointAxis& across = axes.list()[1];
+  if (!spans_levels(axes, down, metric) || !spans_levels(axes, across, metric)) return {};
   const Quantity unit = shown_unit(measured.most, plotted_unit(metric, measured.unit));
   std::map<size_t, std::map<std::pair<size_t, size_t>, size_t>> maps;
   for (size_t point = 0; point < axes.points().size(); ++point)

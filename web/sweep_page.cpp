@@ -110,12 +110,15 @@ Page sweep_page(const Visit& visit) {
       section("Since it last ran", changes_since(brief, labels)) +
       section("What failed", trouble_table(brief, brief.failures, "status")) +
       section("What was flagged", trouble_table(brief, brief.flags, "flag")) +
-      (untroubled ? tag("p.all-well", "Nothing failed, and nothing was flagged.") : Html());
-  const Html narrowed = visit.report != nullptr || visit.filter().empty()
-                            ? Html()
-                            : remark("Only the results with " + tag("code", visit.filter()) + ".");
+      (untroubled ? tag("p.all-well", visit.filter().empty()
+                                          ? "Nothing failed, and nothing was flagged."
+                                          : "Of the results that match, none failed and none was flagged.")
+                  : Html());
+  const Html narrowed =
+      visit.filter().empty() ? Html() : remark("Only the results with " + tag("code", visit.filter()) + ".");
   return {entry.progress.name,
-          live_part(sweep_heading(visit, entry) + narrowed + answer) + filter_form(visit) +
+          live_part(sweep_heading(visit, entry) + narrowed + answer) +
+              (visit.report != nullptr ? Html() : filter_form(visit)) +
               live_part(point_sections(visit, brief)),
           entry.progress.state != SweepState::finished};
 }

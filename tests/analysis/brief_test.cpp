@@ -52,6 +52,27 @@ TEST_F(MorningBrief, ItHoldsASweepAgainstTheLastOneOfItsName) {
                             HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));
 }
 
+TEST_F(MorningBrief, APointThatFailedAndWasThenCancelledIsOnePoint) {
+  add_trials({{"batch", 1}}, 100);
+  add_trials({{"batch", 2}}, 0, ending(Status::oom, "no room"), 2);
+  add_trials({{"batch", 2}}, 0, [](Result& result) {
+    ending(Status::cancelled, "it was cancelled")(result);
+    result.code = {};
+    result.checkpoint.reset();
+  });
+  const std::vector<PointSummary> points = brief().points;
+  ASSERT_EQ(points.size(), 2);
+  EXPECT_EQ(points[1].error, "no room");
+  EXPECT_EQ(points[1].example.text("status"), "oom");
+}
+
+TEST_F(MorningBrief, ATemporaryNameOrAnAddressMakesNoNewCause) {
+  for (const char* error :
+       {"no /tmp/tmp.aB3x/w at 0x7fa0", "no /tmp/tmp.Zq/w at 0x55c1", "no /var/tmpk_9/w", "no /var/tmpxy/w"})
+    add_trials({}, 0, ending(Status::failed, error), 1);
+  EXPECT_EQ(brief().failures.size(), 2);
+}
+
 TEST_F(MorningBrief, FailuresThatDifferOnlyInAmountsHaveOneCause) {
   int batch = 0;
   for (const char* error : {"needs 1.5 GiB, of 900 MiB", "exited with status 1", "needs 12 GiB, of 1.1 GiB",

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from night import HOSTILE, Night
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, expect, sync_playwright
 
 # For each chart in sight: the titles of its axes, and how many of its marks lie within them.
 CHARTS = """[...document.querySelectorAll('canvas')].filter((canvas) => canvas.offsetParent).map((canvas) => {
@@ -26,6 +26,10 @@ CHARTS = """[...document.querySelectorAll('canvas')].filter((canvas) => canvas.o
 
 
 class Reading(unittest.TestCase):
+    night: Night
+    site: str
+    browser: Browser
+
     @classmethod
     def setUpClass(cls):
         stack = ExitStack()
@@ -41,11 +45,11 @@ class Reading(unittest.TestCase):
         self.context = self.browser.new_context()
         self.addCleanup(self.context.close)
         self.page = self.context.new_page()
-        self.complaints = []
-        self.requests = []
+        self.complaints: list[str] = []
+        self.requests: list[str] = []
         self.page.on("console", lambda message: self.complaints.append(message.text))
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.page.on("dialog", lambda dialog: (self.complaints.append("a dialog"), dialog.dismiss()))
+        self.page.on("dialog", self.refuse)
         self.page.on("request", lambda request: self.requests.append(request.url))
 
     def tearDown(self):
@@ -53,6 +57,10 @@ class Reading(unittest.TestCase):
         self.assertEqual(
             [url for url in self.requests if not url.startswith(("http://127.0.0.1:", "file:"))], []
         )
+
+    def refuse(self, dialog):
+        self.complaints.append(f"a dialog: {dialog.message}")
+        dialog.dismiss()
 
     def heading(self, name, level=1):
         return self.page.get_by_role("heading", name=name, level=level)

@@ -58,6 +58,7 @@ TEST_F(Dashboard, HistoryMarksAChangeAndSaysWhatElseChangedThere) {
   const std::string history = page("/history");
   const Json chart = charts_in(history).at(0);
   EXPECT_EQ(chart["series"][0]["marks"].size(), 12);
+  EXPECT_THAT(page("/history?by=time"), HasSubstr("sweep, by its start"));
   EXPECT_EQ(chart["rules"], Json({6.5}));
   EXPECT_THAT(between(history, "<li>", "</li>"),
               ElementsAre(AllOf(HasSubstr(sha256("7").substr(0, 7)), HasSubstr("g++ 13"))));
