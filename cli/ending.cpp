@@ -54,7 +54,7 @@ Exit tell_outcome(const SweepProgress& sweep) {
 
 void tell_command(const Arguments& arguments, const std::string& command, bool is_local) {
   const std::string line = "  nightbench " + command;
-  if (!arguments.has("--db") && !(is_local && !arguments.client().database())) return tell(line);
+  if (!arguments.has("--db") && (!is_local || arguments.client().database())) return tell(line);
   const std::string database =
       "--db " + shell_quoted(arguments.text("--db").value_or(arguments.database().file()));
   const bool fits = display_width(line + " " + database) <= screen_width();

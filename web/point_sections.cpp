@@ -39,7 +39,7 @@ Html point_sections(const Visit& visit, const Brief& brief) {
   if (brief.metric != "quality.logit_error") std::erase(charted, "quality.logit_error");
   charted.resize(std::min(charted.size(), kMostMetricsCharted));
   add_quality_cost(metrics, brief.points);
-  const Html table = section("Points", points_table(visit, brief.points, metrics));
+  Html table = section("Points", points_table(visit, brief.points, metrics));
   if (visit.address.get("page")) return table;
   const PointAxes axes(brief.points);
   Html charts;
