@@ -38,6 +38,8 @@ target_link_libraries(web PRIVATE httplib)
 nightbench_library(cli USES web)
 nightbench_program(nightbench SOURCES cli/main.cpp USES cli CLI11::CLI11)
 
+include(cmake/install.cmake)
+
 if(NIGHTBENCH_TESTS)
   add_subdirectory(ops/benchmarks)
   enable_testing()

@@ -29,10 +29,11 @@ class AgentLoop {
         drain_(drain),
         runner_{settings.profile, state.work(), settings.models, settings.notice},
         spool_(state.spool(), state.trays()),
-        logic_(settings.profile, spool_.jobs(), steady_now()),
+        logic_(settings.profile, spool_.jobs(), steady_now(), settings.tenure.ends_at),
         connection_(std::make_unique<Connection>(settings.coordinator)),
         slots_(settings.profile.slots.size()) {
     runner_.tools = settings.tools;
+    if (settings.tenure.can_be_preempted) runner_.signal_delay = 0.5;
     if (std::holds_alternative<RemoteTarget>(settings.coordinator))
       runner_.fetcher = std::make_shared<Fetcher>(settings.coordinator);
   }
@@ -56,7 +57,20 @@ class AgentLoop {
     Seconds kept_until = 0;
   };
 
-  bool is_leaving() const { return stop_.raised() || drain_.raised(); }
+  bool is_leaving() const { return stop_.raised() || drain_.raised() || tenure_is_over_; }
+
+  std::optional<std::string> why_tenure_ends() {
+    // A coordinator that is being restarted should not cost the night's allocations.
+    constexpr Seconds kLeastWaitForCoordinator = 600;
+    const Tenure& tenure = settings_.tenure;
+    const Seconds now = steady_now();
+    if (tenure.ends_at && now >= *tenure.ends_at) return "its time is up";
+    const bool served = logic_.is_served(now);
+    if (std::exchange(was_served_, served) != served || logic_.is_running()) idle_since_ = now;
+    if (!tenure.idle_for || now < idle_since_ + std::max(*tenure.idle_for, was_served_ ? 0 : kLeastWaitForCoordinator))
+      return std::nullopt;
+    return fmt::format("it has had no job for {}", format_duration(now - idle_since_));
+  }
 
   void turn() {
     std::vector<int> descriptors = {job_ended_.fd()};
@@ -66,6 +80,10 @@ class AgentLoop {
         connection_->wait(std::min(1.0, logic_.heartbeat() / 2), descriptors);
     if (activity.refused) throw refused_key(settings_.coordinator);
     job_ended_.clear();
+    if (const auto reason = tenure_is_over_ ? std::nullopt : why_tenure_ends()) {
+      settings_.notice("this agent is leaving, since " + *reason);
+      tenure_is_over_ = true;
+    }
     std::vector<std::pair<size_t, bool>> ended;
     for (size_t slot = 0; slot < slots_.size(); ++slot) {
       if (steady_now() > slots_[slot].kept_until) slots_[slot].kept_lock.reset();
@@ -98,12 +116,12 @@ class AgentLoop {
   void heed_signals() {
     saw_stop_ = stop_.raised();
     saw_drain_ = drain_.raised();
-    for (size_t slot = 0; slot < slots_.size() && (saw_stop_ || saw_drain_); ++slot) {
+    for (size_t slot = 0; slot < slots_.size() && is_leaving(); ++slot) {
       if (!slots_[slot].thread) continue;
       JobControl& control = slots_[slot].thread->control();
       control.draining = true;
       // One that is still waiting for its device or its weights has nothing to lose.
-      if (saw_stop_ || !control.measuring) perform(logic_.on_cancel(slot));
+      if (saw_stop_ || tenure_is_over_ || !control.measuring) perform(logic_.on_cancel(slot));
     }
   }
 
@@ -128,7 +146,7 @@ class AgentLoop {
     if (const AgentState before = std::exchange(state_, condition.state); before != state_) {
       if (state_ == AgentState::paused && !std::exchange(told_of_pause_, true))
         settings_.notice("this agent is paused: " + condition.remark);
-      if (state_ == AgentState::draining && !stop_.raised() && logic_.is_running())
+      if (state_ == AgentState::draining && !stop_.raised() && !tenure_is_over_ && logic_.is_running())
         settings_.notice("draining: finishing the jobs in hand; a second SIGTERM stops them");
     }
     perform(logic_.on_condition(condition, steady_now()));
@@ -196,6 +214,9 @@ class AgentLoop {
   const Wakeup& drain_;
   bool saw_stop_ = false;
   bool saw_drain_ = false;
+  bool tenure_is_over_ = false;
+  bool was_served_ = false;
+  Seconds idle_since_ = steady_now();
   JobRunner runner_;
   Spool spool_;
   AgentLogic logic_;

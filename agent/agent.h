@@ -7,6 +7,13 @@
 
 namespace nightbench {
 
+// When an agent leaves of its own accord.
+struct Tenure {
+  std::optional<Seconds> ends_at{};  // by the steady clock. It then hands its jobs back
+  std::optional<Seconds> idle_for{};
+  bool can_be_preempted = false;  // by a signal to all its processes, its jobs' too
+};
+
 struct AgentSettings {
   AgentProfile profile;
   Target coordinator;
@@ -14,11 +21,12 @@ struct AgentSettings {
   Notice notice;    // what someone watching should know. Called from several threads
   Notice activity;  // the ordinary course of things
   Tools tools = Tools::from_environment();
+  Tenure tenure{};
 };
 
 // The loop around AgentLogic: it connects, runs jobs and delivers their results, and outlasts a coordinator
-// that is away and a disk that is full. It returns when `stop` is raised, which ends its jobs, or when
-// `drain` is and they have finished. Throws if the coordinator refuses it.
+// that is away and a disk that is full. It returns when `stop` is raised or its tenure is over, which ends its jobs, or when
+// `drain` is raised and they have finished. Throws if the coordinator refuses it.
 void run_agent(const AgentSettings& settings, const StateFolder& state, const Wakeup& stop,
                const Wakeup& drain);
 

@@ -5,8 +5,8 @@
 
 namespace nightbench {
 
-AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now)
-    : profile_(std::move(profile)), slots_(profile_.slots.size()), spoke_at_(now), heard_at_(now) {
+AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now, std::optional<Seconds> ends_at)
+    : profile_(std::move(profile)), slots_(profile_.slots.size()), spoke_at_(now), heard_at_(now), ends_at_(ends_at) {
   for (const JobId& job : spooled) undelivered_[job] = std::nullopt;
 }
 
@@ -27,7 +27,7 @@ std::vector<HeldJob> AgentLogic::held() const {
 
 void AgentLogic::speak(Seconds now, AgentActions& actions) {
   spoke_at_ = now;
-  const message::Heartbeat beat{held(), condition_, now};
+  const message::Heartbeat beat{held(), condition_, now, ends_at_ ? std::optional(*ends_at_ - now) : std::nullopt};
   actions.send.push_back(welcome_ ? Message(beat) : message::Hello{profile_, beat});
 }
 

@@ -23,7 +23,7 @@ struct AgentActions {
 // come twice, so it repeats itself until it is answered. Its pace follows the coordinator's lease.
 class AgentLogic {
  public:
-  AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now);
+  AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now, std::optional<Seconds> ends_at = {});
 
   AgentActions on_linked(Seconds now);
   AgentActions on_message(const Message& message, Seconds now);
@@ -39,6 +39,8 @@ class AgentLogic {
 
   Seconds heartbeat() const { return lease_ / 10; }
   bool is_welcome() const { return welcome_; }
+  // Whether the coordinator has answered its last heartbeats.
+  bool is_served(Seconds now) const { return welcome_ && now < heard_at_ + 2 * heartbeat(); }
   bool is_running() const;
   bool has_undelivered() const { return !undelivered_.empty(); }
 
@@ -67,6 +69,7 @@ class AgentLogic {
   Seconds lease_ = kDefaultLease;
   Seconds spoke_at_;
   Seconds heard_at_;
+  std::optional<Seconds> ends_at_;
 };
 
 }  // namespace nightbench

@@ -265,6 +265,7 @@ std::optional<Attempt> JobRunner::run(const Job& job, size_t slot, JobControl& c
   // A command may well pass over a write that failed, and leave half of its events.
   constexpr int64_t kAsGoodAsFull = int64_t{64} << 10;
   auto attempt = JobRun(*this, job, profile.slots.at(slot), control, task).to_the_end();
+  if (signal_delay > 0 && control.cancel.wait(signal_delay)) return std::nullopt;
   if (attempt && free_bytes(work_folder) < kAsGoodAsFull)
     throw Error(Fault::disk_full, fmt::format("the disk of {} is full", work_folder.native()));
   return attempt;

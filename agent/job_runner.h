@@ -46,6 +46,9 @@ struct JobRunner {
   std::shared_ptr<Fetcher> fetcher{};  // none under `run`, whose files are all here
   std::shared_ptr<RerunPolicy> reruns = std::make_shared<RerunPolicy>();
   Tools tools = Tools::from_environment();
+  // How long after a job's processes the agent may get a signal that went to them all. An outcome waits that
+  // long, since a program that is told to stop may well exit with 0.
+  Seconds signal_delay = 0;
 
   // Whatever goes wrong with the job is in the result. Nothing comes back if it is cancelled, or stopped
   // while its agent drains. A full disk is no fault of the job's, and is thrown.

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "core/folders.h"
+#include "core/units.h"
 #include "service/fleet.h"
 
 namespace nightbench {
@@ -18,12 +19,14 @@ Exit be_agent(const Arguments& arguments) {
   options.name = arguments.text("--name");
   if (options.name && (options.name->empty() || options.name->size() > 200))
     throw input_error("--name takes 1 to 200 bytes");
-  for (const std::string& tag : arguments.all("--tag")) {
-    for (const std::string& part : split(tag, ',')) options.tags.emplace(trim(part));
-  }
+  for (const std::string& tag : arguments.names("--tag")) options.tags.insert(tag);
   options.slots = arguments.count("--slots", 1, kMostSlotsADevice);
   options.allow_commands = arguments.has("--allow-commands");
   options.tools = arguments.tools();
+  options.under_slurm = arguments.has("--slurm");
+  options.time_limit = arguments.parsed("--time-limit", parse_duration);
+  const Seconds idle_for = arguments.parsed("--idle-for", parse_duration).value_or(60);
+  if (arguments.has("--exit-when-idle")) options.idle_for = idle_for;
   serve_as_agent(options, log_line);
   return Exit::fine;
 }
@@ -36,15 +39,19 @@ Command agent_command() {
           {{"--join", "TOKEN",
             "From invite, the first time only; - reads standard input (default: NIGHTBENCH_TOKEN)"},
            {"--state-dir", "DIR", "For its key and undelivered results; each agent needs its own"},
-           {"--cache-dir", "DIR", "For checkpoints and remembered hashes"},
+           cache_dir_option(),
            cache_limit_option(),
            {"--name", "NAME", "The machine's name in results (default: its host name)"},
-           {"--tag", "TAG", "A tag for run_on to ask for", Option::Count::repeated},
+           tag_option(),
            slots_option(),
            python_option(),
            llama_bench_option(),
-           {"--allow-commands", "", "Run sweeps' own commands, builds and Python, as this user"}},
-          be_agent};
+           allow_commands_option(),
+           {"--exit-when-idle", "", "Exit once it has had no job for --idle-for"},
+           idle_for_option(),
+           {"--time-limit", "DURATION", "Exit within this time, and take no job that would outlast it"},
+           {"--slurm", "", "It is inside a Slurm job, as nightbench slurm starts it"}},
+          be_agent, Reach::here, true};
 }
 
 }  // namespace nightbench

@@ -4,6 +4,7 @@
 
 #include "analysis/ratio.h"
 #include "checkpoints/cache.h"
+#include "cli/settings.h"
 #include "core/folders.h"
 #include "core/parameters.h"
 #include "core/units.h"
@@ -13,13 +14,13 @@ namespace nightbench {
 std::vector<Command> all_commands() {
   return {init_command(),   plan_command(),      run_command(),          coordinator_command(),
           invite_command(), keys_command(),      revoke_command(),       agent_command(),
-          login_command(),  logout_command(),    submit_command(),       status_command(),
+          join_command(), slurm_command(), login_command(),  logout_command(),    submit_command(),       status_command(),
           agents_command(), logs_command(),      pause_command(),        resume_command(),
           cancel_command(), retry_command(),     query_command(),        show_command(),
           sql_command(),    compare_command(),   history_command(),      bisect_command(),
           audit_command(),  reproduce_command(), bundle_command(),       verify_command(),
           import_command(), export_command(),    report_command(),       serve_command(),
-          backup_command(), doctor_command(),    engine_check_command(), engine_logits_command()};
+          backup_command(), doctor_command(),    engine_check_command(), engine_logits_command(), completion_command(), man_command()};
 }
 
 std::vector<std::string> Arguments::all(const std::string& name) const {
@@ -72,7 +73,9 @@ double Arguments::margin() const { return parsed("--margin", parse_share).value_
 std::optional<Better> Arguments::better() const { return parsed("--better", parse_name<Better>); }
 
 DatabasePath Arguments::database() const {
-  return DatabasePath(has("--db") ? Path(required("--db")) : DatabasePath::default_file());
+  if (has("--db")) return DatabasePath(required("--db"));
+  const auto configured = environment_variable("NIGHTBENCH_DB") ? std::nullopt : configured_database();
+  return DatabasePath(configured ? *configured : DatabasePath::default_file());
 }
 
 Client Arguments::client() const {
@@ -111,6 +114,23 @@ Tools Arguments::tools() const {
 TableFormat Arguments::format() const {
   return with_context("--format",
                       [&] { return parse_name<TableFormat>(text("--format").value_or("table")); });
+}
+
+Option database_option() {
+  return {"--db", "FILE",
+          "The database (default: NIGHTBENCH_DB, else the login's, else the config file's, else in the user's data folder)"};
+}
+
+Option tag_option() { return {"--tag", "TAG", "A tag for run_on to ask for", Option::Count::repeated}; }
+
+Option cache_dir_option() { return {"--cache-dir", "DIR", "For checkpoints and remembered hashes"}; }
+
+Option idle_for_option() {
+  return {"--idle-for", "DURATION", "How long an agent that exits when idle waits for a job (default: 1m)"};
+}
+
+Option allow_commands_option() {
+  return {"--allow-commands", "", "Run sweeps' own commands, builds and Python, as this user"};
 }
 
 Option sweep_file_option() { return {"SWEEP", "", "The sweep's YAML file", Option::Count::required}; }

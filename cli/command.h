@@ -95,9 +95,18 @@ struct Command {
   std::vector<Option> options;
   std::function<Exit(const Arguments&)> run;
   Reach reach = Reach::here;
+  bool takes_settings = false;  // see cli/settings.h
 };
 
+inline constexpr const char* kAbout = "Benchmarks LLM inference on one machine or a fleet, and keeps every result.";
+
+// Every command has it.
+Option database_option();
 // Options that mean the same in every command that has them.
+Option tag_option();
+Option cache_dir_option();
+Option idle_for_option();
+Option allow_commands_option();
 Option sweep_file_option();
 Option set_option();
 Option format_option();
@@ -121,6 +130,8 @@ Command invite_command();
 Command keys_command();
 Command revoke_command();
 Command agent_command();
+Command join_command();
+Command slurm_command();
 Command login_command();
 Command logout_command();
 Command submit_command();
@@ -147,6 +158,8 @@ Command report_command();
 Command serve_command();
 Command backup_command();
 Command doctor_command();
+Command completion_command();
+Command man_command();
 Command engine_check_command();
 Command engine_logits_command();
 

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/remote.h"
+#include "cli/settings.h"
 #include "cli/terminal.h"
 #include "core/build_info.h"
 #include "service/answers.h"
@@ -19,11 +20,6 @@ void declare_option(CLI::App& parser, const Option& option) {
   declared->description(option.help)->required(option.is_required());
   if (option.count == Option::Count::one_or_more) declared->expected(1, -1)->allow_extra_args();
   if (option.repeats()) declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-}
-
-Option database_option() {
-  return {"--db", "FILE",
-          "The database (default: NIGHTBENCH_DB, else the login's, else in the user's data folder)"};
 }
 
 std::string version_text() {
@@ -56,12 +52,21 @@ void hide_secrets(std::span<char*> words) {
   }
 }
 
+Exit run_settled(const Command& command, const Settled& settled) try {
+  return command.reach == Reach::reads ? run_beside_database(command.name, settled.arguments, command.run)
+                                       : command.run(settled.arguments);
+} catch (const Error& error) {
+  for (const auto& [flag, origin] : settled.origins) {
+    if (std::string_view(error.what()).starts_with(flag)) throw Error(error.fault(), origin + ": " + error.what());
+  }
+  throw;
+}
+
 Exit dispatch(int argc, char** argv) {
   if (argc == 4 && argv[1] == kAnswerFlag) return answer_remote(argv[2], argv[3]);
   const std::vector<Command> commands = all_commands();
   refuse_unknown_command(commands, argc, argv);
-  CLI::App program("Benchmarks LLM inference on one machine or a fleet, and keeps every result.",
-                   "nightbench");
+  CLI::App program(kAbout, "nightbench");
   program.set_version_flag("--version", version_text());
   program.require_subcommand(0, 1);
   declare_option(program, database_option());
@@ -73,7 +78,10 @@ Exit dispatch(int argc, char** argv) {
       engine = program.add_subcommand(words[0], "Check this machine's native engine")->require_subcommand(1);
     CLI::App* parser = parsers.emplace_back(
         (words.size() > 1 ? engine : &program)->add_subcommand(words.back(), command.summary));
-    for (const Option& option : command.options) declare_option(*parser, option);
+    for (Option option : command.options) {
+      if (command.takes_settings && option.count == Option::Count::required) option.count = Option::Count::optional;
+      declare_option(*parser, option);
+    }
     declare_option(*parser, database_option());
   }
   try {
@@ -90,10 +98,7 @@ Exit dispatch(int argc, char** argv) {
       given[option.name] = parsers[i]->get_option(option.name)->results();
     if (parsers[i]->count("--db") > 0) given["--db"] = parsers[i]->get_option("--db")->results();
     hide_secrets(std::span(argv, static_cast<size_t>(argc)));
-    const Arguments arguments(std::move(given));
-    return commands[i].reach == Reach::reads
-               ? run_beside_database(commands[i].name, arguments, commands[i].run)
-               : commands[i].run(arguments);
+    return run_settled(commands[i], with_settings(commands[i], Arguments(std::move(given))));
   }
   std::fputs(program.help().c_str(), stderr);
   return Exit::bad_input;

@@ -118,11 +118,4 @@ void show_upload(const std::string& name, int64_t done, int64_t total) {
   show_transfer("uploading " + name, done, total);
 }
 
-std::string shell_quoted(const std::string& word) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=:,@";
-  if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
-  return "'" + join(split(word, '\''), R"('\'')") + "'";
-}
-
 }  // namespace nightbench

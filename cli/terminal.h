@@ -51,7 +51,4 @@ void clear_progress();
 void show_download(const std::string& name, int64_t done, int64_t total);
 void show_upload(const std::string& name, int64_t done, int64_t total);
 
-// For a command that the user may paste.
-std::string shell_quoted(const std::string& word);
-
 }  // namespace nightbench

@@ -1,5 +1,6 @@
 #include "coordinator/active_sweep.h"
 
+#include "core/clock.h"
 #include "core/digest.h"
 #include "core/random.h"
 #include "sweeps/commit_ranges.h"
@@ -93,6 +94,19 @@ std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) co
   if (agent.only_sweep != (is_of_run() ? submission.id : SweepId{})) return std::nullopt;
   if (agent.job_version < plan->job_version()) return std::nullopt;
   return plan->definition().run_on.seat(agent, slot);
+}
+
+void ActiveSweep::note_duration(const ClassId& hardware, const Result& result) {
+  const auto start = parse_time(result.started_at.value_or(""));
+  const auto end = parse_time(result.finished_at.value_or(""));
+  // One job that hangs says nothing of the others.
+  if (start && end && result.status == Status::ok)
+    longest_jobs[hardware] = std::max(longest_jobs[hardware], end->seconds - start->seconds);
+}
+
+Seconds ActiveSweep::time_needed(const ClassId& hardware) const {
+  const auto longest = longest_jobs.find(hardware);
+  return longest == longest_jobs.end() ? 0 : 1.25 * longest->second;
 }
 
 JobRecord successor_of(const JobRecord& job, const ResultId& result) {

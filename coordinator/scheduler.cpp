@@ -67,6 +67,7 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
                                    sweep.first_refusers.emplace(job.key.point, id).first->second != id;
     if (!is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
     write_standing(id);
+    sweep.note_duration(job.record.identity.hardware_class, result);
     close(job, std::move(result), report.log);
     review(sweep, sweep.outlook.waiting);
   }
@@ -123,6 +124,7 @@ std::vector<JobId> Scheduler::jobs_where(const std::function<bool(const OpenJob&
 void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
   AgentState& agent = agents_.at(id);
   agent.heard_at = now_;
+  agent.leaves_at = heartbeat.time_left ? std::optional(now_ + *heartbeat.time_left) : std::nullopt;
   agent.told = {heartbeat.condition.state, shorten(heartbeat.condition.remark, 500)};
   actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_}});
   reconcile(id, heartbeat.held);

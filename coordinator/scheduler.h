@@ -81,6 +81,7 @@ class Scheduler {
     AgentCondition told;     // by the agent
     AgentCondition written;  // to the database
     FailureStreaks streaks;
+    std::optional<Seconds> leaves_at{};
 
     bool takes_jobs() const { return told.state == AgentCondition::State::ready; }
   };

@@ -77,6 +77,7 @@ void Scheduler::choose_work(const AgentState& agent, SlotState& slot) {
   for (const auto& [sweep, share] : candidates) {
     const SweepId& id = sweep->submission.id;
     if (sweep->controls.paused || is_out_of_time(*sweep)) continue;
+    if (agent.leaves_at && now_ + sweep->time_needed(share->seat.hardware_class) > *agent.leaves_at) continue;
     if (agent.streaks.bars(id, now_) && has_substitute(agent, id, share->seat)) continue;
     if (!take_work(*sweep, agent, share->seat, slot)) continue;
     sweep->last_turn = ++turns_;

@@ -5,7 +5,7 @@
 namespace nightbench::build_info {
 
 extern const char* const version;
-extern const char* const commit;  // empty when the source was not a git checkout
+extern const char* const commit;  // empty when the source was neither a git checkout nor an archive of one
 extern const bool dirty;
 extern const char* const compiler;
 extern const char* const flags;

@@ -192,6 +192,13 @@ std::string shorten(std::string_view text, size_t limit) {
   return std::string(text.substr(0, limit)) + "...";
 }
 
+std::string shell_quoted(const std::string& word) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=:,@";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
+  return "'" + join(split(word, '\''), R"('\'')") + "'";
+}
+
 std::string percent_encoded(std::string_view text) {
   std::string encoded;
   for (const char letter : text) {

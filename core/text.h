@@ -32,6 +32,8 @@ std::string decode_text(std::string_view bytes, const std::string& file);
 size_t display_width(std::string_view text);
 // At most `limit` bytes and an ellipsis, cut between characters.
 std::string shorten(std::string_view text, size_t limit);
+// As one word of a command for sh.
+std::string shell_quoted(const std::string& word);
 // For any part of a URL.
 std::string percent_encoded(std::string_view text);
 

@@ -41,11 +41,13 @@ struct Heartbeat {
   std::vector<HeldJob> held;
   AgentCondition condition;
   Seconds sent_at = 0;  // by its own steady clock
+  std::optional<Seconds> time_left{};  // until it must leave
 
   static void fields(auto& self, auto&& field) {
     field("held", self.held);
     field("condition", self.condition);
     field("sent_at", self.sent_at);
+    field("time_left", self.time_left);
   }
 };
 

@@ -1,11 +1,35 @@
 #include "service/fleet.h"
 
+#include <cmath>
+
 #include "agent/agent.h"
+#include "agent/allocation.h"
 #include "agent/probe.h"
 #include "coordinator/server.h"
+#include "core/digest.h"
 #include "service/answers.h"
 
 namespace nightbench {
+namespace {
+
+// Many agents share one home folder. Each takes the first free folder of its node, and with it the key and the
+// undelivered results of an earlier allocation there.
+std::optional<StateFolder> node_state(const Path& root, const Invitation& invitation, const Allocation& allocation) {
+  constexpr int kMostAgentsANode = 1024;
+  const Path node = root / "slurm" / short_hash(invitation.coordinator.public_key) / allocation.machine_id.text;
+  for (int agent = 1; agent <= kMostAgentsANode; ++agent) {
+    if (auto state = StateFolder::try_open(node / std::to_string(agent))) return state;
+  }
+  return std::nullopt;
+}
+
+// Early enough to hand its jobs back. By the steady clock.
+std::optional<Seconds> end_of_stay(std::optional<Seconds> limit, const std::optional<Allocation>& allocation) {
+  if (allocation && allocation->time_left) limit = std::min(*allocation->time_left, limit.value_or(HUGE_VAL));
+  return limit ? std::optional(steady_now() + *limit - std::min(30.0, *limit / 10)) : std::nullopt;
+}
+
+}  // namespace
 
 void serve_fleet(const DatabasePath& database, const FleetOptions& options, const Wakeup& stop,
                  const Notice& notice) {
@@ -47,19 +71,25 @@ void serve_fleet(const DatabasePath& database, const FleetOptions& options, cons
 void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
   const auto invitation =
       options.token ? std::optional(Invitation::from_token(*options.token)) : std::nullopt;
-  const auto state = StateFolder::try_open(options.state_folder);
+  const auto allocation = options.under_slurm ? std::optional(enter_allocation()) : std::nullopt;
+  if (allocation && !invitation) throw input_error("--slurm needs --join");
+  const Tenure tenure{end_of_stay(options.time_limit, allocation), options.idle_for, options.under_slurm};
+  const auto state = allocation ? node_state(options.state_folder, *invitation, *allocation)
+                                : StateFolder::try_open(options.state_folder);
   if (!state)
     throw environment_error("another agent is using {}; give each its own --state-dir",
                             options.state_folder.native());
   AgentProfile profile = probe_machine(options.slots);
-  profile.name = options.name.value_or(profile.name);
+  profile.name = allocation ? allocation->node : options.name.value_or(profile.name);
+  if (allocation) profile.machine_id = allocation->machine_id;
   profile.tags = options.tags;
   profile.allows_commands = options.allow_commands;
   const AgentSettings settings{
-      profile, state->coordinator(invitation, profile.name), options.models, notice, notice, options.tools};
+      profile, state->coordinator(invitation, profile.name), options.models, notice, notice, options.tools, tenure};
   // Only now, so that Ctrl-C ends a join that is still waiting.
   const Wakeup& stop = stop_on_signals();
-  const Wakeup& drain = drain_on_sigterm();
+  const Wakeup never;
+  const Wakeup& drain = tenure.can_be_preempted ? never : drain_on_sigterm();
   std::map<std::string, size_t> classes;
   for (const Slot& slot : profile.slots) ++classes[hardware_class(slot.hardware).text];
   for (const auto& [name, slots] : classes)

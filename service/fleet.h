@@ -36,6 +36,9 @@ struct FleetAgentOptions {
   int slots = 1;
   bool allow_commands = false;
   Tools tools;
+  std::optional<Seconds> idle_for;  // after which it exits
+  std::optional<Seconds> time_limit;
+  bool under_slurm = false;
 };
 
 void serve_as_agent(const FleetAgentOptions& options, const Notice& notice);

@@ -1,0 +1,21 @@
+#pragma once
+
+// What stands in for a flag that was not given: the environment, and then the config file. See
+// docs/operations.md.
+
+#include "cli/command.h"
+
+namespace nightbench {
+
+struct Settled {
+  Arguments arguments;
+  std::map<std::string, std::string> origins;  // of the options that no flag gave
+};
+
+// Throws an input error for a mistake anywhere in the config file, or a required option that nothing gives.
+Settled with_settings(const Command& command, const Arguments& flags);
+
+// The config file's `db`.
+std::optional<Path> configured_database();
+
+}  // namespace nightbench
