@@ -2,6 +2,21 @@
 
 namespace nightbench {
 
+TEST_F(Scheduling, AnAgentThatMustLeaveGetsNoJobThatWouldOutlastIt) {
+  submit(command_sweep(1, "trials: 9"));
+  note(scheduler.on_hello({"brief"}, {fake_agent("brief"), {.time_left = 300}}, now));
+  now += 100;
+  report("brief", next("brief"), 100);
+  now += 100;
+  report("brief", next("brief"), 100);
+  EXPECT_TRUE(assigned["brief"].empty());
+  submit(submission_from(command_sweep(1, "name: quick\ntrials: 1"), "aaaaaaaaaaaa"));
+  EXPECT_EQ(next("brief").identity.sweep_name, "quick");
+  hello(fake_agent("lasting"));
+  work({"lasting"});
+  EXPECT_EQ(tally(), (Tally{{"brief", 2}, {"lasting", 7}}));
+}
+
 TEST_F(Scheduling, TrialsGoInRoundsEachShuffledAnew) {
   hello(fake_agent("a"));
   submit(command_sweep(10, "trials: 3"));

@@ -87,9 +87,7 @@ def check(program: str, folder: Path) -> None:
     output("scontrol", "update", "PartitionName=night", "State=UP")
     wait_until("two agents share the node and the home folder", lambda: len(rows("agents")) == 2)
     wait_until("a job is running", ran)
-    for process in Path("/proc").glob("[0-9]*"):
-        for file in ("cmdline", "environ"):
-            assert "nb1-" not in subprocess.getoutput(f"strings {process / file}"), process
+    assert "nb1-" not in output("ps", "axeww")
 
     output("scancel", ran()[0])
     wait_until("the other agent goes on", lambda: len(ran()) == 2)

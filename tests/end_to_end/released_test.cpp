@@ -1,0 +1,69 @@
+// The files of tests/released are what releases have stored. They never change; a new version gets a file of its own.
+
+#include "agent/spool.h"
+#include "core/digest.h"
+#include "tests/support/program.h"
+
+namespace nightbench {
+
+class Released : public EndToEnd {
+ protected:
+  void copy_in(const std::string& file, const std::string& name) const {
+    write(name, read_file("tests/released/" + file, size_t{1} << 20));
+  }
+  // What each of the files holds of the sweep `native`.
+  void expect_native_results() const {
+    EXPECT_THAT(rows("SELECT result_id, record_sha256, median FROM results JOIN metrics USING (result_id) "
+                     "WHERE metric = 'decode.throughput' ORDER BY 1"),
+                ElementsAre(@ROWS@));
+  }
+};
+
+TEST_F(Released, ADatabaseOpensWholeAndItsUnfinishedSweepGoesOn) {
+  copy_in("database-3.db", "r.db");
+  expect_native_results();
+  EXPECT_EQ(nightbench({"verify", "--expect", "@CHAIN@"}).code, 0);
+  EXPECT_THAT(rows("SELECT sweep_name, status, count(*) FROM results GROUP BY 1, 2"),
+              ElementsAre("imported|ok|2", "native|ok|2", "unfinished|failed|1"));
+  EXPECT_THAT(nightbench({"logs", "unfinished"}).out, HasSubstr("a line of its log"));
+  EXPECT_EQ(json({"keys"}).size(), 2);
+
+  const auto coordinator = start({"coordinator", "--listen", "tcp://127.0.0.1:0"});
+  const auto agent = start({"agent", "--join", std::string(trim(nightbench({"invite"}).out)), "--state-dir", "agent", "--allow-commands"});
+  EXPECT_TRUE(agent->says("of unfinished: failed")) << agent->err();
+}
+
+TEST_F(Released, ABundleVerifiesAndIsImportedWhole) {
+  copy_in("bundle-1.jsonl", "b.jsonl");
+  EXPECT_EQ(nightbench({"verify", "b.jsonl", "--expect", "@BUNDLE@"}).code, 0);
+  EXPECT_EQ(nightbench({"import", "b.jsonl"}).code, 0);
+  expect_native_results();
+}
+
+TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
+  copy_in("bundle-1.jsonl", "b.jsonl");
+  std::string newer = read("b.jsonl");
+  newer.replace(newer.find("\"version\":1"), 11, "\"version\":99");
+  write("b.jsonl", newer);
+  for (const char* command : {"verify", "import"}) {
+    const Ended ended = nightbench({command, "b.jsonl"});
+    EXPECT_EQ(ended.code, 2);
+    EXPECT_THAT(ended.err, HasSubstr("upgrade"));
+  }
+  EXPECT_EQ(read("b.jsonl"), newer);
+  EXPECT_FALSE(std::filesystem::exists(path("r.db")));
+}
+
+TEST_F(Released, ASpooledResultIsReadFromItsFileAndFromATray) {
+  const JobId job{"@JOB@"};
+  copy_in("spool-1.result", "filed/" + job.text + ".result");
+  write("trays/0", read("filed/" + job.text + ".result") + '\0');
+  for (const auto& [folder, trays] : {std::pair("filed", "none"), std::pair("empty", "trays")}) {
+    const message::Report report = Spool(path(folder), path(trays)).get(job).value();
+    EXPECT_EQ(sha256(report.record), "@RECORD@");
+    EXPECT_EQ(from_record(report.record).status, Status::failed);
+    EXPECT_EQ(report.log, "a line of its log\n");
+  }
+}
+
+}  // namespace nightbench

@@ -1,0 +1,154 @@
+"""Runs each `nightbench` line of the pages' sh blocks, in order, and checks each YAML block.
+
+    manual.py PAGE...
+
+A page starts with the same small history, and has its placeholders filled from that. A model from the hub
+becomes a tiny one, every address loopback, and `slurm` a dry run. Lines that need sudo are not run.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+CMAKE = """cmake_minimum_required(VERSION 3.22)
+project(bench NONE)
+configure_file(bench bench COPYONLY)
+"""
+BENCH = """#!/bin/sh
+echo '{"event": "metric", "name": "decode.throughput", "unit": "tokens/s", "value": %d.'$$'}' \\
+  >> "$NIGHTBENCH_EVENTS"
+"""
+# What a command that keeps running says once it is up.
+READY = {"coordinator": "agents reach it", "agent": "connected to", "serve": "Ctrl-C"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def sh(line, codes=(0,)):
+    done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, timeout=600)
+    assert done.returncode in codes, f"{line}\nexited with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout.strip()
+
+
+def tiny(text):
+    return re.sub(r"hf:[\w./-]+", "SmolLM2", text)
+
+
+def make_history(nightly):
+    """In the working folder. Returns what the placeholders stand for."""
+    sh("git init -q -b main && git config user.name test && git config user.email test@example.org")
+    Path("CMakeLists.txt").write_text(CMAKE)
+    for speed, day in ((1000, "2020-01-01"), (1001, "2020-01-02"), (500, time.strftime("%F"))):
+        Path("bench").write_text(BENCH % speed)
+        sh(f"chmod +x bench && git add . && GIT_COMMITTER_DATE='{day} 00:00' git commit -qm {speed}")
+    sh("git tag v1.2 main~2 && git remote add origin . && git fetch -q origin")
+    Path("nightly.yaml").write_text(nightly + "reruns: 0\n")
+    sh("nightbench run nightly.yaml")
+    sh("nightbench engine logits --model random:tiny --tokens 1")
+    shutil.copytree(next(Path(os.environ["NIGHTBENCH_CACHE_DIR"]).rglob("config.json")).parent, "SmolLM2")
+    params = {"model": "SmolLM2", "prompt_len": 4, "new_tokens": 4}
+    sweep = {"params": params, "matrix": {"precision": ["fp32", "bf16"], "batch": [1, 2]}, "reruns": 0}
+    Path("prepared.yaml").write_text(json.dumps(sweep))
+    sh("nightbench run prepared.yaml && nightbench export sweep=last --as steps-json -o results.json")
+    sh("nightbench export 'sweep=last and batch=1' --as steps-ms-json -o times.txt")
+    Path("llama-bench.md").write_text(
+        "| model | size | params | backend | threads | test | t/s |\n|---|---|---|---|---|---|---|\n"
+        "| llama 1B Q8_0 | 1.22 GiB | 1.24 B | CPU | 2 | tg128 | 20.50 ± 0.10 |\n"
+    )
+    result = json.loads(sh("nightbench show last --record"))
+    return {
+        "RESULT": result["result_id"],
+        "64d08e91": result["checkpoint"]["sha256"][:8],
+        "path/to/model": "SmolLM2",
+        "1a2b": sh("git rev-parse main~1"),
+        "3c4d": sh("git rev-parse main"),
+        "HASH": "$(head -1 table1.jsonl | sha256sum | cut -c1-64)",
+        "tcp://0.0.0.0:7700": "tcp://127.0.0.1:0",
+        "--bind 0.0.0.0": "--bind 127.0.0.1",
+        "| mail -s done me@example.org": "",
+        "openssl rand -hex 24": "echo 0123456789abcdef",
+    }
+
+
+def keep_running(line, stack):
+    log = Path(f"{line.split()[1]}.log")
+    with log.open("w") as output:
+        process = subprocess.Popen(["bash", "-c", "exec " + line], stdout=output, stderr=output)
+    stack.callback(process.wait)
+    stack.callback(process.send_signal, signal.SIGINT)
+    while READY[line.split()[1]] not in log.read_text():
+        assert process.poll() is None, f"{line}\n{log.read_text()}"
+        time.sleep(0.05)
+
+
+def run_page(page, placeholders, stack):
+    lines = [tiny(line.split("  #")[0].strip()) for block in blocks(page, "sh") for line in block.splitlines()]
+    if "nightbench init" not in lines:
+        shutil.copy("prepared.yaml", "sweep.yaml")
+    if any("gpu-box" in line for line in lines):
+        keep_running("nightbench coordinator --listen tcp://127.0.0.1:0", stack)
+        keep_running("nightbench agent --name gpu-box --join $(nightbench invite)", stack)
+    count = 0
+    for line in lines:
+        for placeholder, value in placeholders.items():
+            line = line.replace(placeholder, value)
+        if not line.startswith(("nightbench ", "echo ")):
+            continue
+        count += 1
+        command = line.split()[1]
+        if command in READY:
+            keep_running(line.removesuffix("&") + (" --port 0" if command == "serve" else ""), stack)
+        elif command == "invite":
+            placeholders = placeholders | {"TOKEN": sh(line)}
+        else:
+            sh(line + (" --dry-run" if command == "slurm" else ""), (1,) if "--fail-if" in line else (0,))
+    return count
+
+
+def check_yaml(text):
+    file = Path("block.yaml")
+    if text.startswith("version: 1\ndb:"):
+        file.write_text(text)
+        sh("NIGHTBENCH_CONFIG=block.yaml nightbench slurm --dry-run")
+        return
+    file.write_text(tiny(text) + ("" if "params" in text else "params: {model: SmolLM2}\n"))
+    Path("engine.py").touch()
+    sh("nightbench plan block.yaml")
+    if "hf:" in text and "pytorch" not in text:
+        sh("nightbench run block.yaml --set trials=1 --set reruns=0 --set new_tokens=4")
+
+
+def main(pages):
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name, "home")
+        for variable in [key for key in os.environ if key.startswith(("NIGHTBENCH_", "XDG_"))]:
+            del os.environ[variable]
+        os.environ.update(HOME=str(home), NIGHTBENCH_CACHE_DIR=f"{name}/cache", HF_HUB_OFFLINE="1")
+        os.environ.update(NIGHTBENCH_LOCK_DIR=name, NIGHTBENCH_SYSTEM_ROOT=name, CUDA_VISIBLE_DEVICES="")
+        (home / "work").mkdir(parents=True)
+        os.chdir(home / "work")
+        placeholders = make_history(blocks(next(page for page in pages if page.stem == "commits"), "yaml")[0])
+        shutil.copytree(home, f"{name}/start")
+        for page in pages:
+            shutil.rmtree(home)
+            shutil.copytree(f"{name}/start", home)
+            os.chdir(home / "work")
+            with ExitStack() as stack:
+                commands = run_page(page, placeholders, stack)
+            for text in blocks(page, "yaml"):
+                check_yaml(text)
+            print(f"ok: {page.name}: {commands} commands, {len(blocks(page, 'yaml'))} files", flush=True)
+
+
+if __name__ == "__main__":
+    main([Path(page).resolve() for page in sys.argv[1:]])
