@@ -57,7 +57,7 @@ TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
 TEST_F(Released, ASpooledResultIsReadFromItsFileAndFromATray) {
   const JobId job{"@JOB@"};
   copy_in("spool-1.result", "filed/" + job.text + ".result");
-  write("trays/0", read("filed/" + job.text + ".result") + '\0');
+  write("trays/0123456789abcdef.tray", read("filed/" + job.text + ".result") + '\0');
   for (const auto& [folder, trays] : {std::pair("filed", "none"), std::pair("empty", "trays")}) {
     const message::Report report = Spool(path(folder), path(trays)).get(job).value();
     EXPECT_EQ(sha256(report.record), "@RECORD@");

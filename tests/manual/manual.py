@@ -23,7 +23,7 @@ project(bench NONE)
 configure_file(bench bench COPYONLY)
 """
 BENCH = """#!/bin/sh
-echo '{"event": "metric", "name": "decode.throughput", "unit": "tokens/s", "value": %d.'$$'}' \\
+echo '{"event": "samples", "metric": "decode.throughput", "unit": "tokens/s", "values": [%d.'$$']}' \\
   >> "$NIGHTBENCH_EVENTS"
 """
 # What a command that keeps running says once it is up.
