@@ -56,7 +56,7 @@ std::optional<std::string> Git::try_run(const std::vector<std::string>& argument
   try {
     return run(arguments);
   } catch (const Error& error) {
-    if (error.fault() != Fault::input && error.fault() != Fault::unsupported) throw;
+    if (!error.is_refusal()) throw;
     return std::nullopt;
   }
 }

@@ -22,6 +22,8 @@ struct ProcessRequest {
 struct ProcessOutcome {
   SupervisorReport report;
   std::string log;  // standard output and error as UTF-8; past kMaxLogBytes, the start and the end
+
+  bool succeeded() const { return report.ending == SupervisorReport::Ending::exited && report.code == 0; }
 };
 
 // Runs it under the supervisor, and returns when the whole tree of processes has gone. Raising `cancel`

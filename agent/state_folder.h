@@ -10,6 +10,7 @@ namespace nightbench {
 // time holds a folder.
 class StateFolder {
  public:
+  static Path usual_in(const Path& data_folder) { return data_folder / "agent"; }
   // Nothing if another agent holds it.
   static std::optional<StateFolder> try_open(const Path& folder);
 

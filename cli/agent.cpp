@@ -1,3 +1,4 @@
+#include "agent/state_folder.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "core/folders.h"
@@ -11,7 +12,7 @@ Exit be_agent(const Arguments& arguments) {
   FleetAgentOptions options;
   options.token = arguments.token("--join");
   options.state_folder =
-      arguments.has("--state-dir") ? Path(arguments.required("--state-dir")) : data_folder() / "agent";
+      arguments.has("--state-dir") ? Path(arguments.required("--state-dir")) : StateFolder::usual_in(data_folder());
   options.models = {arguments.has("--cache-dir")
                         ? std::filesystem::absolute(arguments.required("--cache-dir"))
                         : cache_folder(),
@@ -41,7 +42,7 @@ Command agent_command() {
            {"--state-dir", "DIR", "For its key and undelivered results; each agent needs its own"},
            cache_dir_option(),
            cache_limit_option(),
-           {"--name", "NAME", "The machine's name in results (default: its host name)"},
+           {"--name", "NAME", "The machine's name in results (default: its host name); not under Slurm"},
            tag_option(),
            slots_option(),
            python_option(),

@@ -53,13 +53,11 @@ void print_audit(const Audit& audit, const Arguments& arguments) {
     print(render(audit_for_programs(audit), format));
     return;
   }
-  const bool markdown = format == TableFormat::markdown;
   print(fmt::format("Checkpoint {} has {}.\n\n{}\n", audit.checkpoint,
                     counted(audit.results.size(), "result"),
                     render(audit_listing(audit, arguments.has("--results")), format)));
   for (const AuditFinding& finding : audit.findings)
-    print(markdown ? "- " + markdown_text(finding_text(finding)) + "\n"
-                   : printable(finding_text(finding)) + "\n");
+    print_item(finding_text(finding), format);
   print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict),
                     agreement_text(audit)));
 }
@@ -100,7 +98,7 @@ Exit rerun_audited(const Arguments& arguments, const std::string& hash) {
       ++ran;
       failed = failed || reproduced->failed();
     } catch (const Error& error) {
-      if (error.fault() != Fault::input && error.fault() != Fault::unsupported) throw;
+      if (!error.is_refusal()) throw;
       tell(fmt::format("Result {} is not run again: {}", original.id.text, error.what()));
     }
     tell("");
@@ -126,7 +124,7 @@ Command audit_command() {
       {kAudited, "", "A checkpoint's or a shard's hash, its first digits, or the weights themselves",
        Option::Count::required},
       {"--results", "", "List each result, with its id"},
-      {"--rerun", "", "First reproduce the newest result of each hardware class, engine and precision"}};
+      {"--rerun", "", "First reproduce the newest result of each hardware class, engine and precision, with the options below"}};
   std::ranges::copy(reproduce_options(), std::back_inserter(options));
   return {"audit", "Say whether the results from one set of weights reproduce", options, audit_weights,
           Reach::chooses};

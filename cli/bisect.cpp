@@ -49,7 +49,7 @@ Exit bisect_range(const Arguments& arguments) {
   const bool on_fleet = arguments.has("--fleet") || !client.database();
   if (on_fleet) client.require_coordinator();
   const BisectRequest request{
-      arguments.required("SWEEP"),
+      arguments.required("SWEEP_FILE"),
       arguments.all("--set"),
       arguments.required("--good"),
       arguments.text("--bad").value_or("HEAD"),
@@ -91,14 +91,14 @@ Exit bisect_range(const Arguments& arguments) {
 Command bisect_command() {
   return {"bisect",
           "Find the commit that made a point slower",
-          {{"SWEEP", "", "A sweep of one point, with a repo", Option::Count::required},
+          {{"SWEEP_FILE", "", "A sweep of one point, with a repo", Option::Count::required},
            {"--good", "REVISION", "One that is fast", Option::Count::required},
            {"--bad", "REVISION", "A later one that is slow (default: HEAD)"},
            {"--metric", "NAME", "What has got worse (default: the point's main metric)"},
            set_option(),
            margin_option(),
            better_option(),
-           {"--max-trials", "N", "For one step, before it is given up (default: 96)"},
+           {"--max-trials", "N", "For one step, before it is given up (default: 96; at least 8)"},
            {"--fleet", "", "Run on the coordinator's agents, as under a login, and not on this machine"},
            python_option(),
            llama_bench_option(),

@@ -8,7 +8,7 @@ namespace {
 Exit bundle_query(const Arguments& arguments) {
   const std::string output = arguments.output("-o");
   Sqlite database = open_reader(arguments.database());
-  const FrozenQuery frozen = freeze_query(database, arguments.required("FILTER"), arguments.all("--metric"));
+  const FrozenQuery frozen = freeze_query(database, arguments.required("FILTER"), arguments.names("--metric"));
   if (output == "-") {
     print(frozen.bytes);
   } else {
@@ -26,7 +26,7 @@ Command bundle_command() {
   return {"bundle",
           "Freeze a query in one file, with its samples and provenance, and print the hash to cite",
           {{"FILTER", "", "As for query", Option::Count::required},
-           {"-o", "FILE", "Where to write it (default: standard output)"},
+           output_option(),
            {"--metric", "NAME", "For its table (default: all)", Option::Count::repeated}},
           bundle_query,
           Reach::reads};

@@ -153,10 +153,10 @@ Exit compare_sides(const Arguments& arguments) {
   const double margin = arguments.margin();
   const std::optional<double> slowdown = arguments.parsed("--fail-if-slower", parse_share);
   Sqlite database = open_reader(arguments.database());
-  check_metric_names(database, arguments.all("--metric"));
+  check_metric_names(database, arguments.names("--metric"));
   const Comparison comparison =
       compare_results(database, {arguments.required("BASE"), arguments.required("CANDIDATE"),
-                                 arguments.text("--where").value_or(""), arguments.all("--metric"),
+                                 arguments.text("--where").value_or(""), arguments.names("--metric"),
                                  arguments.names("--ignore"), arguments.better()});
   const char* empty_side = comparison.bases.empty()        ? "BASE"
                            : comparison.candidates.empty() ? "CANDIDATE"

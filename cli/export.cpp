@@ -8,7 +8,7 @@ namespace {
 
 Exit export_to_file(const Arguments& arguments) {
   const auto format =
-      with_context("--as", [&] { return parse_name<ExportFormat>(arguments.required("--as")); });
+      arguments.parsed("--as", parse_name<ExportFormat>).value();
   Sqlite database = open_reader(arguments.database());
   OutputFile file(arguments.output("-o"));
   export_results(
@@ -24,7 +24,7 @@ Command export_command() {
           "Write results in a layout for other tools",
           {{"FILTER", "", "As for query (default: all results)"},
            {"--as", "FORMAT", join(all_names<ExportFormat>(), ", "), Option::Count::required},
-           {"-o", "FILE", "Where to write it (default: standard output)"}},
+           output_option()},
           export_to_file,
           Reach::reads};
 }

@@ -25,8 +25,7 @@ void print_history(const History& history, TableFormat format, bool with_steps) 
   if (with_steps && history.steps.size() > 1) print("\n" + render(steps_for_people(history), format));
   print("\n");
   for (const History::Change& change : history.changes)
-    print(markdown ? "- " + markdown_text(change_text(history, change)) + "\n"
-                   : printable(change_text(history, change)) + "\n");
+    print_item(change_text(history, change), format);
   if (history.changes.empty()) print(no_change_text(history) + "\n");
 }
 

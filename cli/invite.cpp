@@ -7,7 +7,7 @@ namespace nightbench {
 Command invite_command() {
   return {"invite",
           "Print a token with which to join the running coordinator",
-          {{"--role", "ROLE", "agent (the default), for agent --join; or submit, for login"},
+          {{"--role", "ROLE", "agent (the default), for join or agent --join; or submit, for login"},
            {"--uses", "N", "How many may join with it (default: 100 agents, or 1 login)"},
            {"--expires", "DURATION", "For how long they may (default: 24h)"}},
           [](const Arguments& arguments) {

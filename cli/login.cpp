@@ -14,7 +14,7 @@ Command login_command() {
               throw input_error(
                   "login needs a token; get one on the coordinator's machine with nightbench invite --role "
                   "submit");
-            tell(fmt::format("Logged in to {}. Commands that name no database now go there, except run.",
+            tell(fmt::format("Logged in to {}. Commands that submit, watch or query now go there; run stays here.",
                              log_in(*token)));
             if (environment_variable("NIGHTBENCH_DB"))
               tell("warning: NIGHTBENCH_DB names one; unset it to use the login");

@@ -14,6 +14,7 @@ Exit show_logs(const Arguments& arguments) {
   Sqlite database = open_reader(arguments.database());
   const std::string reference = arguments.text("ID").value_or("last");
   const auto sweep = find_sweep(database, reference);
+  if (!sweep && reference == "last") throw no_such_sweep(database, reference);
   if (!sweep) {
     const auto stored = find_result(database, reference);
     if (!stored) throw input_error("no sweep, result or job has the name or id '{}'", reference);

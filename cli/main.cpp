@@ -113,7 +113,7 @@ int main(int argc, char** argv) {
     return static_cast<int>(dispatch(argc, argv));
   } catch (const Error& error) {
     tell(std::string("error: ") + error.what());
-    return static_cast<int>(error.fault() == Fault::input || error.fault() == Fault::unsupported
+    return static_cast<int>(error.is_refusal()
                                 ? Exit::bad_input
                                 : Exit::environment);
   } catch (const std::exception& error) {

@@ -37,7 +37,7 @@ std::string man_page() {
   page += roff_entry(database_option().name, database_option().value, database_option().help) + ".SH COMMANDS\n";
   for (const Command& command : all_commands()) page += roff_command(command);
   return page + ".SH \"EXIT STATUS\"\n" + roff_entry("0", "", "Fine") + roff_entry("1", "", "A job or a check failed") +
-         roff_entry("2", "", "Bad usage or input; nothing was changed") + roff_entry("3", "", "The environment failed") +
+         roff_entry("2", "", "Bad usage or input") + roff_entry("3", "", "The environment failed") +
          roff_entry("130", "", "Interrupted before the sweep's end") + ".SH FILES\n" +
          roff_entry("~/.config/nightbench/config.yaml", "", "Settings; without it, /etc/nightbench/config.yaml") +
          roff_entry("share/doc/nightbench", "", "The manual, under the prefix that nightbench is installed in");

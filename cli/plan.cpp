@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "core/json.h"
-#include "service/fleet.h"
+#include "service/forecast.h"
 #include "service/summary_table.h"
 #include "service/sweep_request.h"
 
@@ -97,7 +97,7 @@ Command plan_command() {
           [](const Arguments& arguments) {
             const TableFormat format = arguments.format();
             const SweepRequest request =
-                read_sweep(arguments.required("SWEEP"), arguments.all("--set"), tell);
+                read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
             check_models(request, tell);
             const std::string totals =
                 totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan));

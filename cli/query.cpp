@@ -90,11 +90,11 @@ Exit query_results(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   refuse_mixed_views(arguments);
   Sqlite database = open_reader(arguments.database());
-  check_metric_names(database, arguments.all("--metric"));
+  check_metric_names(database, arguments.names("--metric"));
   std::vector<ResultRow> results = select_results(database, arguments.text("FILTER").value_or(""));
   std::vector<PointSummary> points = summarize_points(results);
   std::vector<std::string> metrics =
-      arguments.has("--metric") ? arguments.all("--metric") : headline_metrics(points);
+      arguments.has("--metric") ? arguments.names("--metric") : headline_metrics(points);
   if (is_for_people(format)) add_quality_cost(metrics, points);
   if (results.empty()) tell("No result matches.");
   if (results.empty() && is_for_people(format)) return Exit::fine;

@@ -10,7 +10,7 @@ Command report_command() {
           "Write the dashboard's pages as one HTML file that works offline",
           {{"FILTER", "", "As for query (default: all results)"},
            {"--sweeps", "N", "How many of the newest sweeps get a page (default: 20)"},
-           {"-o", "FILE", "Where to write it (default: standard output)"}},
+           output_option()},
           [](const Arguments& arguments) {
             OutputFile file(arguments.output("-o"));
             const ReportOptions options{arguments.text("FILTER").value_or(""),

@@ -19,7 +19,7 @@ Exit reproduce_one(const Arguments& arguments) {
   const ReproductionReport& report = reproduced->report;
   if (is_for_people(format)) {
     for (const std::string& line : reproduction_lines(original, *reproduced, margin))
-      print(format == TableFormat::markdown ? "- " + markdown_text(line) + "\n" : printable(line) + "\n");
+      print_item(line, format);
   } else {
     const auto interval = report.speed ? report.speed->interval() : std::nullopt;
     print(render(

@@ -19,6 +19,7 @@ Exit retry_results(const Arguments& arguments) {
     for (const std::string& name : all_names<Status>()) request.statuses.insert(parse_name<Status>(name));
     request.statuses.erase(Status::ok);
   }
+  const LocalRun::Options options{.cache_limit = arguments.cache_limit(), .tools = arguments.tools()};
   Client client = arguments.client();
   const message::Done done = client.change(request);
   const SweepProgress sweep = client.progress(done.sweep.text).at(0);
@@ -28,7 +29,7 @@ Exit retry_results(const Arguments& arguments) {
                          counted(done.count, "job")));
   if (sweep.finished_at) return Exit::fine;
   if (sweep.from_run && !LocalRun::is_under_way(client.database().value(), sweep.id))
-    return run_to_the_end(arguments, stored_run(*client.database(), sweep.id), {});
+    return run_to_the_end(arguments, stored_run(*client.database(), sweep.id), options);
   if (sweep.state == SweepState::interrupted && !sweep.from_run)
     tell("They wait for the coordinator to be started.");
   return arguments.has("--wait") ? wait_for_sweep(arguments, client, sweep.id) : Exit::fine;
@@ -42,7 +43,7 @@ Command retry_command() {
           {sweep_option(),
            {"--status", "STATUS", "Those that ended so (default: all but ok)", Option::Count::repeated},
            {"--flag", "FLAG", "Those with this flag, such as busy", Option::Count::repeated},
-           {"--wait", "", "Follow the sweep to its end, as is always done for one of run"}},
+           {"--wait", "", "Follow the sweep to its end, as is always done for one of run"}, cache_limit_option(), python_option(), llama_bench_option()},
           retry_results};
 }
 

@@ -12,7 +12,7 @@ Exit run_here(const Arguments& arguments) {
   const LocalRun::Options options{arguments.count("--slots", 1, kMostSlotsADevice), arguments.has("--fresh"),
                                   arguments.until(), arguments.cache_limit(), arguments.tools()};
   SweepRequest request =
-      read_sweep(arguments.required("SWEEP"), arguments.all("--set"), tell,
+      read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
                  [&](const Submission& large) { Client(arguments.database()).prepare(large); });
   pin_models(request, tell, show_download);
   return run_to_the_end(arguments, std::move(request), options);

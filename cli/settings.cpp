@@ -22,7 +22,7 @@ struct ConfigFile {
 // A token is a secret, and the rest say what to do this once.
 bool is_setting(const Option& option) {
   return option.name.starts_with("--") && option.name != "--join" && option.name != "--set" &&
-         option.name != "--wait" && option.name != "--dry-run";
+         option.name != "--until" && option.name != "--wait" && option.name != "--dry-run";
 }
 
 // The variables that the commands read themselves.

@@ -40,7 +40,7 @@ AgentArray array_from(const Arguments& arguments) {
 // Kept for agents under Slurm, and waiting for them for as long as they may queue. Its tags join `tags`.
 SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, std::set<std::string>& tags) {
   std::vector<std::string> sets = arguments.all("--set");
-  SweepRequest request = read_sweep(arguments.required("SWEEP"), sets, tell);
+  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), sets, tell);
   RunOn run_on = request.plan->definition().run_on;
   run_on.tags.insert(kSlurmTag);
   tags.insert(run_on.tags.begin(), run_on.tags.end());
@@ -61,7 +61,7 @@ Exit submit_agents(const Arguments& arguments) {
   std::set<std::string> tags(named.begin(), named.end());
   tags.insert(kSlurmTag);
   std::optional<SweepRequest> request;
-  if (arguments.has("SWEEP")) request = sweep_for_agents(arguments, queue_time, tags);
+  if (arguments.has("SWEEP_FILE")) request = sweep_for_agents(arguments, queue_time, tags);
   if (!request && (arguments.has("--set") || arguments.has("--wait") || arguments.has("--until")))
     throw input_error("--set, --until and --wait need a sweep file");
   for (const std::string& tag : tags) array.agent_options.push_back("--tag=" + tag);
@@ -99,7 +99,7 @@ Exit submit_agents(const Arguments& arguments) {
 Command slurm_command() {
   return {.name = "slurm",
           .summary = "Submit agents to Slurm as an array job, and print its id",
-          .options = {{"SWEEP", "", "A sweep file to submit too, which waits for these agents"},
+          .options = {{"SWEEP_FILE", "", "A sweep file to submit too, which waits for these agents"},
                       {"--agents", "N", "How many, each in an allocation of its own (default: 1)"},
                       {"--partition", "NAME", "Slurm's partition"},
                       {"--gpus", "[TYPE:]N", "For each agent"},

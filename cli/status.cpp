@@ -5,6 +5,7 @@
 #include "service/brief_text.h"
 #include "service/progress.h"
 #include "storage/catalogue.h"
+#include "storage/sweeps.h"
 
 namespace nightbench {
 namespace {
@@ -17,8 +18,7 @@ Exit show_summary(const Arguments& arguments) {
   const std::string reference = arguments.text("SWEEP").value_or("last");
   const auto entry = find_sweep_entry(database, reference);
   if (!entry)
-    throw input_error("no sweep has the name or id '{}'; nightbench status lists them",
-                      shorten(reference, 200));
+    throw no_such_sweep(database, reference);
   const SweepId& sweep = entry->progress.id;
   print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format)
                                     : summary_text(database, sweep));

@@ -1,7 +1,7 @@
 #include "cli/terminal.h"
 #include "cli/watch.h"
 #include "core/units.h"
-#include "service/fleet.h"
+#include "service/forecast.h"
 
 namespace nightbench {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 Exit submit_to_fleet(const Arguments& arguments) {
   const std::optional<double> until = arguments.until();
   Client client = arguments.client();
-  SweepRequest request = read_sweep(arguments.required("SWEEP"), arguments.all("--set"), tell,
+  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
                                     [&](const Submission& large) { client.prepare(large); });
   client.require_coordinator();
   pin_models(request, tell, show_download);

@@ -74,6 +74,10 @@ void log_line(const std::string& line) { tell(iso_now().substr(0, 19) + "Z " + l
 
 void clear_progress() { tell_block(""); }
 
+void print_item(const std::string& line, TableFormat format) {
+  print((format == TableFormat::markdown ? "- " + markdown_text(line) : printable(line)) + "\n");
+}
+
 void print_notes(const std::vector<std::string>& notes, TableFormat format) {
   if (notes.empty()) return;
   if (format == TableFormat::markdown) print("\n");

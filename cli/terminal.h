@@ -33,6 +33,8 @@ void log_line(const std::string& line);
 // Text that is safe already, such as a rendered table.
 void tell_block(std::string_view text);
 
+// A line of a list, on standard output.
+void print_item(const std::string& line, TableFormat format);
 // Under a table. In Markdown they are part of the output, which is pasted whole; else they go to standard
 // error.
 void print_notes(const std::vector<std::string>& notes, TableFormat format);

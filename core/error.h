@@ -26,6 +26,8 @@ class Error : public std::runtime_error {
  public:
   Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
   Fault fault() const { return fault_; }
+  // What was asked is at fault, so asking again will not help.
+  bool is_refusal() const { return fault_ == Fault::input || fault_ == Fault::unsupported; }
 
  private:
   Fault fault_;

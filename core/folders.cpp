@@ -49,6 +49,8 @@ Path home_folder() {
 
 Path data_folder() { return user_folder("XDG_DATA_HOME", kDataBelowHome); }
 
+Path data_folder_in(const Path& home) { return home / kDataBelowHome / "nightbench"; }
+
 Path cache_folder() {
   const auto chosen = environment_variable("NIGHTBENCH_CACHE_DIR");
   return std::filesystem::absolute(chosen ? Path(*chosen) : user_folder("XDG_CACHE_HOME", kCacheBelowHome));

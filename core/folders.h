@@ -14,6 +14,8 @@ std::optional<std::string> environment_variable(const char* name);
 
 Path home_folder();
 Path data_folder();
+// Of a user who has no XDG_DATA_HOME.
+Path data_folder_in(const Path& home);
 // NIGHTBENCH_CACHE_DIR, else the user's cache folder. Everything in it can be made again.
 Path cache_folder();
 // Where sensors and mounts are read from: "/", unless NIGHTBENCH_SYSTEM_ROOT names a copy of /proc and /sys.

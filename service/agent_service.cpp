@@ -25,12 +25,8 @@ ProcessOutcome manage(const std::vector<std::string>& command) {
   return run_process({.arguments = command, .folder = "/", .input = "/dev/null", .timeout = 120}, never);
 }
 
-bool succeeded(const ProcessOutcome& outcome) {
-  return outcome.report.ending == SupervisorReport::Ending::exited && outcome.report.code == 0;
-}
-
 void manage_or_throw(const std::vector<std::string>& command) {
-  if (const ProcessOutcome outcome = manage(command); !succeeded(outcome))
+  if (const ProcessOutcome outcome = manage(command); !outcome.succeeded())
     throw environment_error("{} failed: {}", join(command, " "), trim(outcome.log));
 }
 
@@ -58,16 +54,16 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
   constexpr const char* kName = "nightbench-agent";
   const char* without = "For an agent with no service: nightbench agent --join TOKEN";
   if (::geteuid() != 0) throw input_error("join starts a system service, so run it with sudo. {}", without);
-  if (!can_run("systemctl") || !succeeded(manage({"systemctl", "daemon-reload"})))
+  if (!can_run("systemctl") || !manage({"systemctl", "daemon-reload"}).succeeded())
     throw environment_error("systemd is not running here. {}", without);
-  if (!succeeded(manage({"systemctl", "cat", kName})))
+  if (!manage({"systemctl", "cat", kName}).succeeded())
     throw environment_error("systemd has no {}.service; install the package, or to /usr/local. {}", kName, without);
   manage_or_throw({"systemd-sysusers", "nightbench.conf"});
   manage_or_throw({"systemd-tmpfiles", "--create", "nightbench.conf"});
   const passwd* user = ::getpwnam(kName);
   if (user == nullptr) throw environment_error("there is no user {}", kName);
   {
-    const Path folder = Path(user->pw_dir) / ".local/share/nightbench/agent";
+    const Path folder = StateFolder::usual_in(data_folder_in(user->pw_dir));
     const ActingAs agent(*user);
     enrol_in(folder, invitation);
   }
@@ -78,7 +74,7 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
 void join_under_launchd(const Invitation& invitation, const Notice& notice) {
   if (::geteuid() == 0) throw input_error("on a Mac the agent runs as you, so leave out sudo");
   const std::string list = read_file(program_folder() / "launchd/nightbench.agent.plist", size_t{1} << 20);
-  enrol_in(data_folder() / "agent", invitation);
+  enrol_in(StateFolder::usual_in(data_folder()), invitation);
   const Path installed = home_folder() / "Library/LaunchAgents/nightbench.agent.plist";
   const std::string domain = fmt::format("gui/{}", ::getuid());
   make_folders(installed.parent_path());

@@ -11,7 +11,6 @@
 #include "protocol/messages.h"
 #include "service/finish_hooks.h"
 #include "storage/database.h"
-#include "sweeps/plan.h"
 
 namespace nightbench {
 
@@ -42,15 +41,5 @@ struct FleetAgentOptions {
 };
 
 void serve_as_agent(const FleetAgentOptions& options, const Notice& notice);
-
-struct Forecast {
-  bool for_fleet = false;  // else for this machine, since no agent is connected
-  std::map<std::string, size_t> jobs_by_class;
-  size_t unclaimed_jobs = 0;
-  std::string obstacle;  // of the unclaimed
-};
-
-// The jobs that the plan would make now.
-Forecast forecast_jobs(std::vector<AgentProfile> agents, const std::shared_ptr<const Plan>& plan);
 
 }  // namespace nightbench

@@ -23,7 +23,7 @@ std::string run_sbatch(const std::vector<std::string>& command, const std::strin
                                              never);
   if (outcome.report.ending == SupervisorReport::Ending::timed_out)
     throw environment_error("sbatch has not answered in 5 minutes; see squeue for whether it took the job");
-  if (outcome.report.ending != SupervisorReport::Ending::exited || outcome.report.code != 0)
+  if (!outcome.succeeded())
     throw environment_error("Slurm refused the agents: {}", join(split(trim(outcome.log), '\n'), "; "));
   return read_file(scratch.path() / "output", size_t{1} << 20);
 }

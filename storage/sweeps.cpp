@@ -176,11 +176,14 @@ std::optional<SweepId> find_sweep(Sqlite& database, const std::string& reference
   return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
+Error no_such_sweep(const Sqlite& database, const std::string& reference) {
+  if (reference == "last") return input_error("{} has no sweeps yet", database.path().native());
+  return input_error("no sweep has the name or id '{}'; nightbench status lists them", shorten(reference, 200));
+}
+
 SweepId require_sweep(Sqlite& database, const std::string& reference) {
   if (const auto id = find_sweep(database, reference)) return *id;
-  if (reference == "last") throw input_error("{} has no sweeps yet", database.path().native());
-  throw input_error("no sweep has the name or id '{}'; nightbench status lists them",
-                    shorten(reference, 200));
+  throw no_such_sweep(database, reference);
 }
 
 }  // namespace nightbench

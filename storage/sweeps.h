@@ -42,5 +42,6 @@ std::vector<SweepProgress> progress_of(Sqlite& database, const std::optional<std
 std::optional<SweepId> find_sweep(Sqlite& database, const std::string& reference);
 // The same, but it throws if there is none.
 SweepId require_sweep(Sqlite& database, const std::string& reference);
+Error no_such_sweep(const Sqlite& database, const std::string& reference);
 
 }  // namespace nightbench
