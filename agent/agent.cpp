@@ -60,14 +60,11 @@ class AgentLoop {
   bool is_leaving() const { return stop_.raised() || drain_.raised() || tenure_is_over_; }
 
   std::optional<std::string> why_tenure_ends() {
-    // A coordinator that is being restarted should not cost the night's allocations.
-    constexpr Seconds kLeastWaitForCoordinator = 600;
     const Tenure& tenure = settings_.tenure;
     const Seconds now = steady_now();
     if (tenure.ends_at && now >= *tenure.ends_at) return "its time is up";
-    const bool served = logic_.is_served(now);
-    if (std::exchange(was_served_, served) != served || logic_.is_running()) idle_since_ = now;
-    if (!tenure.idle_for || now < idle_since_ + std::max(*tenure.idle_for, was_served_ ? 0 : kLeastWaitForCoordinator))
+    if (logic_.is_running()) idle_since_ = now;
+    if (!tenure.idle_for || now < idle_since_ + std::max(*tenure.idle_for, logic_.is_spare(now) ? 0 : kLongestVigil))
       return std::nullopt;
     return fmt::format("it has had no job for {}", format_duration(now - idle_since_));
   }
@@ -215,7 +212,6 @@ class AgentLoop {
   bool saw_stop_ = false;
   bool saw_drain_ = false;
   bool tenure_is_over_ = false;
-  bool was_served_ = false;
   Seconds idle_since_ = steady_now();
   JobRunner runner_;
   Spool spool_;

@@ -7,6 +7,10 @@
 
 namespace nightbench {
 
+// How long an agent that would exit waits for a coordinator that is away, or for a sweep that is paused or
+// whose last jobs are elsewhere.
+inline constexpr Seconds kLongestVigil = 600;
+
 // When an agent leaves of its own accord.
 struct Tenure {
   std::optional<Seconds> ends_at{};  // by the steady clock. It then hands its jobs back

@@ -6,7 +6,7 @@
 namespace nightbench {
 
 AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now, std::optional<Seconds> ends_at)
-    : profile_(std::move(profile)), slots_(profile_.slots.size()), spoke_at_(now), heard_at_(now), ends_at_(ends_at) {
+    : profile_(std::move(profile)), slots_(profile_.slots.size()), spoke_at_(now), heard_at_(now), started_at_(now), ends_at_(ends_at) {
   for (const JobId& job : spooled) undelivered_[job] = std::nullopt;
 }
 
@@ -27,7 +27,11 @@ std::vector<HeldJob> AgentLogic::held() const {
 
 void AgentLogic::speak(Seconds now, AgentActions& actions) {
   spoke_at_ = now;
-  const message::Heartbeat beat{held(), condition_, now, ends_at_ ? std::optional(*ends_at_ - now) : std::nullopt};
+  message::Heartbeat beat{held(), condition_, now};
+  if (ends_at_) {
+    beat.time_left = *ends_at_ - now;
+    beat.time_limit = *ends_at_ - started_at_;
+  }
   actions.send.push_back(welcome_ ? Message(beat) : message::Hello{profile_, beat});
 }
 
@@ -58,6 +62,7 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
     deliver_due(now, actions);
   } else if (const auto* welcome = std::get_if<message::Welcome>(&message)) {
     welcome_ = true;
+    needed_ = welcome->needed;
     lease_ = std::clamp(welcome->lease, 1.0, 3600.0);
     deliver_due(now, actions);
   }

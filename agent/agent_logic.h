@@ -39,8 +39,8 @@ class AgentLogic {
 
   Seconds heartbeat() const { return lease_ / 10; }
   bool is_welcome() const { return welcome_; }
-  // Whether the coordinator has answered its last heartbeats.
-  bool is_served(Seconds now) const { return welcome_ && now < heard_at_ + 2 * heartbeat(); }
+  // Whether the coordinator has lately said that no sweep is left for it.
+  bool is_spare(Seconds now) const { return !needed_ && now < heard_at_ + 2 * heartbeat(); }
   bool is_running() const;
   bool has_undelivered() const { return !undelivered_.empty(); }
 
@@ -69,7 +69,9 @@ class AgentLogic {
   Seconds lease_ = kDefaultLease;
   Seconds spoke_at_;
   Seconds heard_at_;
+  Seconds started_at_;
   std::optional<Seconds> ends_at_;
+  bool needed_ = true;
 };
 
 }  // namespace nightbench

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/clock.h"
-#include "core/ids.h"
+#include "core/hardware.h"
 
 namespace nightbench {
 
@@ -16,10 +16,14 @@ struct Allocation {
   // or get a new one each time.
   MachineId machine_id;
   std::optional<Seconds> time_left;  // Slurm tells it from 23.02 on
-};
+  std::optional<double> cpus;
+  bool has_gpus = false;
 
-// Confines this process to the allocation's CPUs and GPUs, where the cluster has not done so itself. Call it
-// before any thread is started. Throws an input error outside a Slurm job.
-Allocation enter_allocation();
+  // Throws an input error outside a Slurm job.
+  static Allocation from_environment();
+  // Confines this process to its CPUs and GPUs, where the cluster has not done so itself, and returns what it
+  // then offers. `neighbours` are the agents before it on the node. Call it before any thread is started.
+  AgentProfile enter(size_t neighbours, int slots_a_device) const;
+};
 
 }  // namespace nightbench

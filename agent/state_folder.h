@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "protocol/connection.h"
+#include "protocol/membership.h"
 
 namespace nightbench {
 
@@ -21,7 +21,7 @@ class StateFolder {
 
   // With an invitation, enrols this agent's key, which does no harm a second time. Without, the
   // coordinator that it joined before; throws an input error if there is none.
-  RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name) const;
+  RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name, const Insistence& insistence = {}) const;
 
  private:
   StateFolder(Path folder, Descriptor lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}

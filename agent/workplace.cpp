@@ -152,6 +152,8 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved, const Ma
                 .sweep = job.identity.sweep_id,
                 .retries = job.retries};
       run_build(steps, job.workspace.build_timeout, entry.files(), machine_lock->fd(), cancel, *record);
+      // A signal to all of the agent's processes may reach the compiler first.
+      if (record->failure && cancel.wait(1)) throw Stopped();
       // So that writing it back disturbs no job, and a power cut leaves no half of a build that is called
       // whole.
       sync_file_system(entry.files());

@@ -60,7 +60,9 @@ void digest_file(const Path& file, Digest& digest) {
 std::string file_stamp(const Path& file) { return file_state(file).stamp; }
 
 Path FileHashes::entry_of(const Path& file) const {
-  return folder_ / short_hash(std::filesystem::canonical(file).native());
+  // Machines that share a home folder may each have their own number for its device.
+  const std::string device = split(file_stamp(file), ' ').front();
+  return folder_ / short_hash(device + " " + std::filesystem::canonical(file).native());
 }
 
 void FileHashes::remember(const Path& file, const std::string& sha256) const {

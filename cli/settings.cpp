@@ -21,8 +21,7 @@ struct ConfigFile {
 
 // A token is a secret, and the rest say what to do this once.
 bool is_setting(const Option& option) {
-  return option.name.starts_with("--") && option.name != "--join" && option.name != "--set" &&
-         option.name != "--until" && option.name != "--wait" && option.name != "--dry-run";
+  return option.name.starts_with("--") && std::ranges::count(spellings("--join", "--set", "--until", "--wait", "--dry-run", "--slurm"), option.name) == 0;
 }
 
 // The variables that the commands read themselves.
@@ -71,7 +70,8 @@ Configured read_setting(const Path& file, const Option& option, const YamlEntry&
   for (const Yaml& item : option.repeats() && entry.value->is_list() ? entry.value->items : std::vector{entry.value}) {
     const std::string text = single_value(*item, entry);
     if (option.value.empty()) return {with_context(entry.place.text(), [&] { return switch_values(text); }), entry.place};
-    setting.values.push_back(option.value == "FILE" || option.value == "DIR" ? path_from(file, text).native() : text);
+    const bool is_path = option.value == "FILE" || option.value == "DIR" || (option.value == "PROGRAM" && text.find('/') != std::string::npos);
+    setting.values.push_back(is_path ? path_from(file, text).native() : text);
   }
   return setting;
 }
@@ -92,7 +92,8 @@ void read_section(const Path& file, const Command& command, const YamlEntry& sec
   }
 }
 
-ConfigFile read_config_file() {
+// A mistake in one command's section should not stop those that have none.
+ConfigFile read_config_file(bool with_sections) {
   ConfigFile config;
   const auto file = config_file_path();
   if (!file) return config;
@@ -108,20 +109,22 @@ ConfigFile read_config_file() {
     if (std::ranges::count(keys, entry.key) == 0)
       throw error_at(entry.place, "unknown key '{}'{}", shorten(entry.key, 80), suggestion_or_list(entry.key, keys));
     if (entry.key == "db") config.database = path_from(*file, single_value(*entry.value, entry));
-    if (const auto command = std::ranges::find(commands, entry.key, &Command::name); command != commands.end())
+    if (const auto command = std::ranges::find(commands, entry.key, &Command::name); with_sections && command != commands.end())
       read_section(*file, *command, entry, config);
   }
   return config;
 }
 
 const ConfigFile& config_file() {
-  static const ConfigFile config = read_config_file();
+  static const ConfigFile config = read_config_file(true);
   return config;
 }
 
 }  // namespace
 
 Settled with_settings(const Command& command, const Arguments& flags) {
+  // `slurm` has told such an agent all that it is to do.
+  if (flags.has("--slurm")) return {flags, {}};
   auto given = flags.given();
   std::map<std::string, std::string> origins;
   for (const Option& option : command.options) {
@@ -143,6 +146,6 @@ Settled with_settings(const Command& command, const Arguments& flags) {
   return {Arguments(std::move(given)), std::move(origins)};
 }
 
-std::optional<Path> configured_database() { return config_file().database; }
+std::optional<Path> configured_database() { return read_config_file(false).database; }
 
 }  // namespace nightbench

@@ -12,7 +12,7 @@ struct Settled {
   std::map<std::string, std::string> origins;  // of the options that no flag gave
 };
 
-// Throws an input error for a mistake anywhere in the config file, or a required option that nothing gives.
+// Throws an input error for a mistake in the config file, or a required option that nothing gives.
 Settled with_settings(const Command& command, const Arguments& flags);
 
 // The config file's `db`.

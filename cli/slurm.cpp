@@ -27,7 +27,10 @@ AgentArray array_from(const Arguments& arguments) {
       throw input_error("--sbatch takes one long option, as in --sbatch=--account=lab; for the time, use --time-limit");
   }
   arguments.parsed("--idle-for", parse_duration);
-  if (const auto idle = arguments.text("--idle-for")) array.agent_options.push_back("--idle-for=" + *idle);
+  arguments.cache_limit();
+  for (const std::string flag : {"--idle-for", "--cache-limit"}) {
+    if (arguments.has(flag)) array.agent_options.push_back(flag + "=" + arguments.required(flag));
+  }
   if (const auto cache = arguments.text("--cache-dir"))
     array.agent_options.push_back("--cache-dir=" + std::filesystem::absolute(*cache).native());
   for (const std::string flag : {"--python", "--llama-bench"}) {
@@ -41,11 +44,10 @@ AgentArray array_from(const Arguments& arguments) {
 SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, std::set<std::string>& tags) {
   std::vector<std::string> sets = arguments.all("--set");
   SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), sets, tell);
-  RunOn run_on = request.plan->definition().run_on;
-  run_on.tags.insert(kSlurmTag);
+  const RunOn run_on = request.plan->definition().run_on;
   tags.insert(run_on.tags.begin(), run_on.tags.end());
   std::erase_if(sets, [](const std::string& set) { return set.starts_with("run_on.tags=") || set.starts_with("run_on.wait="); });
-  sets.push_back("run_on.tags=" + to_json_text(run_on.tags));
+  sets.push_back("run_on.tags=" + to_json_text(tags));
   sets.push_back(fmt::format("run_on.wait={:.0f}s", std::max(run_on.wait, queue_time)));
   request.submission.sets = sets;
   request.plan = expanded_plan(request.submission);
@@ -74,20 +76,28 @@ Exit submit_agents(const Arguments& arguments) {
 
   const std::optional<double> until = arguments.until();
   Client client = arguments.client();
-  std::optional<std::string> token = arguments.token("--join");
+  std::optional<std::string> token = arguments.has("--join") || !client.database() ? arguments.token("--join") : std::nullopt;
   if (!token && !client.database())
     throw input_error("a login cannot invite agents; run nightbench invite on the coordinator's machine, and pass the token with --join -");
   if (token) token = Invitation::from_token(*token).token();
   if (request || !token) client.require_coordinator();
   array.check();
   if (request) pin_models(*request, tell, show_download);
-  if (!token) token = client.invite({kNodesATask * array.agents, queue_time + array.time_limit, Role::agent});
+  // Tasks may have to run one after another.
+  const Seconds running = std::min(array.agents * array.time_limit, std::max(array.time_limit, 7.0 * 86400));
+  if (!token) token = client.invite({kNodesATask * array.agents, queue_time + running, Role::agent});
   if (request) {
     client.submit(request->submission, until, show_upload);
     tell_wrapped(fmt::format("Sweep {} waits up to {} for its agents.", request->submission.id.text,
                              format_duration(request->plan->definition().run_on.wait)));
   }
-  const std::string job = array.submit(*token);
+  std::string job;
+  try {
+    job = array.submit(*token);
+  } catch (const Error&) {
+    if (request) client.change(message::Control{request->submission.id.text, SweepAction::cancel});
+    throw;
+  }
   print(printable(job) + "\n");
   tell_wrapped(fmt::format("Slurm job {} has {}, with logs in {}", job, counted(static_cast<size_t>(array.agents), "agent"),
                            array.log_folder.native()));
@@ -107,10 +117,10 @@ Command slurm_command() {
                       {"--time-limit", "DURATION", "Of each allocation (default: 4h)"},
                       {"--queue-time", "DURATION", "How long the sweep waits for an agent (default: 24h)"},
                       {"--sbatch", "OPTION", "One more for sbatch, as in --sbatch=--mem=64G", Option::Count::repeated},
-                      {"--join", "TOKEN", "In place of a new one; - reads standard input (default: NIGHTBENCH_TOKEN)"},
+                      {"--join", "TOKEN", "In place of a new one; - reads standard input (default under a login: NIGHTBENCH_TOKEN)"},
                       tag_option(),
                       idle_for_option(),
-                      cache_dir_option(),
+                      cache_dir_option(), cache_limit_option(),
                       python_option(),
                       llama_bench_option(),
                       allow_commands_option(),

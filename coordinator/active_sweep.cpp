@@ -1,6 +1,5 @@
 #include "coordinator/active_sweep.h"
 
-#include "core/clock.h"
 #include "core/digest.h"
 #include "core/random.h"
 #include "sweeps/commit_ranges.h"
@@ -96,17 +95,19 @@ std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) co
   return plan->definition().run_on.seat(agent, slot);
 }
 
-void ActiveSweep::note_duration(const ClassId& hardware, const Result& result) {
-  const auto start = parse_time(result.started_at.value_or(""));
-  const auto end = parse_time(result.finished_at.value_or(""));
-  // One job that hangs says nothing of the others.
-  if (start && end && result.status == Status::ok)
-    longest_jobs[hardware] = std::max(longest_jobs[hardware], end->seconds - start->seconds);
+void ActiveSweep::note_duration(const JobKey& key, Seconds took) {
+  // A sweep may have a million shorter jobs, and losing one costs nothing.
+  constexpr Seconds kWorthKeeping = 10;
+  if (took >= kWorthKeeping) {
+    durations[{key.queue, key.point}] = took;
+  } else if (!durations.empty()) {
+    durations.erase({key.queue, key.point});
+  }
 }
 
-Seconds ActiveSweep::time_needed(const ClassId& hardware) const {
-  const auto longest = longest_jobs.find(hardware);
-  return longest == longest_jobs.end() ? 0 : 1.25 * longest->second;
+Seconds ActiveSweep::time_needed(const JobKey& key) const {
+  const auto found = durations.find({key.queue, key.point});
+  return found == durations.end() ? 0 : 1.25 * found->second;
 }
 
 JobRecord successor_of(const JobRecord& job, const ResultId& result) {

@@ -25,9 +25,9 @@ struct ActiveSweep {
   Job job(const JobKey& key, const JobIdentity& identity) const;
   // Nothing if the sweep is not for this slot.
   std::optional<Seat> seat(const AgentProfile& agent, size_t slot) const;
-  void note_duration(const ClassId& hardware, const Result& result);
-  // For an agent to be given a job, with a margin. It is 0 until a job has ended on that class.
-  Seconds time_needed(const ClassId& hardware) const;
+  void note_duration(const JobKey& key, Seconds took);
+  // With a margin. It is 0 until a job of that point has run on that class.
+  Seconds time_needed(const JobKey& key) const;
   size_t total() const { return queue.total() + extra.made() + extra.wanted(); }
   int priority() const { return plan->definition().priority; }
   bool is_of_run() const { return submission.run_key.has_value(); }
@@ -42,7 +42,7 @@ struct ActiveSweep {
   size_t open_jobs = 0;                        // out of the queue, and without a result
   std::map<uint32_t, AgentId> first_refusers;  // by point: who first ended it oom or unsupported
   size_t dropped = 0;                          // jobs that were never made
-  std::map<ClassId, Seconds> longest_jobs;
+  std::map<std::pair<std::string, uint32_t>, Seconds> durations;  // by queue and point; the latest
   uint64_t last_turn = 0;
   write::Outlook outlook;  // as last written
 };

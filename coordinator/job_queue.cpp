@@ -136,7 +136,7 @@ void JobQueue::remove(const Group& group) {
   for (const JobKey& job : group.jobs) mark_taken(job);
 }
 
-JobQueue::Group JobQueue::take(const Seat& seat) {
+JobQueue::Group JobQueue::take(const Seat& seat, const std::function<bool(const Group&)>& welcome) {
   const std::string& name = seat.hardware_class.text;
   const std::array<Lane, kLanes>& lanes = queues_.at(name).lanes;
   Group earliest;
@@ -149,6 +149,7 @@ JobQueue::Group JobQueue::take(const Seat& seat) {
       position = lanes.at(lane).position;
     }
   }
+  if (welcome && !welcome(earliest)) return {};
   remove(earliest);
   return earliest;
 }

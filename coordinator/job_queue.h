@@ -40,7 +40,8 @@ class JobQueue {
     std::vector<JobKey> jobs;  // in running order; none if there is nothing for the slot
     bool whole = false;        // none of the group was taken before
   };
-  Group take(const Seat& seat);
+  // None either if the next is not `welcome`.
+  Group take(const Seat& seat, const std::function<bool(const Group&)>& welcome = {});
   bool fits(const Seat& seat, const JobKey& job) const;
 
   // Whether the slot could have had a job that went to a stand-in.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/units.h"
+
 namespace nightbench {
 
 // A report that cannot be read would be sent for ever, so it becomes a result too.
@@ -67,7 +69,7 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
                                    sweep.first_refusers.emplace(job.key.point, id).first->second != id;
     if (!is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
     write_standing(id);
-    sweep.note_duration(job.record.identity.hardware_class, result);
+    if (const SlotState* slot = slot_of(job)) sweep.note_duration(job.key, now_ - slot->busy_since);
     close(job, std::move(result), report.log);
     review(sweep, sweep.outlook.waiting);
   }
@@ -125,8 +127,10 @@ void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
   AgentState& agent = agents_.at(id);
   agent.heard_at = now_;
   agent.leaves_at = heartbeat.time_left ? std::optional(now_ + *heartbeat.time_left) : std::nullopt;
+  agent.time_limit = heartbeat.time_limit.value_or(0);
   agent.told = {heartbeat.condition.state, shorten(heartbeat.condition.remark, 500)};
-  actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_}});
+  const bool needed = std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.shares.empty(); });
+  actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_, needed}});
   reconcile(id, heartbeat.held);
   write_standing(id);
   if (agent.takes_jobs()) return;
@@ -134,7 +138,7 @@ void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
   for (SlotState& slot : agent.slots) {
     release_group(slot);
     if (!slot.job.empty() && std::ranges::count(heartbeat.held, slot.job, &HeldJob::id) == 0)
-      release(jobs_.at(slot.job));
+      hand_back(jobs_.at(slot.job), agent);
   }
 }
 
@@ -176,7 +180,7 @@ void Scheduler::write_standing(const AgentId& id) {
 
 void Scheduler::drop_agent(const AgentId& id, bool vanished) {
   for (const JobId& held : jobs_where([&](const OpenJob& job) { return job.is_leased_to(id); }))
-    vanished ? lose(jobs_.at(held)) : release(jobs_.at(held));
+    vanished ? lose(jobs_.at(held)) : hand_back(jobs_.at(held), agents_.at(id));
   for (SlotState& slot : agents_.at(id).slots) release_group(slot);
   const AgentProfile profile = agents_.extract(id).mapped().profile;
   actions_.writes.emplace_back(write::AgentGone{id, profile.name});
@@ -222,6 +226,17 @@ void Scheduler::release(OpenJob& job) {
   actions_.writes.emplace_back(job.record);
   if (SlotState* slot = slot_of(job)) release_group(*slot);
   vacate(job);
+}
+
+// Its agent has stopped it, and is leaving.
+void Scheduler::hand_back(OpenJob& job, const AgentState& agent) {
+  const SlotState* slot = slot_of(job);
+  const Seconds ran = slot != nullptr && agent.leaves_at ? now_ - slot->busy_since : 0;
+  if (ran > sweep_of(job).time_needed(job.key)) sweep_of(job).note_duration(job.key, ran);
+  release(job);
+  if (ran > kNearlyAllTime * agent.time_limit && ++job.limits_outlasted == 2)
+    close_unrun(job, Status::timeout,
+                fmt::format("it twice outlasted the whole --time-limit of an agent, which left it {}", format_duration(ran)));
 }
 
 void Scheduler::release_group(SlotState& slot) {

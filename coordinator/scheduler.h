@@ -21,6 +21,9 @@ class Scheduler {
  public:
   // A job ends failed once this many agents have vanished while they had it.
   static constexpr size_t kMostVictims = 3;
+  // A job ends timeout once it has had this share of an agent's time limit, twice, and not finished. An agent
+  // with this much left is given any job.
+  static constexpr double kNearlyAllTime = 0.9;
   // Of the jobs that a sweep never reaches, this many get a result that says so. The rest are never made.
   static constexpr size_t kMostUnreached = 10'000;
 
@@ -58,6 +61,7 @@ class Scheduler {
     JobKey key;
     JobRecord record;
     Seconds expires = 0;
+    int limits_outlasted = 0;
 
     bool is_leased() const { return record.state == JobRecord::State::leased; }
     // One more death ends it, so it runs with no neighbour that could be the cause.
@@ -82,6 +86,7 @@ class Scheduler {
     AgentCondition written;  // to the database
     FailureStreaks streaks;
     std::optional<Seconds> leaves_at{};
+    Seconds time_limit = 0;
 
     bool takes_jobs() const { return told.state == AgentCondition::State::ready; }
   };
@@ -100,6 +105,7 @@ class Scheduler {
   void vacate(const OpenJob& job);
   void lease(OpenJob& job, const AgentId& agent, int slot);
   void release(OpenJob& job);
+  void hand_back(OpenJob& job, const AgentState& agent);
   void release_group(SlotState& slot);
   void lose(OpenJob& job);
   void close(OpenJob& job, Result result, std::string log);
@@ -110,6 +116,7 @@ class Scheduler {
   void fill_slots(const AgentId& id);
   void fill_all_slots();
   void choose_work(const AgentState& agent, SlotState& slot);
+  bool has_time_for(const AgentState& agent, Seconds needed) const;
   bool has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const;
   // True with an empty group, if the slot should stay free for a suspect.
   bool take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot);

@@ -78,7 +78,6 @@ void Scheduler::choose_work(const AgentState& agent, SlotState& slot) {
   for (const auto& [sweep, share] : candidates) {
     const SweepId& id = sweep->submission.id;
     if (sweep->controls.paused || is_out_of_time(*sweep)) continue;
-    if (agent.leaves_at && now_ + sweep->time_needed(share->seat.hardware_class) > *agent.leaves_at) continue;
     if (agent.streaks.bars(id, now_) && has_substitute(agent, id, share->seat)) continue;
     if (!take_work(*sweep, agent, share->seat, slot)) continue;
     sweep->last_turn = ++turns_;
@@ -88,6 +87,10 @@ void Scheduler::choose_work(const AgentState& agent, SlotState& slot) {
     }
     return;
   }
+}
+
+bool Scheduler::has_time_for(const AgentState& agent, Seconds needed) const {
+  return !agent.leaves_at || *agent.leaves_at - now_ >= std::min(needed, kNearlyAllTime * agent.time_limit);
 }
 
 // Without one, holding work back from a failing agent would only leave the sweep hanging.
@@ -107,8 +110,10 @@ bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep, co
 }
 
 bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot) {
-  const auto again = std::ranges::find_if(
-      sweep.released, [&](const JobId& id) { return sweep.queue.fits(seat, jobs_.at(id).key); });
+  const auto suits = [&](const JobKey& key) {
+    return sweep.queue.fits(seat, key) && has_time_for(agent, sweep.time_needed(key));
+  };
+  const auto again = std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
   if (again != sweep.released.end()) {
     const auto is_busy = [](const SlotState& other) { return !other.job.empty() || !other.group.empty(); };
     if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, is_busy)) return true;
@@ -117,9 +122,13 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Sea
     take_partners(sweep, slot);
     return true;
   }
-  JobQueue::Group group = sweep.queue.take(seat);
+  JobQueue::Group group = sweep.queue.take(seat, [&](const JobQueue::Group& next) {
+    Seconds needed = 0;
+    for (const JobKey& key : next.jobs) needed += sweep.time_needed(key);
+    return has_time_for(agent, needed);
+  });
   if (group.jobs.empty()) {
-    group = {sweep.extra.next([&](const JobKey& key) { return sweep.queue.fits(seat, key); },
+    group = {sweep.extra.next(suits,
                               seed_from(sweep.submission.id.text)),
              true};
   }

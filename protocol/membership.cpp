@@ -23,15 +23,15 @@ std::optional<RemoteTarget> Membership::load() const {
   return RemoteTarget{remote, KeyPair::load_or_create(folder_ / kOwnKeyFile)};
 }
 
-RemoteTarget Membership::join(const Invitation& invitation, Role role, const std::string& name) const {
+RemoteTarget Membership::join(const Invitation& invitation, Role role, const std::string& name, const Insistence& insistence) const {
   const auto joined = load();
   const bool enrolled = joined && joined->coordinator.public_key == invitation.coordinator.public_key;
   make_folders(folder_);
   const KeyPair keys = KeyPair::load_or_create(folder_ / kOwnKeyFile);
   // An agent's service is started with its old token again and again, also while the coordinator is down.
-  const bool may_fail = enrolled && role == Role::agent;
+  const bool may_fail = enrolled && role == Role::agent && !insistence.strict;
   try {
-    Requester(RemoteTarget{invitation.coordinator, invitation.keys}, may_fail ? 2 : 20)
+    Requester(RemoteTarget{invitation.coordinator, invitation.keys}, may_fail ? 2 : insistence.patience)
         .ask<message::Done>(message::Enrol{keys.public_key, role, name});
   } catch (const Error&) {
     if (!may_fail) throw;

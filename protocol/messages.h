@@ -42,12 +42,14 @@ struct Heartbeat {
   AgentCondition condition;
   Seconds sent_at = 0;  // by its own steady clock
   std::optional<Seconds> time_left{};  // until it must leave
+  std::optional<Seconds> time_limit{};  // what that was at its start
 
   static void fields(auto& self, auto&& field) {
     field("held", self.held);
     field("condition", self.condition);
     field("sent_at", self.sent_at);
     field("time_left", self.time_left);
+    field("time_limit", self.time_limit);
   }
 };
 
@@ -88,11 +90,13 @@ struct Welcome {
   Seconds lease = kDefaultLease;
   Seconds sent_at = 0;  // of what it answers
   double time = 0;      // the coordinator's, in seconds since 1970
+  bool needed = false;  // a sweep that the agent serves is unfinished
 
   static void fields(auto& self, auto&& field) {
     field("lease", self.lease);
     field("sent_at", self.sent_at);
     field("time", self.time);
+    field("needed", self.needed);
   }
 };
 

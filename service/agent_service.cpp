@@ -33,7 +33,7 @@ void manage_or_throw(const std::vector<std::string>& command) {
 void enrol_in(const Path& folder, const Invitation& invitation) {
   const auto state = StateFolder::try_open(folder);
   if (!state) throw input_error("an agent is running from {} already; stop it first", folder.native());
-  state->coordinator(invitation, host_name());
+  state->coordinator(invitation, host_name(), {.strict = true});
 }
 
 // Root never writes in a folder that jobs can change.
@@ -74,9 +74,13 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
 void join_under_launchd(const Invitation& invitation, const Notice& notice) {
   if (::geteuid() == 0) throw input_error("on a Mac the agent runs as you, so leave out sudo");
   const std::string list = read_file(program_folder() / "launchd/nightbench.agent.plist", size_t{1} << 20);
-  enrol_in(StateFolder::usual_in(data_folder()), invitation);
   const Path installed = home_folder() / "Library/LaunchAgents/nightbench.agent.plist";
   const std::string domain = fmt::format("gui/{}", ::getuid());
+  if (!can_run("/opt/homebrew/bin/nightbench") && !can_run("/usr/local/bin/nightbench"))
+    throw environment_error("the service looks for nightbench in /opt/homebrew/bin and /usr/local/bin; install it there");
+  if (!manage({"launchctl", "print", domain}).succeeded())
+    throw environment_error("the service needs this user to be logged in at the Mac's screen");
+  enrol_in(StateFolder::usual_in(data_folder_in(home_folder())), invitation);
   make_folders(installed.parent_path());
   write_file(installed, list);
   manage({"launchctl", "bootout", domain, installed});

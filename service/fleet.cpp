@@ -14,11 +14,11 @@ namespace {
 
 // Many agents share one home folder. Each takes the first free folder of its node, and with it the key and the
 // undelivered results of an earlier allocation there.
-std::optional<StateFolder> node_state(const Path& root, const Invitation& invitation, const Allocation& allocation) {
-  constexpr int kMostAgentsANode = 1024;
+std::optional<StateFolder> node_state(const Path& root, const Invitation& invitation, const Allocation& allocation, size_t& neighbours) {
+  constexpr size_t kMostAgentsANode = 1024;
   const Path node = root / "slurm" / short_hash(invitation.coordinator.public_key) / allocation.machine_id.text;
-  for (int agent = 1; agent <= kMostAgentsANode; ++agent) {
-    if (auto state = StateFolder::try_open(node / std::to_string(agent))) return state;
+  for (neighbours = 0; neighbours < kMostAgentsANode; ++neighbours) {
+    if (auto state = StateFolder::try_open(node / std::to_string(neighbours + 1))) return state;
   }
   return std::nullopt;
 }
@@ -71,21 +71,21 @@ void serve_fleet(const DatabasePath& database, const FleetOptions& options, cons
 void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
   const auto invitation =
       options.token ? std::optional(Invitation::from_token(*options.token)) : std::nullopt;
-  const auto allocation = options.under_slurm ? std::optional(enter_allocation()) : std::nullopt;
+  const auto allocation = options.under_slurm ? std::optional(Allocation::from_environment()) : std::nullopt;
   if (allocation && !invitation) throw input_error("--slurm needs --join");
   const Tenure tenure{end_of_stay(options.time_limit, allocation), options.idle_for, options.under_slurm};
-  const auto state = allocation ? node_state(options.state_folder, *invitation, *allocation)
+  size_t neighbours = 0;
+  const auto state = allocation ? node_state(options.state_folder, *invitation, *allocation, neighbours)
                                 : StateFolder::try_open(options.state_folder);
   if (!state)
     throw environment_error("another agent is using {}; give each its own --state-dir",
                             options.state_folder.native());
-  AgentProfile profile = probe_machine(options.slots);
-  profile.name = allocation ? allocation->node : options.name.value_or(profile.name);
-  if (allocation) profile.machine_id = allocation->machine_id;
+  AgentProfile profile = allocation ? allocation->enter(neighbours, options.slots) : probe_machine(options.slots);
+  if (options.name && !allocation) profile.name = *options.name;
   profile.tags = options.tags;
   profile.allows_commands = options.allow_commands;
   const AgentSettings settings{
-      profile, state->coordinator(invitation, profile.name), options.models, notice, notice, options.tools, tenure};
+      profile, state->coordinator(invitation, profile.name, allocation ? Insistence{kLongestVigil} : Insistence{}), options.models, notice, notice, options.tools, tenure};
   // Only now, so that Ctrl-C ends a join that is still waiting.
   const Wakeup& stop = stop_on_signals();
   const Wakeup never;

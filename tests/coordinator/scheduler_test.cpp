@@ -4,17 +4,41 @@ namespace nightbench {
 
 TEST_F(Scheduling, AnAgentThatMustLeaveGetsNoJobThatWouldOutlastIt) {
   submit(command_sweep(1, "trials: 9"));
-  note(scheduler.on_hello({"brief"}, {fake_agent("brief"), {.time_left = 300}}, now));
-  now += 100;
-  report("brief", next("brief"), 100);
-  now += 100;
-  report("brief", next("brief"), 100);
+  note(scheduler.on_hello({"brief"}, {fake_agent("brief"), {.time_left = 300, .time_limit = 300}}, now));
+  for (int job = 0; job < 2; ++job) {
+    now += 100;
+    report("brief", next("brief"));
+  }
   EXPECT_TRUE(assigned["brief"].empty());
   submit(submission_from(command_sweep(1, "name: quick\ntrials: 1"), "aaaaaaaaaaaa"));
   EXPECT_EQ(next("brief").identity.sweep_name, "quick");
   hello(fake_agent("lasting"));
   work({"lasting"});
   EXPECT_EQ(tally(), (Tally{{"brief", 2}, {"lasting", 7}}));
+}
+
+TEST_F(Scheduling, AJobThatNoTimeLimitHoldsEndsAndLetsTheRestRun) {
+  submit(command_sweep(2, "trials: 1"));
+  const auto arrive = [&](const std::string& name, Seconds left) {
+    note(scheduler.on_hello({name}, {fake_agent(name), {.time_left = left, .time_limit = 1000}}, now));
+  };
+  const auto run_out = [&](const std::string& name) {
+    now += 1000;
+    note(scheduler.on_goodbye({name}, now));
+  };
+  arrive("first", 1000);
+  const Job endless = next("first");
+  run_out("first");
+  arrive("late", 500);
+  report("late", next("late"));
+  EXPECT_TRUE(assigned["late"].empty());
+  arrive("second", 1000);
+  EXPECT_EQ(next("second").identity.id, endless.identity.id);
+  run_out("second");
+  ASSERT_EQ(results.size(), 2);
+  EXPECT_EQ(results[0].status, Status::ok);
+  EXPECT_EQ(results[1].status, Status::timeout);
+  EXPECT_THAT(results[1].error.value(), HasSubstr("--time-limit"));
 }
 
 TEST_F(Scheduling, TrialsGoInRoundsEachShuffledAnew) {

@@ -37,13 +37,11 @@ class Scheduling : public testing::Test {
     note(scheduler.on_hello({agent.name}, {agent, {held}}, now));
   }
 
-  void report(const std::string& agent, const Job& job, Seconds took = 0) {
+  void report(const std::string& agent, const Job& job) {
     Result result = broken.contains(agent) && job.identity.sweep_name == "s"
                         ? result_for(job, failure, "no driver")
                         : result_for(job, Status::ok, std::nullopt);
     result.machine_name = agent;
-    result.started_at = iso_time(now - took);
-    result.finished_at = iso_time(now);
     note(scheduler.on_report({agent}, {job.identity.id, to_record(result), ""}, now));
   }
 

@@ -2,7 +2,7 @@
 
 namespace nightbench {
 
-class Settings : public EndToEnd {
+class Configuring : public EndToEnd {
  protected:
   // What `slurm` would pass on shows which value won.
   Ended shown(const std::string& config, std::vector<std::string> environment = {}, std::vector<std::string> flags = {}) const {
@@ -13,7 +13,7 @@ class Settings : public EndToEnd {
   }
 };
 
-TEST_F(Settings, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
+TEST_F(Configuring, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
   const std::string config = "slurm: {partition: filed, allow-commands: true, tag: [a, b], cache-dir: big}";
   EXPECT_THAT(shown(config).out, AllOf(HasSubstr("--partition=filed"), HasSubstr("--allow-commands"),
                                        HasSubstr("--tag=a --tag=b"), HasSubstr("/etc/big ")));
@@ -25,12 +25,12 @@ TEST_F(Settings, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
   EXPECT_THAT(shown(config, environment, {"--partition", "typed"}).out, HasSubstr("--partition=typed"));
 }
 
-TEST_F(Settings, AFileIsReadAsEditorsSaveIt) {
+TEST_F(Configuring, AFileIsReadAsEditorsSaveIt) {
   EXPECT_THAT(shown("\xEF\xBB\xBFversion: 1\r\nagent:\r\nslurm:\r\n  agents: 3 # all\r\n").out, HasSubstr("--array=1-3 "));
   EXPECT_EQ(shown("# nothing yet\n").code, 0);
 }
 
-TEST_F(Settings, AMistakeIsNamedWithItsPlace) {
+TEST_F(Configuring, AMistakeIsNamedWithItsPlace) {
   for (const auto& [config, message] : std::map<std::string, std::string>{
            {"agent:\n  tags: [a]", "c.yaml:2:3: agent has no setting 'tags'; did you mean 'tag'?"},
            {"agnet: {}", "c.yaml:1:1: unknown key 'agnet'"},
@@ -46,7 +46,7 @@ TEST_F(Settings, AMistakeIsNamedWithItsPlace) {
   EXPECT_THAT(shown("", {"NIGHTBENCH_SLURM_TIME_LIMIT=soon"}).err, HasSubstr("NIGHTBENCH_SLURM_TIME_LIMIT: --time-limit"));
 }
 
-TEST_F(Settings, TheFileNamesTheDatabaseAndWhatTheCoordinatorRequires) {
+TEST_F(Configuring, TheFileNamesTheDatabaseAndWhatTheCoordinatorRequires) {
   EXPECT_THAT(nightbench({"coordinator"}).err, HasSubstr("--listen is required"));
   write("nightbench/config.yaml", "db: filed.db\ncoordinator: {listen: 'tcp://127.0.0.1:0'}");
   const Program coordinator(path(""), {"coordinator"}, {"XDG_CONFIG_HOME=" + path("").native()});

@@ -14,13 +14,15 @@ class FleetTenure : public Fleet {
   }
 };
 
-TEST_F(FleetTenure, AnAgentExitsWhenIdleButNotDuringAJob) {
+TEST_F(FleetTenure, AnAgentExitsWhenIdleButNotWhileItsSweepIsPaused) {
   submit(gated_sweep(2));
-  const auto agent = agent_with({"--exit-when-idle", "--idle-for", "2s"});
-  ASSERT_TRUE(reaches_runs(1));
+  nightbench({"pause"});
+  write("go", "");
+  const auto agent = agent_with({"--exit-when-idle", "--idle-for", "1s"});
+  ASSERT_TRUE(agent->says("connected to"));
   const Seconds long_enough = steady_now() + 3;
   eventually([&] { return steady_now() > long_enough; });
-  write("go", "");
+  nightbench({"resume"});
   const Ended ended = agent->wait();
   EXPECT_EQ(ended.code, 0);
   EXPECT_THAT(ended.err, HasSubstr("has had no job"));
@@ -65,6 +67,7 @@ TEST_F(FleetTenure, NodesOfOneImageAndHomeAreSeparateMachinesThatKeepTheirKeys) 
   for (const Json& agent : known) machines.insert(agent.at("machine_id").get<std::string>());
   EXPECT_EQ(known.size(), 3);
   EXPECT_EQ(machines.size(), 2);
+  EXPECT_THAT(agent_with({"--slurm"}, {"SLURM_JOB_ID=1", "SLURMD_NODENAME=n3", "SLURM_JOB_GPUS=0"})->wait().err, HasSubstr("none can be used"));
   EXPECT_THAT(agent_with({"--slurm"}, {"SLURM_JOB_ID="})->wait().err, HasSubstr("inside a Slurm job"));
 }
 
