@@ -26,12 +26,13 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
     // It was only out of reach.
     if (entry.second.record.victims.erase(incarnation) > 0) actions_.writes.emplace_back(entry.second.record);
   }
-  for (const JobId& dropped :
-       jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); })) {
-    OpenJob& job = jobs_.at(dropped);
+  const auto dropped = jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); });
+  for (const JobId& one : dropped) {
+    OpenJob& job = jobs_.at(one);
     job.record.incarnation == incarnation ? release(job) : lose(job);
   }
   AgentState& agent = agents_[id];
+  const bool frees_work = !dropped.empty() || std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.group.empty(); });
   // A hello starts afresh, so a group that was under way is interrupted. Its slots may have changed too.
   for (SlotState& slot : agent.slots) release_group(slot);
   const FailureStreaks streaks = agent.profile.incarnation == incarnation ? agent.streaks : FailureStreaks();
@@ -41,7 +42,8 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   actions_.writes.emplace_back(write::Agent{id, hello.profile});
   for (auto& entry : sweeps_) seat_agent(agent, entry.second);
   hear(id, hello.beat);
-  fill_all_slots();
+  // A whole fleet may say hello at once, and again for as long as it has to wait.
+  frees_work ? fill_all_slots() : fill_slots(id);
   return take_actions();
 }
 

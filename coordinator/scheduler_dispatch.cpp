@@ -41,7 +41,6 @@ void Scheduler::adopt_retries(ActiveSweep& sweep, const Seat& seat) {
 }
 
 void Scheduler::fill_all_slots() {
-  if (sweeps_.empty()) return;  // a large fleet says hello one by one
   for (const auto& entry : agents_) fill_slots(entry.first);
 }
 
