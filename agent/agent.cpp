@@ -64,7 +64,8 @@ class AgentLoop {
     const Seconds now = steady_now();
     if (tenure.ends_at && now >= *tenure.ends_at) return "its time is up";
     if (logic_.is_running()) idle_since_ = now;
-    if (!tenure.idle_for || now < idle_since_ + std::max(*tenure.idle_for, logic_.is_spare(now) ? 0 : kLongestVigil))
+    if (!tenure.idle_for ||
+        now < idle_since_ + std::max(*tenure.idle_for, logic_.is_spare(now) ? 0 : kLongestVigil))
       return std::nullopt;
     return fmt::format("it has had no job for {}", format_duration(now - idle_since_));
   }

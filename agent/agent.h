@@ -29,8 +29,8 @@ struct AgentSettings {
 };
 
 // The loop around AgentLogic: it connects, runs jobs and delivers their results, and outlasts a coordinator
-// that is away and a disk that is full. It returns when `stop` is raised or its tenure is over, which ends its jobs, or when
-// `drain` is raised and they have finished. Throws if the coordinator refuses it.
+// that is away and a disk that is full. It returns when `stop` is raised or its tenure is over, which ends
+// its jobs, or when `drain` is raised and they have finished. Throws if the coordinator refuses it.
 void run_agent(const AgentSettings& settings, const StateFolder& state, const Wakeup& stop,
                const Wakeup& drain);
 

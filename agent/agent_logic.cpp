@@ -5,8 +5,14 @@
 
 namespace nightbench {
 
-AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now, std::optional<Seconds> ends_at)
-    : profile_(std::move(profile)), slots_(profile_.slots.size()), spoke_at_(now), heard_at_(now), started_at_(now), ends_at_(ends_at) {
+AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
+                       std::optional<Seconds> ends_at)
+    : profile_(std::move(profile)),
+      slots_(profile_.slots.size()),
+      spoke_at_(now),
+      heard_at_(now),
+      started_at_(now),
+      ends_at_(ends_at) {
   for (const JobId& job : spooled) undelivered_[job] = std::nullopt;
 }
 

@@ -23,7 +23,8 @@ struct AgentActions {
 // come twice, so it repeats itself until it is answered. Its pace follows the coordinator's lease.
 class AgentLogic {
  public:
-  AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now, std::optional<Seconds> ends_at = {});
+  AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
+             std::optional<Seconds> ends_at = {});
 
   AgentActions on_linked(Seconds now);
   AgentActions on_message(const Message& message, Seconds now);

@@ -60,7 +60,8 @@ AgentProfile Allocation::enter(size_t neighbours, int slots_a_device) const {
   // Else `device: auto` could come to mean the CPU, unnoticed.
   for (Slot& slot : profile.slots) slot.best = slot.hardware.device != Device::cpu;
   if (std::ranges::none_of(profile.slots, &Slot::best))
-    throw environment_error("Slurm gave this agent GPUs, but none can be used; nightbench doctor on {} says why", node);
+    throw environment_error(
+        "Slurm gave this agent GPUs, but none can be used; nightbench doctor on {} says why", node);
   return profile;
 }
 

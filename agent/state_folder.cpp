@@ -23,8 +23,8 @@ std::optional<StateFolder> StateFolder::try_open(const Path& folder) {
   return state;
 }
 
-RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitation,
-                                      const std::string& name, const Insistence& insistence) const {
+RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitation, const std::string& name,
+                                      const Insistence& insistence) const {
   const Membership membership(folder_);
   const auto joined = membership.load();
   if (!invitation && !joined) {

@@ -21,7 +21,8 @@ class StateFolder {
 
   // With an invitation, enrols this agent's key, which does no harm a second time. Without, the
   // coordinator that it joined before; throws an input error if there is none.
-  RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name, const Insistence& insistence = {}) const;
+  RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name,
+                           const Insistence& insistence = {}) const;
 
  private:
   StateFolder(Path folder, Descriptor lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}

@@ -11,8 +11,8 @@ namespace {
 Exit be_agent(const Arguments& arguments) {
   FleetAgentOptions options;
   options.token = arguments.token("--join");
-  options.state_folder =
-      arguments.has("--state-dir") ? Path(arguments.required("--state-dir")) : StateFolder::usual_in(data_folder());
+  options.state_folder = arguments.has("--state-dir") ? Path(arguments.required("--state-dir"))
+                                                      : StateFolder::usual_in(data_folder());
   options.models = {arguments.has("--cache-dir")
                         ? std::filesystem::absolute(arguments.required("--cache-dir"))
                         : cache_folder(),
@@ -52,7 +52,9 @@ Command agent_command() {
            idle_for_option(),
            {"--time-limit", "DURATION", "Exit within this time, and take no job that would outlast it"},
            {"--slurm", "", "It is inside a Slurm job, as nightbench slurm starts it"}},
-          be_agent, Reach::here, true};
+          be_agent,
+          Reach::here,
+          true};
 }
 
 }  // namespace nightbench

@@ -56,8 +56,7 @@ void print_audit(const Audit& audit, const Arguments& arguments) {
   print(fmt::format("Checkpoint {} has {}.\n\n{}\n", audit.checkpoint,
                     counted(audit.results.size(), "result"),
                     render(audit_listing(audit, arguments.has("--results")), format)));
-  for (const AuditFinding& finding : audit.findings)
-    print_item(finding_text(finding), format);
+  for (const AuditFinding& finding : audit.findings) print_item(finding_text(finding), format);
   print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict),
                     agreement_text(audit)));
 }
@@ -124,7 +123,9 @@ Command audit_command() {
       {kAudited, "", "A checkpoint's or a shard's hash, its first digits, or the weights themselves",
        Option::Count::required},
       {"--results", "", "List each result, with its id"},
-      {"--rerun", "", "First reproduce the newest result of each hardware class, engine and precision, with the options below"}};
+      {"--rerun", "",
+       "First reproduce the newest result of each hardware class, engine and precision, with the options "
+       "below"}};
   std::ranges::copy(reproduce_options(), std::back_inserter(options));
   return {"audit", "Say whether the results from one set of weights reproduce", options, audit_weights,
           Reach::chooses};

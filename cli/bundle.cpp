@@ -8,7 +8,8 @@ namespace {
 Exit bundle_query(const Arguments& arguments) {
   const std::string output = arguments.output("-o");
   Sqlite database = open_reader(arguments.database());
-  const FrozenQuery frozen = freeze_query(database, arguments.required("FILTER"), arguments.names("--metric"));
+  const FrozenQuery frozen =
+      freeze_query(database, arguments.required("FILTER"), arguments.names("--metric"));
   if (output == "-") {
     print(frozen.bytes);
   } else {

@@ -29,7 +29,8 @@ struct Command {
   bool takes_settings = false;  // see cli/settings.h
 };
 
-inline constexpr const char* kAbout = "Benchmarks LLM inference on one machine or a fleet, and keeps every result.";
+inline constexpr const char* kAbout =
+    "Benchmarks LLM inference on one machine or a fleet, and keeps every result.";
 
 Command init_command();
 Command plan_command();

@@ -30,14 +30,16 @@ std::map<std::string, std::set<std::string>> command_words() {
 
 // Sets `choices` from `line`, the words so far. With none, the shell offers files.
 std::string choosing_lines() {
-  std::string cases = fmt::format("    *' --format ') choices='{}' ;;\n", join(all_names<TableFormat>(), " "));
+  std::string cases =
+      fmt::format("    *' --format ') choices='{}' ;;\n", join(all_names<TableFormat>(), " "));
   for (const auto& [before, words] : command_words())
     cases += fmt::format("    '{}') choices='{}' ;;\n", before.empty() ? "" : before + " ",
                          join({words.begin(), words.end()}, " "));
   for (const Command& command : all_commands()) {
     std::vector<std::string> names;
     for (const Option& flag : flags_of(command)) names.push_back(flag.name);
-    cases += fmt::format("    '{} '*) [[ $word != -* ]] || choices='{}' ;;\n", command.name, join(names, " "));
+    cases +=
+        fmt::format("    '{} '*) [[ $word != -* ]] || choices='{}' ;;\n", command.name, join(names, " "));
   }
   return "  case $line in\n" + cases + "  esac\n";
 }
@@ -70,14 +72,16 @@ std::string fish_completion() {
   for (const Command& command : all_commands()) {
     const std::vector<std::string> parts = split(command.name, ' ');
     const std::string after = "__fish_seen_subcommand_from ";
-    if (parts.size() > 1) script += fmt::format("complete -c nightbench -f -n __fish_use_subcommand -a {}\n", parts[0]);
+    if (parts.size() > 1)
+      script += fmt::format("complete -c nightbench -f -n __fish_use_subcommand -a {}\n", parts[0]);
     script += fmt::format("complete -c nightbench -f -n '{}' -a {} -d {}\n",
                           parts.size() > 1 ? after + parts[0] : "__fish_use_subcommand", parts.back(),
                           shell_quoted(command.summary));
     for (const Option& flag : flags_of(command)) {
       const bool is_long = flag.name.starts_with("--");
-      script += fmt::format("complete -c nightbench -n '{}' {} {}{} -d {}\n", after + parts.back(), is_long ? "-l" : "-s",
-                            flag.name.substr(is_long ? 2 : 1), flag.value.empty() ? "" : " -r", shell_quoted(flag.help));
+      script += fmt::format("complete -c nightbench -n '{}' {} {}{} -d {}\n", after + parts.back(),
+                            is_long ? "-l" : "-s", flag.name.substr(is_long ? 2 : 1),
+                            flag.value.empty() ? "" : " -r", shell_quoted(flag.help));
     }
   }
   return script;
@@ -91,7 +95,9 @@ Command completion_command() {
           {{"SHELL", "", "bash, zsh or fish", Option::Count::required}},
           [](const Arguments& arguments) {
             const Shell shell = arguments.parsed("SHELL", parse_name<Shell>).value();
-            print(shell == Shell::bash ? bash_completion() : shell == Shell::zsh ? zsh_completion() : fish_completion());
+            print(shell == Shell::bash  ? bash_completion()
+                  : shell == Shell::zsh ? zsh_completion()
+                                        : fish_completion());
             return Exit::fine;
           }};
 }

@@ -23,7 +23,9 @@ Command coordinator_command() {
                                        arguments.cache_limit(), arguments.hooks()};
             serve_fleet(arguments.database(), options, stop_on_signals(), log_line);
             return Exit::fine;
-          }, Reach::here, true};
+          },
+          Reach::here,
+          true};
 }
 
 }  // namespace nightbench

@@ -7,8 +7,7 @@ namespace nightbench {
 namespace {
 
 Exit export_to_file(const Arguments& arguments) {
-  const auto format =
-      arguments.parsed("--as", parse_name<ExportFormat>).value();
+  const auto format = arguments.parsed("--as", parse_name<ExportFormat>).value();
   Sqlite database = open_reader(arguments.database());
   OutputFile file(arguments.output("-o"));
   export_results(

@@ -24,8 +24,7 @@ void print_history(const History& history, TableFormat format, bool with_steps) 
                  : printable(title) + "\n\n" + chart);
   if (with_steps && history.steps.size() > 1) print("\n" + render(steps_for_people(history), format));
   print("\n");
-  for (const History::Change& change : history.changes)
-    print_item(change_text(history, change), format);
+  for (const History::Change& change : history.changes) print_item(change_text(history, change), format);
   if (history.changes.empty()) print(no_change_text(history) + "\n");
 }
 

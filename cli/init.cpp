@@ -13,7 +13,8 @@ std::string example_sweep(const std::string& name) {
   std::set<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) names.insert(entry.path().stem());
   if (!names.contains(name))
-    throw input_error("there is no example '{}'{}", shorten(name, 80), suggestion_or_list(name, {names.begin(), names.end()}));
+    throw input_error("there is no example '{}'{}", shorten(name, 80),
+                      suggestion_or_list(name, {names.begin(), names.end()}));
   return read_file(folder / (name + ".yaml"), size_t{1} << 20);
 }
 
@@ -23,10 +24,11 @@ Command init_command() {
   return {"init",
           "Write a commented sweep file to start from",
           {{"FILE", "", "Where to write it (default: sweep.yaml); - prints it"},
-{"--example", "NAME", "One of the example sweeps in its place, such as quickstart"}},
+           {"--example", "NAME", "One of the example sweeps in its place, such as quickstart"}},
           [](const Arguments& arguments) {
             const std::string file = arguments.text("FILE").value_or("sweep.yaml");
-            const std::string sweep = arguments.parsed("--example", example_sweep).value_or(std::string(kStarterSweep));
+            const std::string sweep =
+                arguments.parsed("--example", example_sweep).value_or(std::string(kStarterSweep));
             if (file == "-") {
               print(sweep);
               return Exit::fine;

@@ -10,7 +10,9 @@ Command join_command() {
           {{"TOKEN", "", "From invite; - reads standard input (default: NIGHTBENCH_TOKEN)"}},
           [](const Arguments& arguments) {
             const auto token = arguments.token("TOKEN");
-            if (!token) throw input_error("join needs a token; get one on the coordinator's machine with nightbench invite");
+            if (!token)
+              throw input_error(
+                  "join needs a token; get one on the coordinator's machine with nightbench invite");
             const Invitation invitation = Invitation::from_token(*token);
             join_as_service(invitation, tell_wrapped);
             tell(fmt::format("This machine is now an agent of {}.", invitation.coordinator.address));

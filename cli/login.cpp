@@ -14,8 +14,9 @@ Command login_command() {
               throw input_error(
                   "login needs a token; get one on the coordinator's machine with nightbench invite --role "
                   "submit");
-            tell(fmt::format("Logged in to {}. Commands that submit, watch or query now go there; run stays here.",
-                             log_in(*token)));
+            tell(fmt::format(
+                "Logged in to {}. Commands that submit, watch or query now go there; run stays here.",
+                log_in(*token)));
             if (environment_variable("NIGHTBENCH_DB"))
               tell("warning: NIGHTBENCH_DB names one; unset it to use the login");
             return Exit::fine;

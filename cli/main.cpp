@@ -57,7 +57,8 @@ Exit run_settled(const Command& command, const Settled& settled) try {
                                        : command.run(settled.arguments);
 } catch (const Error& error) {
   for (const auto& [flag, origin] : settled.origins) {
-    if (std::string_view(error.what()).starts_with(flag)) throw Error(error.fault(), origin + ": " + error.what());
+    if (std::string_view(error.what()).starts_with(flag))
+      throw Error(error.fault(), origin + ": " + error.what());
   }
   throw;
 }
@@ -79,7 +80,8 @@ Exit dispatch(int argc, char** argv) {
     CLI::App* parser = parsers.emplace_back(
         (words.size() > 1 ? engine : &program)->add_subcommand(words.back(), command.summary));
     for (Option option : command.options) {
-      if (command.takes_settings && option.count == Option::Count::required) option.count = Option::Count::optional;
+      if (command.takes_settings && option.count == Option::Count::required)
+        option.count = Option::Count::optional;
       declare_option(*parser, option);
     }
     declare_option(*parser, database_option());
@@ -113,9 +115,7 @@ int main(int argc, char** argv) {
     return static_cast<int>(dispatch(argc, argv));
   } catch (const Error& error) {
     tell(std::string("error: ") + error.what());
-    return static_cast<int>(error.is_refusal()
-                                ? Exit::bad_input
-                                : Exit::environment);
+    return static_cast<int>(error.is_refusal() ? Exit::bad_input : Exit::environment);
   } catch (const std::exception& error) {
     tell(std::string("error: ") + error.what());
     return static_cast<int>(Exit::environment);

@@ -4,7 +4,8 @@ namespace nightbench {
 
 Option database_option() {
   return {"--db", "FILE",
-          "The database (default: NIGHTBENCH_DB, else the login's, else the config file's, else in the user's data folder)"};
+          "The database (default: NIGHTBENCH_DB, else the login's, else the config file's, else in the "
+          "user's data folder)"};
 }
 
 Option tag_option() { return {"--tag", "TAG", "A tag for run_on to ask for", Option::Count::repeated}; }

@@ -43,7 +43,10 @@ Command retry_command() {
           {sweep_option(),
            {"--status", "STATUS", "Those that ended so (default: all but ok)", Option::Count::repeated},
            {"--flag", "FLAG", "Those with this flag, such as busy", Option::Count::repeated},
-           {"--wait", "", "Follow the sweep to its end, as is always done for one of run"}, cache_limit_option(), python_option(), llama_bench_option()},
+           {"--wait", "", "Follow the sweep to its end, as is always done for one of run"},
+           cache_limit_option(),
+           python_option(),
+           llama_bench_option()},
           retry_results};
 }
 

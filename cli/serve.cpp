@@ -33,7 +33,9 @@ Command serve_command() {
            {"--bind", "ADDRESS",
             "An address other than 127.0.0.1, which needs a token; 0.0.0.0 is every interface"},
            {"--token-file", "FILE", "Holds the token that every reader must then give"}},
-          serve_pages, Reach::here, true};
+          serve_pages,
+          Reach::here,
+          true};
 }
 
 }  // namespace nightbench

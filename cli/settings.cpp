@@ -21,7 +21,9 @@ struct ConfigFile {
 
 // A token is a secret, and the rest say what to do this once.
 bool is_setting(const Option& option) {
-  return option.name.starts_with("--") && std::ranges::count(spellings("--join", "--set", "--until", "--wait", "--dry-run", "--slurm"), option.name) == 0;
+  return option.name.starts_with("--") &&
+         std::ranges::count(spellings("--join", "--set", "--until", "--wait", "--dry-run", "--slurm"),
+                            option.name) == 0;
 }
 
 // The variables that the commands read themselves.
@@ -67,10 +69,13 @@ Path path_from(const Path& file, const std::string& text) {
 
 Configured read_setting(const Path& file, const Option& option, const YamlEntry& entry) {
   Configured setting{{}, entry.place};
-  for (const Yaml& item : option.repeats() && entry.value->is_list() ? entry.value->items : std::vector{entry.value}) {
+  for (const Yaml& item :
+       option.repeats() && entry.value->is_list() ? entry.value->items : std::vector{entry.value}) {
     const std::string text = single_value(*item, entry);
-    if (option.value.empty()) return {with_context(entry.place.text(), [&] { return switch_values(text); }), entry.place};
-    const bool is_path = option.value == "FILE" || option.value == "DIR" || (option.value == "PROGRAM" && text.find('/') != std::string::npos);
+    if (option.value.empty())
+      return {with_context(entry.place.text(), [&] { return switch_values(text); }), entry.place};
+    const bool is_path = option.value == "FILE" || option.value == "DIR" ||
+                         (option.value == "PROGRAM" && text.find('/') != std::string::npos);
     setting.values.push_back(is_path ? path_from(file, text).native() : text);
   }
   return setting;
@@ -78,7 +83,8 @@ Configured read_setting(const Path& file, const Option& option, const YamlEntry&
 
 void read_section(const Path& file, const Command& command, const YamlEntry& section, ConfigFile& config) {
   if (!section.value->is_map() && !section.value->is_null())
-    throw error_at(section.place, "{} takes a map of that command's flags, without their dashes", section.key);
+    throw error_at(section.place, "{} takes a map of that command's flags, without their dashes",
+                   section.key);
   std::vector<std::string> keys;
   for (const Option& option : command.options) {
     if (is_setting(option)) keys.push_back(option.name.substr(2));
@@ -107,9 +113,11 @@ ConfigFile read_config_file(bool with_sections) {
   for (const Command& command : commands) keys.push_back(command.name);
   for (const YamlEntry& entry : root->entries) {
     if (std::ranges::count(keys, entry.key) == 0)
-      throw error_at(entry.place, "unknown key '{}'{}", shorten(entry.key, 80), suggestion_or_list(entry.key, keys));
+      throw error_at(entry.place, "unknown key '{}'{}", shorten(entry.key, 80),
+                     suggestion_or_list(entry.key, keys));
     if (entry.key == "db") config.database = path_from(*file, single_value(*entry.value, entry));
-    if (const auto command = std::ranges::find(commands, entry.key, &Command::name); with_sections && command != commands.end())
+    if (const auto command = std::ranges::find(commands, entry.key, &Command::name);
+        with_sections && command != commands.end())
       read_section(*file, *command, entry, config);
   }
   return config;
@@ -132,8 +140,8 @@ Settled with_settings(const Command& command, const Arguments& flags) {
     const char* shared = shared_variable(option.name);
     const std::string variable = shared != nullptr ? shared : variable_for(command, option);
     if (const auto text = environment_variable(variable.c_str())) {
-      given[option.name] =
-          option.value.empty() ? with_context(variable, [&] { return switch_values(*text); }) : std::vector{*text};
+      given[option.name] = option.value.empty() ? with_context(variable, [&] { return switch_values(*text); })
+                                                : std::vector{*text};
       origins[option.name] = variable;
     } else if (const auto found = config_file().options.find({command.name, option.name});
                found != config_file().options.end()) {

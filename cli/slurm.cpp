@@ -24,7 +24,8 @@ AgentArray array_from(const Arguments& arguments) {
   for (const std::string& option : array.sbatch_options) {
     // The agents would not know of another limit.
     if (!option.starts_with("--") || option.starts_with("--time="))
-      throw input_error("--sbatch takes one long option, as in --sbatch=--account=lab; for the time, use --time-limit");
+      throw input_error(
+          "--sbatch takes one long option, as in --sbatch=--account=lab; for the time, use --time-limit");
   }
   arguments.parsed("--idle-for", parse_duration);
   arguments.cache_limit();
@@ -34,7 +35,8 @@ AgentArray array_from(const Arguments& arguments) {
   if (const auto cache = arguments.text("--cache-dir"))
     array.agent_options.push_back("--cache-dir=" + std::filesystem::absolute(*cache).native());
   for (const std::string flag : {"--python", "--llama-bench"}) {
-    if (arguments.has(flag)) array.agent_options.push_back(flag + "=" + Tools::program(arguments.required(flag)));
+    if (arguments.has(flag))
+      array.agent_options.push_back(flag + "=" + Tools::program(arguments.required(flag)));
   }
   if (arguments.has("--allow-commands")) array.agent_options.emplace_back("--allow-commands");
   return array;
@@ -46,7 +48,9 @@ SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, st
   SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), sets, tell);
   const RunOn run_on = request.plan->definition().run_on;
   tags.insert(run_on.tags.begin(), run_on.tags.end());
-  std::erase_if(sets, [](const std::string& set) { return set.starts_with("run_on.tags=") || set.starts_with("run_on.wait="); });
+  std::erase_if(sets, [](const std::string& set) {
+    return set.starts_with("run_on.tags=") || set.starts_with("run_on.wait=");
+  });
   sets.push_back("run_on.tags=" + to_json_text(tags));
   sets.push_back(fmt::format("run_on.wait={:.0f}s", std::max(run_on.wait, queue_time)));
   request.submission.sets = sets;
@@ -76,9 +80,12 @@ Exit submit_agents(const Arguments& arguments) {
 
   const std::optional<double> until = arguments.until();
   Client client = arguments.client();
-  std::optional<std::string> token = arguments.has("--join") || !client.database() ? arguments.token("--join") : std::nullopt;
+  std::optional<std::string> token =
+      arguments.has("--join") || !client.database() ? arguments.token("--join") : std::nullopt;
   if (!token && !client.database())
-    throw input_error("a login cannot invite agents; run nightbench invite on the coordinator's machine, and pass the token with --join -");
+    throw input_error(
+        "a login cannot invite agents; run nightbench invite on the coordinator's machine, and pass the "
+        "token with --join -");
   if (token) token = Invitation::from_token(*token).token();
   if (request || !token) client.require_coordinator();
   array.check();
@@ -99,37 +106,42 @@ Exit submit_agents(const Arguments& arguments) {
     throw;
   }
   print(printable(job) + "\n");
-  tell_wrapped(fmt::format("Slurm job {} has {}, with logs in {}", job, counted(static_cast<size_t>(array.agents), "agent"),
-                           array.log_folder.native()));
-  return arguments.has("--wait") ? wait_for_sweep(arguments, client, request.value().submission.id) : Exit::fine;
+  tell_wrapped(fmt::format("Slurm job {} has {}, with logs in {}", job,
+                           counted(static_cast<size_t>(array.agents), "agent"), array.log_folder.native()));
+  return arguments.has("--wait") ? wait_for_sweep(arguments, client, request.value().submission.id)
+                                 : Exit::fine;
 }
 
 }  // namespace
 
 Command slurm_command() {
-  return {.name = "slurm",
-          .summary = "Submit agents to Slurm as an array job, and print its id",
-          .options = {{"SWEEP_FILE", "", "A sweep file to submit too, which waits for these agents"},
-                      {"--agents", "N", "How many, each in an allocation of its own (default: 1)"},
-                      {"--partition", "NAME", "Slurm's partition"},
-                      {"--gpus", "[TYPE:]N", "For each agent"},
-                      {"--cpus", "N", "For each agent (default: 1, or 4 with GPUs)"},
-                      {"--time-limit", "DURATION", "Of each allocation (default: 4h)"},
-                      {"--queue-time", "DURATION", "How long the sweep waits for an agent (default: 24h)"},
-                      {"--sbatch", "OPTION", "One more for sbatch, as in --sbatch=--mem=64G", Option::Count::repeated},
-                      {"--join", "TOKEN", "In place of a new one; - reads standard input (default under a login: NIGHTBENCH_TOKEN)"},
-                      tag_option(),
-                      idle_for_option(),
-                      cache_dir_option(), cache_limit_option(),
-                      python_option(),
-                      llama_bench_option(),
-                      allow_commands_option(),
-                      set_option(),
-                      until_option(),
-                      {"--wait", "", "Follow the sweep to its end, and exit as run would"},
-                      {"--dry-run", "", "Print the call of sbatch, and submit nothing"}},
-          .run = submit_agents,
-          .takes_settings = true};
+  return {
+      .name = "slurm",
+      .summary = "Submit agents to Slurm as an array job, and print its id",
+      .options = {{"SWEEP_FILE", "", "A sweep file to submit too, which waits for these agents"},
+                  {"--agents", "N", "How many, each in an allocation of its own (default: 1)"},
+                  {"--partition", "NAME", "Slurm's partition"},
+                  {"--gpus", "[TYPE:]N", "For each agent"},
+                  {"--cpus", "N", "For each agent (default: 1, or 4 with GPUs)"},
+                  {"--time-limit", "DURATION", "Of each allocation (default: 4h)"},
+                  {"--queue-time", "DURATION", "How long the sweep waits for an agent (default: 24h)"},
+                  {"--sbatch", "OPTION", "One more for sbatch, as in --sbatch=--mem=64G",
+                   Option::Count::repeated},
+                  {"--join", "TOKEN",
+                   "In place of a new one; - reads standard input (default under a login: NIGHTBENCH_TOKEN)"},
+                  tag_option(),
+                  idle_for_option(),
+                  cache_dir_option(),
+                  cache_limit_option(),
+                  python_option(),
+                  llama_bench_option(),
+                  allow_commands_option(),
+                  set_option(),
+                  until_option(),
+                  {"--wait", "", "Follow the sweep to its end, and exit as run would"},
+                  {"--dry-run", "", "Print the call of sbatch, and submit nothing"}},
+      .run = submit_agents,
+      .takes_settings = true};
 }
 
 }  // namespace nightbench

@@ -17,8 +17,7 @@ Exit show_summary(const Arguments& arguments) {
   Sqlite database = open_reader(arguments.database());
   const std::string reference = arguments.text("SWEEP").value_or("last");
   const auto entry = find_sweep_entry(database, reference);
-  if (!entry)
-    throw no_such_sweep(database, reference);
+  if (!entry) throw no_such_sweep(database, reference);
   const SweepId& sweep = entry->progress.id;
   print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format)
                                     : summary_text(database, sweep));

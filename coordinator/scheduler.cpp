@@ -32,7 +32,9 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
     job.record.incarnation == incarnation ? release(job) : lose(job);
   }
   AgentState& agent = agents_[id];
-  const bool frees_work = !dropped.empty() || std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.group.empty(); });
+  const bool frees_work = !dropped.empty() || std::ranges::any_of(agent.slots, [](const SlotState& slot) {
+    return !slot.group.empty();
+  });
   // A hello starts afresh, so a group that was under way is interrupted. Its slots may have changed too.
   for (SlotState& slot : agent.slots) release_group(slot);
   const FailureStreaks streaks = agent.profile.incarnation == incarnation ? agent.streaks : FailureStreaks();
@@ -131,7 +133,8 @@ void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
   agent.leaves_at = heartbeat.time_left ? std::optional(now_ + *heartbeat.time_left) : std::nullopt;
   agent.time_limit = heartbeat.time_limit.value_or(0);
   agent.told = {heartbeat.condition.state, shorten(heartbeat.condition.remark, 500)};
-  const bool needed = std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.shares.empty(); });
+  const bool needed =
+      std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.shares.empty(); });
   actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_, needed}});
   reconcile(id, heartbeat.held);
   write_standing(id);
@@ -238,7 +241,8 @@ void Scheduler::hand_back(OpenJob& job, const AgentState& agent) {
   release(job);
   if (ran > kNearlyAllTime * agent.time_limit && ++job.limits_outlasted == 2)
     close_unrun(job, Status::timeout,
-                fmt::format("it twice outlasted the whole --time-limit of an agent, which left it {}", format_duration(ran)));
+                fmt::format("it twice outlasted the whole --time-limit of an agent, which left it {}",
+                            format_duration(ran)));
 }
 
 void Scheduler::release_group(SlotState& slot) {

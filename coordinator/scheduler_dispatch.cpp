@@ -112,7 +112,8 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Sea
   const auto suits = [&](const JobKey& key) {
     return sweep.queue.fits(seat, key) && has_time_for(agent, sweep.time_needed(key));
   };
-  const auto again = std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
+  const auto again =
+      std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
   if (again != sweep.released.end()) {
     const auto is_busy = [](const SlotState& other) { return !other.job.empty() || !other.group.empty(); };
     if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, is_busy)) return true;
@@ -127,9 +128,7 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Sea
     return has_time_for(agent, needed);
   });
   if (group.jobs.empty()) {
-    group = {sweep.extra.next(suits,
-                              seed_from(sweep.submission.id.text)),
-             true};
+    group = {sweep.extra.next(suits, seed_from(sweep.submission.id.text)), true};
   }
   for (const JobKey& key : group.jobs) slot.group.push_back(open_job(sweep, key).record.identity.id);
   if (group.whole) name_pair(slot.group);

@@ -23,7 +23,8 @@ std::optional<RemoteTarget> Membership::load() const {
   return RemoteTarget{remote, KeyPair::load_or_create(folder_ / kOwnKeyFile)};
 }
 
-RemoteTarget Membership::join(const Invitation& invitation, Role role, const std::string& name, const Insistence& insistence) const {
+RemoteTarget Membership::join(const Invitation& invitation, Role role, const std::string& name,
+                              const Insistence& insistence) const {
   const auto joined = load();
   const bool enrolled = joined && joined->coordinator.public_key == invitation.coordinator.public_key;
   make_folders(folder_);

@@ -20,7 +20,8 @@ class Membership {
   // Nothing if it has not joined.
   std::optional<RemoteTarget> load() const;
   // Enrols its key, which does no harm a second time.
-  RemoteTarget join(const Invitation& invitation, Role role, const std::string& name, const Insistence& insistence = {}) const;
+  RemoteTarget join(const Invitation& invitation, Role role, const std::string& name,
+                    const Insistence& insistence = {}) const;
   // False if there was nothing to.
   bool forget() const;
 

@@ -40,8 +40,8 @@ struct Heartbeat {
   static constexpr std::string_view kName = "heartbeat";
   std::vector<HeldJob> held;
   AgentCondition condition;
-  Seconds sent_at = 0;  // by its own steady clock
-  std::optional<Seconds> time_left{};  // until it must leave
+  Seconds sent_at = 0;                  // by its own steady clock
+  std::optional<Seconds> time_left{};   // until it must leave
   std::optional<Seconds> time_limit{};  // what that was at its start
 
   static void fields(auto& self, auto&& field) {

@@ -57,7 +57,8 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
   if (!can_run("systemctl") || !manage({"systemctl", "daemon-reload"}).succeeded())
     throw environment_error("systemd is not running here. {}", without);
   if (!manage({"systemctl", "cat", kName}).succeeded())
-    throw environment_error("systemd has no {}.service; install the package, or to /usr/local. {}", kName, without);
+    throw environment_error("systemd has no {}.service; install the package, or to /usr/local. {}", kName,
+                            without);
   manage_or_throw({"systemd-sysusers", "nightbench.conf"});
   manage_or_throw({"systemd-tmpfiles", "--create", "nightbench.conf"});
   const passwd* user = ::getpwnam(kName);
@@ -68,7 +69,8 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
     enrol_in(folder, invitation);
   }
   manage_or_throw({"systemctl", "enable", "--now", kName});
-  notice(fmt::format("Its settings are in /etc/nightbench/config.yaml, and its log in: journalctl -u {}", kName));
+  notice(fmt::format("Its settings are in /etc/nightbench/config.yaml, and its log in: journalctl -u {}",
+                     kName));
 }
 
 void join_under_launchd(const Invitation& invitation, const Notice& notice) {
@@ -77,7 +79,8 @@ void join_under_launchd(const Invitation& invitation, const Notice& notice) {
   const Path installed = home_folder() / "Library/LaunchAgents/nightbench.agent.plist";
   const std::string domain = fmt::format("gui/{}", ::getuid());
   if (!can_run("/opt/homebrew/bin/nightbench") && !can_run("/usr/local/bin/nightbench"))
-    throw environment_error("the service looks for nightbench in /opt/homebrew/bin and /usr/local/bin; install it there");
+    throw environment_error(
+        "the service looks for nightbench in /opt/homebrew/bin and /usr/local/bin; install it there");
   if (!manage({"launchctl", "print", domain}).succeeded())
     throw environment_error("the service needs this user to be logged in at the Mac's screen");
   enrol_in(StateFolder::usual_in(data_folder_in(home_folder())), invitation);
@@ -85,7 +88,9 @@ void join_under_launchd(const Invitation& invitation, const Notice& notice) {
   write_file(installed, list);
   manage({"launchctl", "bootout", domain, installed});
   manage_or_throw({"launchctl", "bootstrap", domain, installed});
-  notice("Its settings are in ~/.config/nightbench/config.yaml, and its log in ~/Library/Logs/nightbench-agent.log");
+  notice(
+      "Its settings are in ~/.config/nightbench/config.yaml, and its log in "
+      "~/Library/Logs/nightbench-agent.log");
 }
 
 }  // namespace

@@ -12,11 +12,13 @@
 namespace nightbench {
 namespace {
 
-// Many agents share one home folder. Each takes the first free folder of its node, and with it the key and the
-// undelivered results of an earlier allocation there.
-std::optional<StateFolder> node_state(const Path& root, const Invitation& invitation, const Allocation& allocation, size_t& neighbours) {
+// Many agents share one home folder. Each takes the first free folder of its node, and with it the key and
+// the undelivered results of an earlier allocation there.
+std::optional<StateFolder> node_state(const Path& root, const Invitation& invitation,
+                                      const Allocation& allocation, size_t& neighbours) {
   constexpr size_t kMostAgentsANode = 1024;
-  const Path node = root / "slurm" / short_hash(invitation.coordinator.public_key) / allocation.machine_id.text;
+  const Path node =
+      root / "slurm" / short_hash(invitation.coordinator.public_key) / allocation.machine_id.text;
   for (neighbours = 0; neighbours < kMostAgentsANode; ++neighbours) {
     if (auto state = StateFolder::try_open(node / std::to_string(neighbours + 1))) return state;
   }
@@ -24,7 +26,8 @@ std::optional<StateFolder> node_state(const Path& root, const Invitation& invita
 }
 
 // Early enough to hand its jobs back. By the steady clock.
-std::optional<Seconds> end_of_stay(std::optional<Seconds> limit, const std::optional<Allocation>& allocation) {
+std::optional<Seconds> end_of_stay(std::optional<Seconds> limit,
+                                   const std::optional<Allocation>& allocation) {
   if (allocation && allocation->time_left) limit = std::min(*allocation->time_left, limit.value_or(HUGE_VAL));
   return limit ? std::optional(steady_now() + *limit - std::min(30.0, *limit / 10)) : std::nullopt;
 }
@@ -80,12 +83,19 @@ void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
   if (!state)
     throw environment_error("another agent is using {}; give each its own --state-dir",
                             options.state_folder.native());
-  AgentProfile profile = allocation ? allocation->enter(neighbours, options.slots) : probe_machine(options.slots);
+  AgentProfile profile =
+      allocation ? allocation->enter(neighbours, options.slots) : probe_machine(options.slots);
   if (options.name && !allocation) profile.name = *options.name;
   profile.tags = options.tags;
   profile.allows_commands = options.allow_commands;
   const AgentSettings settings{
-      profile, state->coordinator(invitation, profile.name, allocation ? Insistence{kLongestVigil} : Insistence{}), options.models, notice, notice, options.tools, tenure};
+      profile,
+      state->coordinator(invitation, profile.name, allocation ? Insistence{kLongestVigil} : Insistence{}),
+      options.models,
+      notice,
+      notice,
+      options.tools,
+      tenure};
   // Only now, so that Ctrl-C ends a join that is still waiting.
   const Wakeup& stop = stop_on_signals();
   const Wakeup never;

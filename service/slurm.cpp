@@ -12,7 +12,8 @@ namespace {
 
 // Its standard output.
 std::string run_sbatch(const std::vector<std::string>& command, const std::string& script) {
-  if (!can_run("sbatch")) throw environment_error("there is no sbatch on the PATH; run this on a node that can submit to Slurm");
+  if (!can_run("sbatch"))
+    throw environment_error("there is no sbatch on the PATH; run this on a node that can submit to Slurm");
   const ScratchFolder scratch;
   write_file(scratch.path() / "script", script);
   const Wakeup never;

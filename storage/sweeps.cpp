@@ -178,7 +178,8 @@ std::optional<SweepId> find_sweep(Sqlite& database, const std::string& reference
 
 Error no_such_sweep(const Sqlite& database, const std::string& reference) {
   if (reference == "last") return input_error("{} has no sweeps yet", database.path().native());
-  return input_error("no sweep has the name or id '{}'; nightbench status lists them", shorten(reference, 200));
+  return input_error("no sweep has the name or id '{}'; nightbench status lists them",
+                     shorten(reference, 200));
 }
 
 SweepId require_sweep(Sqlite& database, const std::string& reference) {

@@ -11,9 +11,10 @@ int main(int argc, char** argv) try {
   const nightbench::ScratchFolder home;
   for (const char* name : {"HOME", "NIGHTBENCH_LOCK_DIR", "NIGHTBENCH_SYSTEM_ROOT"})
     ::setenv(name, home.path().c_str(), 1);
-  for (const char* name : {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "NIGHTBENCH_CONFIG", "XDG_CACHE_HOME", "NIGHTBENCH_DB", "NIGHTBENCH_CACHE_DIR",
-                           "NIGHTBENCH_TOKEN", "NIGHTBENCH_WEBHOOK", "HF_HOME", "HF_HUB_CACHE",
-                           "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_ENDPOINT"}) {
+  for (const char* name :
+       {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "NIGHTBENCH_CONFIG", "XDG_CACHE_HOME", "NIGHTBENCH_DB",
+        "NIGHTBENCH_CACHE_DIR", "NIGHTBENCH_TOKEN", "NIGHTBENCH_WEBHOOK", "HF_HOME", "HF_HUB_CACHE",
+        "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_ENDPOINT"}) {
     ::unsetenv(name);
   }
   ::setenv("CUDA_VISIBLE_DEVICES", "", 1);

@@ -41,7 +41,9 @@ Html agent_table(const Visit& visit, const FleetState& fleet) {
     return tag("p",
                "No agent has joined. With a coordinator up, the first command prints a token, and the second "
                "adds a machine.") +
-           command_block("nightbench invite\nnightbench agent --join TOKEN  # or as a service: sudo nightbench join TOKEN");
+           command_block(
+               "nightbench invite\nnightbench agent --join TOKEN  # or as a service: sudo nightbench join "
+               "TOKEN");
   const Paging paging = visit.paging(fleet.agents.size(), 100);
   Grid grid{{"agent", "state", "hardware", "current job", "tags", "remark"}};
   for (const AgentView& agent : paging.of(fleet.agents)) {

@@ -1,4 +1,5 @@
-// The files of tests/released are what releases have stored. They never change; a new version gets a file of its own.
+// The files of tests/released are what releases have stored. They never change; a new version gets a file of
+// its own.
 
 #include "agent/spool.h"
 #include "core/digest.h"
@@ -15,7 +16,7 @@ class Released : public EndToEnd {
   void expect_native_results() const {
     EXPECT_THAT(rows("SELECT result_id, record_sha256, median FROM results JOIN metrics USING (result_id) "
                      "WHERE metric = 'decode.throughput' ORDER BY 1"),
-                ElementsAre(@ROWS@));
+                ElementsAre(@ROWS @));
   }
 };
 
@@ -29,7 +30,8 @@ TEST_F(Released, ADatabaseOpensWholeAndItsUnfinishedSweepGoesOn) {
   EXPECT_EQ(json({"keys"}).size(), 2);
 
   const auto coordinator = start({"coordinator", "--listen", "tcp://127.0.0.1:0"});
-  const auto agent = start({"agent", "--join", std::string(trim(nightbench({"invite"}).out)), "--state-dir", "agent", "--allow-commands"});
+  const auto agent = start({"agent", "--join", std::string(trim(nightbench({"invite"}).out)), "--state-dir",
+                            "agent", "--allow-commands"});
   EXPECT_TRUE(agent->says("of unfinished: failed")) << agent->err();
 }
 

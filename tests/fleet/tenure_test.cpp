@@ -5,7 +5,8 @@ namespace {
 
 class FleetTenure : public Fleet {
  protected:
-  std::unique_ptr<Program> agent_with(std::vector<std::string> flags, const std::vector<std::string>& environment = {}) const {
+  std::unique_ptr<Program> agent_with(std::vector<std::string> flags,
+                                      const std::vector<std::string>& environment = {}) const {
     flags.insert(flags.begin(), {"agent", "--join", token, "--state-dir", "home", "--allow-commands"});
     return start(flags, environment);
   }
@@ -40,7 +41,9 @@ TEST_F(FleetTenure, AnAgentWhoseTimeIsUpHandsItsJobBack) {
 }
 
 TEST_F(FleetTenure, UnderSlurmAJobThatIsToldToStopBeforeItsAgentIsNoResult) {
-  submit("params: {engine: command, command: [sh, -c, 'echo >> ran; [ -e go ] || kill $(cat agent)']}\ntrials: 1");
+  submit(
+      "params: {engine: command, command: [sh, -c, 'echo >> ran; [ -e go ] || kill $(cat agent)']}\ntrials: "
+      "1");
   nightbench({"pause"});
   auto first = on_node("n1");
   write("agent", std::to_string(first->pid()));
@@ -67,7 +70,9 @@ TEST_F(FleetTenure, NodesOfOneImageAndHomeAreSeparateMachinesThatKeepTheirKeys) 
   for (const Json& agent : known) machines.insert(agent.at("machine_id").get<std::string>());
   EXPECT_EQ(known.size(), 3);
   EXPECT_EQ(machines.size(), 2);
-  EXPECT_THAT(agent_with({"--slurm"}, {"SLURM_JOB_ID=1", "SLURMD_NODENAME=n3", "SLURM_JOB_GPUS=0"})->wait().err, HasSubstr("none can be used"));
+  EXPECT_THAT(
+      agent_with({"--slurm"}, {"SLURM_JOB_ID=1", "SLURMD_NODENAME=n3", "SLURM_JOB_GPUS=0"})->wait().err,
+      HasSubstr("none can be used"));
   EXPECT_THAT(agent_with({"--slurm"}, {"SLURM_JOB_ID="})->wait().err, HasSubstr("inside a Slurm job"));
 }
 
