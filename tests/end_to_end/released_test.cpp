@@ -14,8 +14,9 @@ class Released : public EndToEnd {
   }
   // What each of the files holds of the sweep `native`.
   void expect_native_results() const {
-    EXPECT_THAT(rows("SELECT result_id, record_sha256, median FROM results JOIN metrics USING (result_id) "
-                     "WHERE metric = 'decode.throughput' ORDER BY 1"),
+    EXPECT_THAT(rows("SELECT result_id, substr(record_sha256, 1, 16), median FROM results JOIN metrics USING "
+                     "(result_id) "
+                     "WHERE metric = 'decode.throughput' AND sweep_name = 'native' ORDER BY 1"),
                 ElementsAre(@ROWS @));
   }
 };

@@ -92,7 +92,9 @@ def keep_running(line, stack):
 
 
 def run_page(page, placeholders, stack):
-    lines = [tiny(line.split("  #")[0].strip()) for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [
+        tiny(line.split("  #")[0].strip()) for block in blocks(page, "sh") for line in block.splitlines()
+    ]
     if "nightbench init" not in lines:
         shutil.copy("prepared.yaml", "sweep.yaml")
     if any("gpu-box" in line for line in lines):
