@@ -17,14 +17,18 @@ class Released : public EndToEnd {
     EXPECT_THAT(rows("SELECT result_id, substr(record_sha256, 1, 16), median FROM results JOIN metrics USING "
                      "(result_id) "
                      "WHERE metric = 'decode.throughput' AND sweep_name = 'native' ORDER BY 1"),
-                ElementsAre(@ROWS @));
+                ElementsAre("6f4b74bce45c0e84|697d1552273a5545|3873.3878654635",
+                            "ef191fc10f28ee69|34885220fafbf1fc|3885.918314468104"));
   }
 };
 
 TEST_F(Released, ADatabaseOpensWholeAndItsUnfinishedSweepGoesOn) {
   copy_in("database-3.db", "r.db");
   expect_native_results();
-  EXPECT_EQ(nightbench({"verify", "--expect", "@CHAIN@"}).code, 0);
+  EXPECT_EQ(
+      nightbench({"verify", "--expect", "57173b316cf9f6b14d7b49809c6f05ad395fa60b29c7f9ac6750c09e9a745b4c"})
+          .code,
+      0);
   EXPECT_THAT(rows("SELECT sweep_name, status, count(*) FROM results GROUP BY 1, 2"),
               ElementsAre("imported|ok|2", "native|ok|2", "unfinished|failed|1"));
   EXPECT_THAT(nightbench({"logs", "unfinished"}).out, HasSubstr("a line of its log"));
@@ -38,7 +42,10 @@ TEST_F(Released, ADatabaseOpensWholeAndItsUnfinishedSweepGoesOn) {
 
 TEST_F(Released, ABundleVerifiesAndIsImportedWhole) {
   copy_in("bundle-1.jsonl", "b.jsonl");
-  EXPECT_EQ(nightbench({"verify", "b.jsonl", "--expect", "@BUNDLE@"}).code, 0);
+  EXPECT_EQ(nightbench({"verify", "b.jsonl", "--expect",
+                        "6dd31f343a23e521935f4fe13ddc7b984c830b23707f281656eda2e0b62883d0"})
+                .code,
+            0);
   EXPECT_EQ(nightbench({"import", "b.jsonl"}).code, 0);
   expect_native_results();
 }
@@ -58,12 +65,12 @@ TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
 }
 
 TEST_F(Released, ASpooledResultIsReadFromItsFileAndFromATray) {
-  const JobId job{"@JOB@"};
+  const JobId job{"e5832cd262b23c79"};
   copy_in("spool-1.result", "filed/" + job.text + ".result");
   write("trays/0123456789abcdef.tray", read("filed/" + job.text + ".result") + '\0');
   for (const auto& [folder, trays] : {std::pair("filed", "none"), std::pair("empty", "trays")}) {
     const message::Report report = Spool(path(folder), path(trays)).get(job).value();
-    EXPECT_EQ(sha256(report.record), "@RECORD@");
+    EXPECT_EQ(sha256(report.record), "a21f820a6dde4f248bb9fb5c58e371c407ab79b7aa40d3feeef3affdc0e12d02");
     EXPECT_EQ(from_record(report.record).status, Status::failed);
     EXPECT_EQ(report.log, "a line of its log\n");
   }

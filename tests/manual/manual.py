@@ -140,7 +140,7 @@ def main(pages):
         (home / "work").mkdir(parents=True)
         os.chdir(home / "work")
         placeholders = make_history(blocks(next(page for page in pages if page.stem == "commits"), "yaml")[0])
-        shutil.copytree(home, f"{name}/start")
+        shutil.copytree(home, f"{name}/start", ignore=shutil.ignore_patterns("socket"))
         for page in pages:
             shutil.rmtree(home)
             shutil.copytree(f"{name}/start", home)
