@@ -4,7 +4,7 @@
 
 namespace nightbench {
 
-class Histories : public StoredResults {
+class NightlyRuns : public StoredResults {
  protected:
   std::vector<History> histories() { return histories_of(database, select_results(database, ""), {}); }
   void add_night(int night, double speed, const Change& change) {
@@ -18,7 +18,7 @@ class Histories : public StoredResults {
   }
 };
 
-TEST_F(Histories, ShowWhatElseChangedAtAChangePoint) {
+TEST_F(NightlyRuns, ShowWhatElseChangedAtAChangePoint) {
   for (int night = 0; night < 12; ++night) {
     add_night(night, night < 7 ? 100 : 80, [&](Result& result) {
       result.code.commit = fmt::format("c{}", night);
@@ -39,7 +39,7 @@ TEST_F(Histories, ShowWhatElseChangedAtAChangePoint) {
   EXPECT_EQ(all[0].changes[0].nearby.at(0).name, "compiler");
 }
 
-TEST_F(Histories, GoOnWhenAHostIsRenamedAndStartAnewWhenItsGpuIsReplaced) {
+TEST_F(NightlyRuns, GoOnWhenAHostIsRenamedAndStartAnewWhenItsGpuIsReplaced) {
   for (int night = 0; night < 5; ++night) {
     add_night(night, 100, [&](Result& result) {
       result.machine_name = night < 2 ? "old" : "new";
@@ -53,7 +53,7 @@ TEST_F(Histories, GoOnWhenAHostIsRenamedAndStartAnewWhenItsGpuIsReplaced) {
   EXPECT_EQ(all[0].steps[0].point.example.text("series_id"), all[0].steps[3].point.example.text("series_id"));
 }
 
-TEST_F(Histories, AreInTheOrderOfCommitsWheneverThoseRan) {
+TEST_F(NightlyRuns, AreInTheOrderOfCommitsWheneverThoseRan) {
   for (const int number : {3, 1, 2}) {
     add_night(0, 100 * number, [&](Result& result) {
       result.code.commit = fmt::format("c{}", number);
