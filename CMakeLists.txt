@@ -41,7 +41,12 @@ nightbench_program(nightbench SOURCES cli/main.cpp USES cli CLI11::CLI11)
 include(cmake/install.cmake)
 
 if(NIGHTBENCH_TESTS)
-  add_subdirectory(ops/benchmarks)
+  # A sanitized benchmark would measure the sanitizer.
+  if(NIGHTBENCH_SANITIZE)
+    add_subdirectory(ops/benchmarks EXCLUDE_FROM_ALL)
+  else()
+    add_subdirectory(ops/benchmarks)
+  endif()
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -28,12 +28,20 @@ set(NIGHTBENCH_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wi
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # The first two fire falsely inside libstdc++'s string and optional at -O3; the last, on every unity build.
   list(APPEND NIGHTBENCH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage)
+elseif(NOT APPLE)
+  # libstdc++'s stable_sort uses a function that it has deprecated itself.
+  list(APPEND NIGHTBENCH_WARNINGS -Wno-deprecated-declarations)
 endif()
 if(NIGHTBENCH_WERROR)
   list(APPEND NIGHTBENCH_WARNINGS -Werror)
 endif()
 
+# The compilers have no macro in common for a sanitizer.
+if(NIGHTBENCH_SANITIZE MATCHES "address")
+  add_compile_definitions(NIGHTBENCH_ADDRESS_SANITIZED)
+endif()
 if(NIGHTBENCH_SANITIZE)
+  add_compile_definitions(NIGHTBENCH_SANITIZED)
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=${NIGHTBENCH_SANITIZE} -fno-sanitize-recover=all"
                                 " -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
 endif()

@@ -24,6 +24,8 @@ set_target_properties(faulty-engine PROPERTIES OUTPUT_NAME nightbench-engine
 function(nightbench_fake name file)
   add_library(fake_${name} MODULE fakes/${name}.cpp)
   nightbench_configure(fake_${name})
+  # It stands for a C library, whose handles and structs its callers declare for themselves.
+  target_compile_options(fake_${name} PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fno-sanitize=function>)
   set_target_properties(fake_${name} PROPERTIES OUTPUT_NAME ${file} PREFIX "" SUFFIX ""
                                                 LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fakes")
 endfunction()

@@ -10,7 +10,7 @@
 namespace nightbench {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef NIGHTBENCH_SANITIZED
 constexpr size_t kProbeShrink = 64;  // it would take a minute to measure nothing but the sanitizer
 #else
 constexpr size_t kProbeShrink = 1;

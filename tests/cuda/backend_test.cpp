@@ -49,7 +49,7 @@ class EmulatedCuda : public OnBackend {
 };
 
 TEST_F(EmulatedCuda, FailsItsCheckWithoutAnyOneBarrier) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef NIGHTBENCH_ADDRESS_SANITIZED
   GTEST_SKIP() << "one of these faults overruns an allocation, which would end the process";
 #endif
   use_model(

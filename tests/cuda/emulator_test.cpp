@@ -64,7 +64,7 @@ TEST_F(Emulator, RefusesStrayAndMisalignedAccess) {
   const auto past_shared = [] {
     return fault_of({blocks(1), 32, 1}, [](float*) { shared_chunks[1].x = 0; });
   };
-#ifdef __SANITIZE_ADDRESS__
+#ifdef NIGHTBENCH_ADDRESS_SANITIZED
   EXPECT_DEATH(past_global(), "AddressSanitizer");
   EXPECT_DEATH(past_shared(), "AddressSanitizer");
 #else

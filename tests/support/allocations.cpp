@@ -15,9 +15,9 @@ size_t allocations_so_far() { return allocation_count; }
 
 }  // namespace nightbench
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef NIGHTBENCH_SANITIZED
 
-// Replacing new would take AddressSanitizer's checks of it away, so this uses the sanitizer's own hook.
+// Replacing new would take the sanitizer's checks of it away, so this uses the sanitizer's own hook.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, size_t /*size*/) {
   ++nightbench::allocation_count;

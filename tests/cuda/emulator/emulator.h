@@ -11,7 +11,7 @@
 #include <set>
 #include <string>
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef NIGHTBENCH_ADDRESS_SANITIZED
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(address, bytes)
