@@ -72,18 +72,19 @@ class Narrowing : public StoredResults {
 TEST_F(Narrowing, AFilterSelectsJustTheResultsForWhichItHolds) {
   const std::vector<ResultRow> all = select_results(database, "");
   ASSERT_EQ(all.size(), 2 * kBlockSize + 40);
-  int partial = 0;
-  for (int round = 0; round < 200; ++round) {
-    const std::string text = random_filter(round < 70 ? 0 : 3);
+  const uint64_t rounds = size_from("NIGHTBENCH_SEEDS", 200);
+  uint64_t partial = 0;
+  for (uint64_t round = 0; round < rounds; ++round) {
+    const std::string text = random_filter(round < rounds * 7 / 20 ? 0 : 3);
     const Filter filter(database, text);
     std::vector<int64_t> wanted;
     for (const ResultRow& row : all) {
       if (filter.holds(row)) wanted.push_back(row.position);
     }
     ASSERT_EQ(selected(text), wanted) << text;
-    partial += static_cast<int>(!wanted.empty() && wanted.size() < all.size());
+    partial += static_cast<uint64_t>(!wanted.empty() && wanted.size() < all.size());
   }
-  EXPECT_GT(partial, 120);
+  EXPECT_GT(partial, rounds * 3 / 5);
 }
 
 // Reading a spoiled row fails, in SQL and beyond.
