@@ -21,3 +21,36 @@ jobs:
         with:
           persist-credentials: false
       - run: ./ops/test
+
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    env:
+      NIGHTBENCH_OPTIONAL: cuda
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: ./.ci/run
+
+  slow:
+    strategy:
+      fail-fast: false
+      matrix:
+        group: [browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, samples, sanitize, simulation,
+                slurm, statistics, thread]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    env:
+      # These runners have no CUDA toolkit for half of `kernels`, and no folder of other tools' files.
+      NIGHTBENCH_OPTIONAL: kernels samples
+      CHROMIUM: google-chrome
+      GROUP: ${{ matrix.group }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      # Slurm and the namespaces need root.
+      - run: sudo --preserve-env env "PATH=$PATH" ./ops/test-slow "$GROUP"

@@ -1,5 +1,5 @@
 // How often the statistics are wrong, on seeded timings with skewed noise, outliers and drift. Each test
-// prints the rates that docs/comparing.md gives, which are from ops/soak statistics.
+// prints the rates that docs/comparing.md gives, which are from `ops/test-slow statistics`.
 
 #include <algorithm>
 #include <cstdio>

@@ -3,7 +3,7 @@
 
 namespace nightbench {
 
-// Keeps the fuzzers' seeds good, and shakes them a little. ops/soak runs libFuzzer itself.
+// Keeps the fuzzers' seeds good, and shakes them a little. `ops/test-slow fuzz` runs libFuzzer itself.
 TEST(FuzzedReaders, AcceptTheirSeedsAndRefuseOrReadWhatIsMangled) {
   Random random(4);
   for (const FuzzedReader& reader : fuzzed_readers()) {

@@ -6,7 +6,7 @@ namespace nightbench {
 
 using FleetChaos = Fleet;
 
-// ops/soak runs it with 2,000 jobs and 100 blows.
+// `ops/test-slow chaos` runs it with 2,000 jobs and 100 blows.
 TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   const uint64_t jobs = size_from("NIGHTBENCH_CHAOS_JOBS", 200);
   const uint64_t blows = size_from("NIGHTBENCH_CHAOS_BLOWS", 12);

@@ -36,7 +36,7 @@ std::string error_of(Body&& body) {
   return "(nothing was thrown)";
 }
 
-// ops/soak sets these variables, to run a test at its full size.
+// ops/test-slow sets these variables, to run a test at its full size.
 inline uint64_t size_from(const char* variable, uint64_t usual) {
   const char* text = std::getenv(variable);
   return text != nullptr ? std::stoull(text) : usual;
