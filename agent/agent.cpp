@@ -6,8 +6,10 @@
 
 #include "agent/agent_logic.h"
 #include "agent/slot_thread.h"
+#include "core/digest.h"
 #include "core/keep_awake.h"
 #include "core/units.h"
+#include "formats/jsonl.h"
 
 namespace nightbench {
 namespace {
@@ -25,6 +27,7 @@ class AgentLoop {
  public:
   AgentLoop(const AgentSettings& settings, const StateFolder& state, const Wakeup& stop, const Wakeup& drain)
       : settings_(settings),
+        unstored_(state.unstored()),
         stop_(stop),
         drain_(drain),
         runner_{settings.profile, state.work(), settings.models, settings.notice},
@@ -186,6 +189,7 @@ class AgentLoop {
     }
     for (const Message& message : actions.send) connection_->send(message);
     for (const JobId& job : actions.deliver) deliver(job);
+    for (const JobId& job : actions.keep) keep(job);
     for (const JobId& job : actions.forget) spool_.remove(job);
     for (const size_t slot : actions.cancel) slots_.at(slot).thread->cancel();
     for (const message::Assign& assignment : actions.start) {
@@ -207,7 +211,30 @@ class AgentLoop {
     }
   }
 
+  void keep(const JobId& job) {
+    try {
+      const auto report = spool_.get(job);
+      if (!report) return;
+      Result result = from_record(report->record);
+      identify(result, JobIdentity(result.job));
+      const std::string record = to_record(result);
+      const Path file = unstored_ / fmt::format("{}-{}.jsonl", job.text, sha256(record).substr(0, 8));
+      make_private_folder(unstored_);
+      write_file_durably(file, jsonl_line({record, sha256(record), report->log}), 0600);
+      spool_.remove(job);
+      settings_.notice(
+          fmt::format("the coordinator did not store the result of job {}; it is kept in {}, which "
+                      "nightbench import reads",
+                      job.text, file.native()));
+    } catch (const Error& error) {
+      settings_.notice(
+          fmt::format("the coordinator did not store the result of job {}; it stays in the spool: {}",
+                      job.text, error.what()));
+    }
+  }
+
   const AgentSettings& settings_;
+  Path unstored_;
   const Wakeup& stop_;
   const Wakeup& drain_;
   bool saw_stop_ = false;

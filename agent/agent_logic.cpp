@@ -64,7 +64,8 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
   } else if (const auto* order = std::get_if<message::Abort>(&message)) {
     abort(*order, actions);
   } else if (const auto* acknowledged = std::get_if<message::Acknowledge>(&message)) {
-    if (undelivered_.erase(acknowledged->job_id) > 0) actions.forget.push_back(acknowledged->job_id);
+    if (undelivered_.erase(acknowledged->job_id) > 0)
+      (acknowledged->stored ? actions.forget : actions.keep).push_back(acknowledged->job_id);
     deliver_due(now, actions);
   } else if (const auto* welcome = std::get_if<message::Welcome>(&message)) {
     welcome_ = true;

@@ -14,6 +14,7 @@ struct AgentActions {
   bool reconnect = false;
   std::vector<Message> send;
   std::vector<JobId> deliver;  // send its report from the spool
+  std::vector<JobId> keep;     // move it from the spool to a file that can be imported
   std::vector<JobId> forget;   // remove it from the spool
   std::vector<size_t> cancel;  // slots
   std::vector<message::Assign> start;

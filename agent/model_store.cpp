@@ -108,6 +108,31 @@ bool LocalModel::has_changed() const {
 
 LocalModel ModelStore::obtain(const PinnedModel& pinned, const Wakeup& cancel,
                               const FetchCheckpoint& fetch) const {
+  try {
+    return obtain_as_submitted(pinned, cancel, fetch);
+  } catch (const Error& error) {
+    const auto& wanted = pinned.checkpoint;
+    if (!wanted || !wanted->repository || !wanted->revision || cancel.raised() ||
+        error.fault() == Fault::disk_full)
+      throw;
+    const FileHashes hashes(cache_folder);
+    const auto reference =
+        ModelReference::parse(fmt::format("hf:{}@{}", *wanted->repository, *wanted->revision));
+    const PinnedModel again = with_context(std::string(error.what()) + "; and from the hub", [&] {
+      return fetch_from_hub(
+          reference.name, reference.revision, HubSettings::from_environment(), hashes,
+          [](const std::string&) {},
+          [&](const std::string&, int64_t, int64_t) {
+            if (cancel.raised()) throw environment_error("stopped while downloading");
+          });
+    });
+    if (auto model = matching_model(again.path, *wanted, hashes)) return std::move(*model);
+    throw;
+  }
+}
+
+LocalModel ModelStore::obtain_as_submitted(const PinnedModel& pinned, const Wakeup& cancel,
+                                           const FetchCheckpoint& fetch) const {
   const FileHashes hashes(cache_folder);
   std::string key = sha256(pinned.random_config.value_or("")).substr(0, 32);
   if (!pinned.random_config) {

@@ -32,8 +32,13 @@ struct ModelStore {
 
   // Writes out a `random:` model. Otherwise looks for the pinned files at the submitter's path, in this
   // machine's Hugging Face cache and in its own, and fetches them if none has them with the right hashes.
-  // Throws if that fails too; and gives up, with an error, once `cancel` is raised.
+  // One from the hub that the submitter's cache has lost is downloaded again. Throws if that fails too; and
+  // gives up, with an error, once `cancel` is raised.
   LocalModel obtain(const PinnedModel& pinned, const Wakeup& cancel, const FetchCheckpoint& fetch = {}) const;
+
+ private:
+  LocalModel obtain_as_submitted(const PinnedModel& pinned, const Wakeup& cancel,
+                                 const FetchCheckpoint& fetch) const;
 };
 
 }  // namespace nightbench

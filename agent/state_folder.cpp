@@ -33,7 +33,7 @@ RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitatio
         "--join");
   }
   if (!invitation) return *joined;
-  // Another coordinator would acknowledge results that it never asked for, and so lose them.
+  // Another coordinator has no job for them, so they would never reach their sweep.
   if (joined && joined->coordinator.public_key != invitation->coordinator.public_key &&
       !Spool(spool(), trays()).jobs().empty()) {
     throw input_error(

@@ -16,6 +16,8 @@ class StateFolder {
 
   Path spool() const { return folder_ / "spool"; }
   Path trays() const { return folder_ / "trays"; }
+  // Results that the coordinator did not store. Only the user removes them.
+  Path unstored() const { return folder_ / "unstored"; }
   // For jobs' scratch files. It is emptied on opening.
   Path work() const { return folder_ / "work"; }
 

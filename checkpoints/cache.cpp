@@ -71,7 +71,10 @@ void CheckpointCache::make_room(const Entry& entry, int64_t bytes) const {
   int64_t spare = 0;
   std::vector<Evictable> others;
   for (const auto& other : std::filesystem::directory_iterator(folder_)) {
-    if (!other.is_directory() || other.path() == entry.folder) continue;
+    // --cache-dir may name a folder in which the user has checkpoints of their own.
+    if (other.path() == entry.folder || !other.is_directory() ||
+        !std::filesystem::exists(hold_file(other.path())))
+      continue;
     const int64_t size = bytes_under(other.path());
     if (auto lock = try_lock_file(hold_file(other.path()))) {
       others.push_back(

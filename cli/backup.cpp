@@ -37,6 +37,7 @@ Exit back_up(const Arguments& arguments) {
   // Beside it, so that the name never stands for half a copy.
   const ScratchFolder scratch(target.parent_path());
   const Path copy = scratch.path() / "backup";
+  open_file(copy, O_WRONLY | O_CREAT, 0600);
   if (Client client = arguments.client(); client.database()) {
     open_reader(*client.database()).copy_to(copy);
   } else if (const Exit exit = run_remotely(client, "backup", arguments.with("FILE", "-").with("-o", copy));

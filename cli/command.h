@@ -67,6 +67,7 @@ Command export_command();
 Command report_command();
 Command serve_command();
 Command backup_command();
+Command restore_command();
 Command doctor_command();
 Command completion_command();
 Command man_command();

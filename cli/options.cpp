@@ -31,6 +31,8 @@ Option format_option() { return {"--format", "FORMAT", "table (the default), jso
 
 Option output_option() { return {"-o", "FILE", "Where to write it (default: standard output)"}; }
 
+Option force_option() { return {"--force", "", "Replace that file even if nightbench did not write it"}; }
+
 Option margin_option() { return {"--margin", "PERCENT", "A difference too small to matter (default: 2%)"}; }
 
 Option better_option() {

@@ -28,6 +28,7 @@ Option sweep_file_option();
 Option set_option();
 Option format_option();
 Option output_option();
+Option force_option();
 Option margin_option();
 Option better_option();
 Option python_option();

@@ -5,16 +5,20 @@
 
 #include <algorithm>
 
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 
 namespace nightbench {
 
 Exit run_remotely(Client& client, const std::string& command, const Arguments& arguments) {
   auto given = arguments.given();
-  std::erase_if(given, [](const auto& entry) { return entry.second.empty() || entry.first == "-o"; });
-  OutputFile output(arguments.text("-o"));
+  std::erase_if(given, [](const auto& entry) {
+    return entry.second.empty() || entry.first == "-o" || entry.first == "--force";
+  });
+  OutputFile output(command, arguments);
   const message::Answer answer =
       client.run_there(command, given, [&](std::string_view piece) { output.write(piece); });
+  output.finish();
   tell_block(printable(answer.remarks, Lines::keep));
   return static_cast<Exit>(std::clamp(answer.exit_code.value(), 0, static_cast<int>(Exit::environment)));
 }

@@ -1,6 +1,7 @@
 #include "web/report.h"
 
 #include "cli/command.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 
 namespace nightbench {
@@ -10,9 +11,10 @@ Command report_command() {
           "Write the dashboard's pages as one HTML file that works offline",
           {{"FILTER", "", "As for query (default: all results)"},
            {"--sweeps", "N", "How many of the newest sweeps get a page (default: 20)"},
-           output_option()},
+           output_option(),
+           force_option()},
           [](const Arguments& arguments) {
-            OutputFile file(arguments.output("-o"));
+            OutputFile file("report", arguments);
             const ReportOptions options{arguments.text("FILTER").value_or(""),
                                         static_cast<size_t>(arguments.count("--sweeps", 20, 1000))};
             file.write(report_html(arguments.database(), options, tell));

@@ -58,11 +58,6 @@ void print(std::string_view data) {
     throw errno_error("write", "to standard output");
 }
 
-void OutputFile::write(std::string_view piece) {
-  if (name_ != "-" && !file_) file_ = open_file(name_, O_WRONLY | O_CREAT | O_TRUNC);
-  file_ ? write_all(file_, piece, name_) : print(piece);
-}
-
 void tell_block(std::string_view text) {
   const std::scoped_lock lock(screen().mutex);
   screen().write(text);

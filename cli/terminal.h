@@ -14,18 +14,6 @@ namespace nightbench {
 
 // Throws if it cannot be written, so that a full disk does not pass for an empty answer.
 void print(std::string_view data);
-// A file, or standard output for none or "-". It is opened at the first piece, so that a command that is
-// refused leaves it as it was.
-class OutputFile {
- public:
-  explicit OutputFile(const std::optional<std::string>& name) : name_(name.value_or("-")) {}
-  void write(std::string_view piece);
-
- private:
-  std::string name_;
-  Descriptor file_;
-};
-
 // One line for the user, with its control characters spelled out and any token blotted out.
 void tell(const std::string& line);
 // The same with the time in front, for what runs all night.

@@ -22,7 +22,8 @@ size_t largest_frame(const std::optional<AccessKey>& key) {
 
 Coordinator::Coordinator(const DatabasePath& path, Sqlite& database, CoordinatorSettings settings,
                          std::optional<Remote> fleet, Seconds now)
-    : database_(database),
+    : path_(path),
+      database_(database),
       settings_(std::move(settings)),
       fleet_(std::move(fleet)),
       scheduler_(settings_.lease),
@@ -170,7 +171,14 @@ void Coordinator::handle(const Peer& peer, const message::Report& report) {
   if (id == nullptr) return;
   if (!scheduler_.is_open(report.job_id) && keep_late_result(database_, *id, report))
     news_.push_back(fmt::format("the result of job {} came late, and is kept", report.job_id.text));
-  carry_out(scheduler_.on_report(*id, report, now_));
+  const bool stored = scheduler_.awaits(*id, report.job_id) || has_report(database_, report);
+  if (!stored) {
+    news_.push_back(
+        fmt::format("the result of job {} is not stored, since this database has no such job, or another "
+                    "result for it; agent {} keeps it",
+                    shorten(report.job_id.text, 16), id->text));
+  }
+  carry_out(scheduler_.on_report(*id, report, now_, stored));
 }
 
 void Coordinator::handle(const Peer& peer, const message::Goodbye& /*goodbye*/) {

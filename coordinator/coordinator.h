@@ -83,6 +83,7 @@ class Coordinator {
   void handle(const Peer& peer, const message::Import& request);
   void set_controls(const SweepId& sweep, const SweepControls& controls);
 
+  DatabasePath path_;
   Sqlite& database_;
   CoordinatorSettings settings_;
   std::optional<Remote> fleet_;

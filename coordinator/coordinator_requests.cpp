@@ -4,6 +4,7 @@
 #include "coordinator/coordinator.h"
 #include "coordinator/ledger.h"
 #include "formats/imports.h"
+#include "storage/access_keys.h"
 #include "storage/fleet.h"
 #include "storage/imports.h"
 #include "storage/sweeps.h"
@@ -22,6 +23,7 @@ void Coordinator::handle(const Peer& peer, const message::Invite& request) {
 
 void Coordinator::handle(const Peer& peer, const message::Revoke& request) {
   const Revocation revocation = revoke_key(database_, request.key);
+  keep_revocations(database_, path_.revocations());
   const AgentId id{key_id(revocation.key.public_key)};
   if (const auto link = links_.find(id); link != links_.end())
     reply(link->second.peer, message::Refusal{Fault::input, "its key has been revoked"});

@@ -85,4 +85,17 @@ bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Rep
   return true;
 }
 
+bool has_report(Sqlite& database, const message::Report& report) {
+  try {
+    const Result sent = from_record(report.record);
+    const JobId late = successor_of({.identity = {.id = report.job_id}}, {}).identity.id;
+    return database.integer(
+               "SELECT 1 FROM result_rows WHERE job_id IN (?, ?) AND started_at IS ? AND finished_at IS ?",
+               report.job_id, late, sent.started_at, sent.finished_at) != 0;
+  } catch (const Error& error) {
+    if (!error.is_refusal()) throw;
+    return false;
+  }
+}
+
 }  // namespace nightbench

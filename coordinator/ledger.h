@@ -21,4 +21,7 @@ std::vector<JobRecord> make_retries(Sqlite& database, const SweepId& sweep, cons
 // the coordinator's own, as a retry's would. False if the report is nothing of the kind.
 bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Report& report);
 
+// Whether this very run has been stored, on time or late.
+bool has_report(Sqlite& database, const message::Report& report);
+
 }  // namespace nightbench

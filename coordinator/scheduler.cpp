@@ -55,12 +55,12 @@ Actions Scheduler::on_heartbeat(const AgentId& id, const message::Heartbeat& hea
   return take_actions();
 }
 
-Actions Scheduler::on_report(const AgentId& id, const message::Report& report, Seconds now) {
+Actions Scheduler::on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored) {
   agents_.at(id).heard_at = now_ = now;
-  actions_.messages.push_back({id, message::Acknowledge{report.job_id}});
-  if (const auto open = jobs_.find(report.job_id);
-      open != jobs_.end() && open->second.record.given_to.contains(id)) {
-    OpenJob& job = open->second;
+  const bool awaited = awaits(id, report.job_id);
+  actions_.messages.push_back({id, message::Acknowledge{report.job_id, awaited || is_stored}});
+  if (awaited) {
+    OpenJob& job = jobs_.at(report.job_id);
     ActiveSweep& sweep = sweep_of(job);
     Result result = read_report(report, job);
     // A later attempt may be under way, here too.

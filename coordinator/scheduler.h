@@ -41,7 +41,8 @@ class Scheduler {
   Actions on_hello(const AgentId& id, const message::Hello& hello, Seconds now);
   // These two need an agent that it knows().
   Actions on_heartbeat(const AgentId& id, const message::Heartbeat& heartbeat, Seconds now);
-  Actions on_report(const AgentId& id, const message::Report& report, Seconds now);
+  // `is_stored` tells whether the database has the report of a job that this agent does not hold.
+  Actions on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored = true);
   Actions on_goodbye(const AgentId& id, Seconds now);
   // Call it about once a second, after the messages that have arrived.
   Actions on_tick(Seconds now);
@@ -49,6 +50,9 @@ class Scheduler {
   bool knows(const AgentId& agent) const { return agents_.contains(agent); }
   bool has(const SweepId& sweep) const { return sweeps_.contains(sweep); }
   bool is_open(const JobId& job) const { return jobs_.contains(job); }
+  bool awaits(const AgentId& agent, const JobId& job) const {
+    return is_open(job) && jobs_.at(job).record.given_to.contains(agent);
+  }
   bool has_work() const;
   // Nothing unless the job is open, and has been given to the agent.
   std::optional<Job> job_given_to(const AgentId& agent, const JobId& id) const;

@@ -6,6 +6,9 @@
 
 #include <array>
 
+#include <cstring>
+#include <span>
+#include "protocol/intake_meter.h"
 #include "protocol/sockets.h"
 
 namespace nightbench {
@@ -30,14 +33,15 @@ void bind_socket(zmq::socket_t& socket, const std::string& endpoint) {
     throw environment_error("cannot listen on {}: {}", endpoint, zmq_strerror(zmq_errno()));
 }
 
-void take_messages(zmq::socket_t& socket, bool encrypted, std::vector<Incoming>& incoming) {
+// True if none is left waiting.
+bool take_messages(zmq::socket_t& socket, bool encrypted, std::vector<Incoming>& incoming) {
   // Bounded, so that a flood cannot keep the caller from committing and answering. A fleet that was
   // answered all at once would also report all at once, and each side would wait while the other works.
   constexpr size_t kMostMessages = 400;
   size_t bytes = 0;
   for (size_t count = 0; count < kMostMessages && bytes < kMaxMessageBytes; ++count) {
     std::vector<zmq::message_t> frames = take_frames(socket);
-    if (frames.empty()) return;
+    if (frames.empty()) return true;
     const char* key = encrypted ? zmq_msg_gets(frames.back().handle(), "User-Id") : "";
     if (key == nullptr || (encrypted && !is_curve_key(key))) continue;
     bytes += frames.back().size();
@@ -50,6 +54,7 @@ void take_messages(zmq::socket_t& socket, bool encrypted, std::vector<Incoming>&
       Listener::cut(arrived);
     }
   }
+  return false;
 }
 
 }  // namespace
@@ -58,8 +63,39 @@ struct Listener::Sockets {
   zmq::context_t context;
   zmq::socket_t local;
   zmq::socket_t gate;  // the ZAP handler. Declared first so that it closes last: without it, any key passes
+  zmq::socket_t monitor;
   zmq::socket_t tcp;
   std::function<bool(const std::string&)> admits;
+  IntakeMeter meter;
+  Seconds next_sample = 0;
+
+  void follow_connections() {
+    for (auto event = take_frames(monitor); !event.empty(); event = take_frames(monitor)) {
+      uint16_t kind = 0;
+      int32_t socket = 0;
+      std::memcpy(&kind, event.front().data(), sizeof kind);
+      std::memcpy(&socket, event.front().data<char>() + sizeof kind, sizeof socket);
+      kind == ZMQ_EVENT_ACCEPTED ? meter.on_opened(socket) : meter.on_closed(socket);
+    }
+  }
+
+  void take_metered(std::vector<Incoming>& incoming) {
+    follow_connections();
+    const bool due = steady_now() >= next_sample;
+    if (due) {
+      next_sample = steady_now() + 0.1;
+      meter.sample();
+    }
+    const size_t first = incoming.size();
+    const bool drained = take_messages(tcp, true, incoming);
+    follow_connections();
+    for (const Incoming& one : std::span(incoming).subspan(first))
+      meter.on_message(one.socket, one.frame.size());
+    if (!due) return;
+    // One message may be arriving, behind those that are waiting, and more is in the kernel's buffer.
+    for (const int socket : meter.holding_more_than(((drained ? 0 : kMostWaiting) + 2) * kMaxMessageBytes))
+      cut({.socket = socket});
+  }
 
   // RFC 27: version, request id, domain, address, identity, mechanism, credentials.
   void answer_handshakes() {
@@ -81,7 +117,10 @@ Listener::Listener(const Path& local_socket) : sockets_(std::make_unique<Sockets
   bind_socket(sockets_->local, "ipc://" + local_socket.native());
 }
 
-Listener::~Listener() = default;
+// An event with nobody left to read it would block ZeroMQ's own thread.
+Listener::~Listener() {
+  if (sockets_->tcp.handle() != nullptr) zmq_socket_monitor(sockets_->tcp.handle(), nullptr, 0);
+}
 
 int Listener::listen(const std::string& address, const KeyPair& keys,
                      std::function<bool(const std::string&)> admits) {
@@ -100,6 +139,14 @@ int Listener::listen(const std::string& address, const KeyPair& keys,
   const int enforce = 1;
   zmq_setsockopt(tcp.handle(), kZapEnforceDomain, &enforce, sizeof enforce);
   tcp.set(zmq::sockopt::ipv6, address.starts_with('['));
+
+  constexpr const char* kMonitor = "inproc://connections";
+  if (zmq_socket_monitor(tcp.handle(), kMonitor, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) != 0)
+    throw zmq::error_t();
+  sockets_->monitor = make_socket(sockets_->context, zmq::socket_type::pair);
+  sockets_->monitor.set(zmq::sockopt::rcvhwm, 0);
+  sockets_->monitor.connect(kMonitor);
+
   const size_t colon = address.rfind(':');
   bind_socket(tcp, "tcp://" + bindable_host(address.substr(0, colon)) + address.substr(colon));
   const std::string endpoint = tcp.get(zmq::sockopt::last_endpoint);
@@ -119,7 +166,7 @@ std::vector<Incoming> Listener::receive(Seconds timeout, const Wakeup& stop) {
   take_messages(sockets_->local, false, incoming);
   if (on_network) {
     sockets_->answer_handshakes();
-    take_messages(sockets_->tcp, true, incoming);
+    sockets_->take_metered(incoming);
   }
   return incoming;
 }

@@ -128,12 +128,17 @@ struct Abort {
   }
 };
 
-// The job has a committed result, so the agent may forget its own.
+// The answer to a report, which need not be sent again. If the coordinator has not committed it, as for a job
+// that a restored database lacks, the agent must keep it.
 struct Acknowledge {
   static constexpr std::string_view kName = "acknowledge";
   JobId job_id;
+  bool stored = true;
 
-  static void fields(auto& self, auto&& field) { field("job_id", self.job_id); }
+  static void fields(auto& self, auto&& field) {
+    field("job_id", self.job_id);
+    field("stored", self.stored);
+  }
 };
 
 // From an agent, for the checkpoint, source or files of a job that it was given. An offset counts through all

@@ -11,6 +11,7 @@
 #include "core/host.h"
 #include "formats/jsonl.h"
 #include "protocol/membership.h"
+#include "service/kept_payloads.h"
 #include "service/progress.h"
 #include "service/upload.h"
 #include "storage/fleet.h"
@@ -80,8 +81,8 @@ void Client::prepare(const Submission& submission) {
   }
 }
 
-void Client::submit(const Submission& submission, std::optional<double> until,
-                    const DownloadProgress& progress) {
+void Client::submit(Submission submission, std::optional<double> until, const DownloadProgress& progress) {
+  const auto holds = database_ ? keep_payloads(*database_, submission) : std::vector<Descriptor>();
   for (const auto& entry : submission.payloads()) {
     if (database_) continue;
     with_context(entry.first, [&] {

@@ -38,8 +38,7 @@ class Client {
   // fails.
   void prepare(const Submission& submission);
   // Uploads the checkpoints that a remote coordinator lacks. Returns once the sweep is committed.
-  void submit(const Submission& submission, std::optional<double> until,
-              const DownloadProgress& progress = {});
+  void submit(Submission submission, std::optional<double> until, const DownloadProgress& progress = {});
   std::string invite(const message::Invite& request);
   // A request that Done answers. Where no coordinator is up, this process is one for a moment.
   message::Done change(const Message& request);

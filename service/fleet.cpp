@@ -44,7 +44,7 @@ void serve_fleet(const DatabasePath& database, const FleetOptions& options, cons
   if (options.advertise) check_address(*options.advertise);
 
   allow_many_descriptors();  // each agent takes one
-  std::optional<Writer> writer = try_open_writer(database);
+  std::optional<Writer> writer = try_open_writer(database, notice);
   // Others hold this for an instant now and then, to see whether there is a coordinator.
   auto only_coordinator = try_lock_file(database.fleet_lock());
   for (int tries = 0; !only_coordinator && tries < 10 && !stop.wait(0.05); ++tries)
@@ -54,7 +54,7 @@ void serve_fleet(const DatabasePath& database, const FleetOptions& options, cons
   if (!writer) notice(fmt::format("taking {} over from nightbench run", database.file().native()));
   while (!writer) {
     if (stop.wait(0.2)) return;
-    writer = try_open_writer(database);
+    writer = try_open_writer(database, notice);
   }
   Answers answers(database);
   Announcer announcer(options.hooks, database.file(), notice);

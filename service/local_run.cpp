@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/probe.h"
+#include "agent/spool.h"
 #include "checkpoints/hashing.h"
 #include "coordinator/server.h"
 #include "core/digest.h"
@@ -51,7 +52,7 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
       probe_machine(options.slots), database_.socket(), {cache_folder(), options.cache_limit}, notice,
       [](const std::string&) {},    options.tools};
   const std::string key = run_key(request, settings.profile);
-  start_coordinator(request);
+  start_coordinator(request, notice);
   choose_sweep(request, key, options.fresh, notice);
   state_ = StateFolder::try_open(agent_folder(database_, sweep_));
   if (!state_)
@@ -102,7 +103,7 @@ SweepRequest stored_run(const DatabasePath& database, const SweepId& sweep) {
   return {submission, plan_of(submission)};
 }
 
-void LocalRun::start_coordinator(const SweepRequest& request) {
+void LocalRun::start_coordinator(const SweepRequest& request, const Notice& notice) {
   const CoordinatorSettings settings;
   settings.prepared->keep(request.submission, request.plan, 0);
   const auto serve = [this, settings](Writer writer) {
@@ -110,7 +111,7 @@ void LocalRun::start_coordinator(const SweepRequest& request) {
   };
   // The first try is made here, so that what is wrong with the database is thrown to the caller.
   std::unique_ptr<Server> first;
-  if (auto writer = try_open_writer(database_)) first = serve(std::move(*writer));
+  if (auto writer = try_open_writer(database_, notice)) first = serve(std::move(*writer));
   coordinator_.done = std::async(std::launch::async, [this, serve, server = std::move(first)]() mutable {
     do {
       if (server)
@@ -138,7 +139,9 @@ LocalRun::~LocalRun() {
   agent_.finish();
   try {
     Sqlite reader = open_reader(database_);
-    if (const auto progress = sweep_progress(reader, sweep_); progress && progress->finished_at)
+    if (const auto progress = sweep_progress(reader, sweep_);
+        progress && progress->finished_at && !std::filesystem::exists(state_->unstored()) &&
+        Spool(state_->spool(), state_->trays()).jobs().empty())
       std::filesystem::remove_all(agent_folder(database_, sweep_));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an empty spool is left behind, no more
   }

@@ -126,7 +126,7 @@ class Repository {
   std::vector<std::string> remotes_;  // that have not been fetched
 };
 
-// In the cache, where a coordinator on this machine reads it for as long as the sweep runs.
+// In the cache, until it is uploaded or copied beside the database.
 PinnedModel keep_payload(const std::string& key, const std::string& name,
                          const std::function<void(const Path&)>& write) {
   const CheckpointCache::Entry entry =

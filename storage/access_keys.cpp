@@ -1,6 +1,7 @@
 #include "storage/access_keys.h"
 
 #include "core/digest.h"
+#include "core/json.h"
 
 namespace nightbench {
 namespace {
@@ -44,6 +45,23 @@ void save_key(Sqlite& database, const AccessKey& key) {
       "?1, ?, ?, ?, ?, ?, ?, ?)",
       key.public_key, name_of(key.role), key.name, key.invited_by, key.uses_left, key.expires_at,
       key.created_at, key.revoked_at);
+}
+
+void keep_revocations(Sqlite& database, const Path& file) {
+  using Revocations = std::map<std::string, std::string>;  // the time, by public key
+  const Revocations known = with_context(
+      file.native(), [&] { return from_json_text<Revocations>(try_read_file(file).value_or("{}")); });
+  Revocations all = known;
+  for (AccessKey& key : load_keys(database)) {
+    if (key.revoked_at) {
+      all[key.public_key] = std::max(all[key.public_key], *key.revoked_at);
+    } else if (const auto found = known.find(key.public_key);
+               found != known.end() && key.created_at <= found->second) {  // else it has enrolled anew
+      key.revoked_at = found->second;
+      save_key(database, key);
+    }
+  }
+  if (all != known) write_file_durably(file, to_json_text(all), 0600);
 }
 
 }  // namespace nightbench

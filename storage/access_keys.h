@@ -35,4 +35,8 @@ std::optional<AccessKey> find_key(Sqlite& database, const std::string& public_ke
 std::vector<AccessKey> load_keys(Sqlite& database);
 void save_key(Sqlite& database, const AccessKey& key);
 
+// A copy of each revocation is kept in `file`, so that going back to a backup admits nobody again. This adds
+// the database's to the file, and the file's to the database.
+void keep_revocations(Sqlite& database, const Path& file);
+
 }  // namespace nightbench

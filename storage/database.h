@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/text.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {
 
 // Where a database is, and the private files that go with it: FILE-state/ holds the writer's lock, the
-// coordinator's key and socket, and the spools of `run`.
+// coordinator's key and socket, what waiting sweeps need, and the spools of `run`.
 class DatabasePath {
  public:
   // Two spellings of one file give the same paths.
@@ -17,6 +18,9 @@ class DatabasePath {
   Path state_folder() const { return file_.native() + "-state"; }
   // Held by the coordinator of a fleet, from before it is the writer.
   Path fleet_lock() const { return state_folder() / "fleet.lock"; }
+  Path writer_lock() const { return state_folder() / "lock"; }
+  Path revocations() const { return state_folder() / "revocations"; }
+  Path log() const { return file_.native() + "-wal"; }
   // In the state folder, unless that path would be too long for a socket.
   Path socket() const;
   // Whether a coordinator is accepting connections on the socket.
@@ -36,14 +40,16 @@ struct Writer {
   Sqlite database;
 };
 
-// Makes or migrates the database. Nothing if another process is its writer.
-std::optional<Writer> try_open_writer(const DatabasePath& path);
+// Makes or migrates the database. Nothing if another process is its writer. Once the writer has closed, the
+// file holds everything by itself.
+std::optional<Writer> try_open_writer(
+    const DatabasePath& path, const Notice& notice = [](const std::string&) {});
 
 // With the whole schema and no rows, for working on results that are in no file.
 Sqlite scratch_database();
 
-// A read-only connection, which never blocks the writer. An older database is migrated first. Throws an
-// input error if there is none.
+// A read-only connection, which never blocks a writer that is at work. An older database is migrated first:
+// in memory, if it cannot be written. Throws an input error if there is none.
 Sqlite open_reader(const DatabasePath& path);
 
 }  // namespace nightbench

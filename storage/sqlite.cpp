@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/names.h"
+#include "core/text.h"
 
 namespace nightbench {
 namespace {
@@ -59,6 +62,22 @@ int checkpoint_if_due(void* logged_pages, sqlite3* connection, const char* name,
   if (pages >= std::clamp(16 * std::min(committed, 1 << 20), 1000, 32'000))
     sqlite3_wal_checkpoint_v2(connection, name, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
   return SQLITE_OK;
+}
+
+// Leaving WAL mode needs the file alone, so it fails, harmlessly, while any other connection is open.
+void drop_log(const std::string& file) {
+  sqlite3* connection = nullptr;
+  if (sqlite3_open_v2(file.c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr) == SQLITE_OK)
+    sqlite3_exec(connection, "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
+  sqlite3_close_v2(connection);
+}
+
+// SQLite gives the log and its index the mode of the database.
+std::string name_to_open(const Path& path, Sqlite::Access access) {
+  if (access == Sqlite::Access::frozen) return "file:" + percent_encoded(path.native()) + "?immutable=1";
+  if (access == Sqlite::Access::write && !std::filesystem::exists(path))
+    const Descriptor made(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  return path;
 }
 
 }  // namespace
@@ -141,12 +160,22 @@ std::optional<Value> Query::value(int column) const {
   }
 }
 
-void Sqlite::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+void Sqlite::Close::operator()(sqlite3* connection) const {
+  const std::string file = settles ? sqlite3_db_filename(connection, "main") : "";
+  const bool writes = settles && sqlite3_db_readonly(connection, "main") == 0;
+  if (writes) {
+    // A reader that outlasts this settles the database when it closes.
+    sqlite3_busy_timeout(connection, 5'000);
+    sqlite3_wal_checkpoint_v2(connection, "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+  }
+  sqlite3_close_v2(connection);
+  if (writes || (settles && ::access((file + "-wal").c_str(), W_OK) == 0)) drop_log(file);
+}
 void Sqlite::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Sqlite::Sqlite(const Path& path, Access access)
-    : Sqlite(std::filesystem::absolute(path), std::filesystem::absolute(path).c_str(),
-             access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {}
+    : Sqlite(std::filesystem::absolute(path), name_to_open(std::filesystem::absolute(path), access).c_str(),
+             access == Access::write ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI) {}
 
 Sqlite::Sqlite(Path path, const char* name, int flags) : path_(std::move(path)) {
   // Counting its memory makes SQLite take a lock at each allocation.
@@ -156,15 +185,39 @@ Sqlite::Sqlite(Path path, const char* name, int flags) : path_(std::move(path)) 
   connection_.reset(connection);
   if (code != SQLITE_OK)
     throw environment_error("cannot open the database {}: {}", path_.native(), sqlite3_errstr(code));
-  sqlite3_busy_timeout(connection, 30'000);
+  set_patience(kUsualPatience);
   sqlite3_create_function(connection, "sha256", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, nullptr, sql_sha256,
                           nullptr, nullptr);
 }
 
 Sqlite Sqlite::in_memory() { return {"the database in memory", ":memory:", SQLITE_OPEN_READWRITE}; }
 
+void Sqlite::set_patience(double seconds) {
+  sqlite3_busy_timeout(connection_.get(), static_cast<int>(1000 * seconds));
+}
+
+// Through SQLite's own descriptor: closing another one would drop the locks of every connection here.
+bool Sqlite::expects_log() {
+  constexpr int kWriteVersionAt = 18;
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  char version = 0;
+  return file->pMethods->xRead(file, &version, 1, kWriteVersionAt) == SQLITE_OK && version == 2;
+}
+
 void Sqlite::copy_to(const Path& file) {
   Sqlite copy(file, Access::write);
+  copy_into(copy);
+  copy.execute("PRAGMA journal_mode = DELETE");
+}
+
+Sqlite Sqlite::copy_in_memory() {
+  Sqlite copy(path_, ":memory:", SQLITE_OPEN_READWRITE);
+  copy_into(copy);
+  return copy;
+}
+
+void Sqlite::copy_into(Sqlite& copy) {
   sqlite3_backup* backup = sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
   if (backup == nullptr) throw sqlite_error(copy.connection_.get());
   // All pages in one step, since a writer's commit between two steps would start it again.
@@ -172,12 +225,17 @@ void Sqlite::copy_to(const Path& file) {
   if (sqlite3_backup_finish(backup) != SQLITE_OK) throw sqlite_error(copy.connection_.get());
   if (stepped != SQLITE_DONE)
     throw environment_error("cannot copy {}: {}", path_.native(), sqlite3_errstr(stepped));
-  copy.execute("PRAGMA journal_mode = DELETE");
 }
 
 void Sqlite::execute(const std::string& script) {
   if (sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
     throw sqlite_error(connection_.get());
+}
+
+bool Sqlite::try_execute(const std::string& script) {
+  const int code = sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr);
+  if (code != SQLITE_OK && code != SQLITE_BUSY) throw sqlite_error(connection_.get());
+  return code == SQLITE_OK;
 }
 
 sqlite3_stmt* Sqlite::prepared(std::string_view sql) {

@@ -73,9 +73,11 @@ class Query {
 
 class Sqlite {
  public:
-  enum class Access { read, write };
+  // `frozen` reads a file that nothing can write, and needs no file beside it.
+  enum class Access { read, write, frozen };
 
-  // For writing, the file is made if it is missing. SQL has the function sha256(X), which gives hex digits.
+  // For writing, a missing file is made, for this user alone. SQL has the function sha256(X), which gives hex
+  // digits.
   Sqlite(const Path& path, Access access);
 
   // Empty, and gone when this is.
@@ -84,6 +86,17 @@ class Sqlite {
   const Path& path() const { return path_; }
   // Writes one snapshot, as a database in a single file.
   void copy_to(const Path& file);
+  // The same, in memory.
+  Sqlite copy_in_memory();
+
+  // By the file's own header, whatever lies beside it. It takes no lock.
+  bool expects_log();
+  static constexpr double kUsualPatience = 30;
+  // How long a statement waits for another connection's lock.
+  void set_patience(double seconds);
+  // Has the connection, when it closes, copy the write-ahead log into the database. If no other connection
+  // is left, the database becomes one file with no log, which opens even where nothing can be written.
+  void settle_on_close() { connection_.get_deleter().settles = true; }
   bool in_transaction() const;
   int64_t last_inserted_row() const;
   // Has the write-ahead log copied into the database after a number of pages that follows the size of
@@ -91,6 +104,8 @@ class Sqlite {
   void pace_checkpoints();
   // Any number of statements, with nothing to bind.
   void execute(const std::string& script);
+  // False if another connection's lock was in the way.
+  bool try_execute(const std::string& script);
 
   // `sql` is prepared once and kept, so only one Query of it may be alive at a time.
   template <class... Values>
@@ -117,8 +132,10 @@ class Sqlite {
   struct Close {
     void operator()(sqlite3* connection) const;
     void operator()(sqlite3_stmt* statement) const;
+    bool settles;
   };
   Sqlite(Path path, const char* name, int flags);
+  void copy_into(Sqlite& copy);
   sqlite3_stmt* prepared(std::string_view sql);
 
   Path path_;

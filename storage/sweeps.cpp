@@ -93,6 +93,10 @@ std::vector<Seat> load_seats(Sqlite& database, const SweepId& sweep) {
   return seats;
 }
 
+std::vector<SweepId> unfinished_sweeps(Sqlite& database) {
+  return sweep_ids(database.query("SELECT sweep_id FROM sweeps WHERE finished_at IS NULL ORDER BY number"));
+}
+
 std::vector<SweepId> unfinished_fleet_sweeps(Sqlite& database) {
   return sweep_ids(database.query(
       "SELECT sweep_id FROM sweeps WHERE finished_at IS NULL AND run_key IS NULL ORDER BY number"));

@@ -29,6 +29,7 @@ std::optional<Submission> load_submission(Sqlite& database, const SweepId& sweep
 std::vector<Seat> load_seats(Sqlite& database, const SweepId& sweep);
 SweepControls load_controls(Sqlite& database, const SweepId& sweep);
 
+std::vector<SweepId> unfinished_sweeps(Sqlite& database);
 // Those submitted to the fleet, oldest first.
 std::vector<SweepId> unfinished_fleet_sweeps(Sqlite& database);
 // The newest sweep of `run` with this key, if it is unfinished.

@@ -31,10 +31,14 @@ function(nightbench_fake name file)
 endfunction()
 nightbench_fake(nvml libnvidia-ml.so.1)
 nightbench_fake(apple_chip apple-chip.so)
+nightbench_fake(slow_sync slow-sync.so)
+# It is loaded into shells too, which have no sanitizer.
+target_compile_options(fake_slow_sync PRIVATE -fno-sanitize=all)
+target_link_options(fake_slow_sync PRIVATE -fno-sanitize=all)
 
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
 
 nightbench_program(nightbench-tests SOURCES main.cpp USES ${test_objects} fuzz_readers)
-add_dependencies(nightbench-tests nightbench faulty-engine fake_nvml fake_apple_chip)
+add_dependencies(nightbench-tests nightbench faulty-engine fake_nvml fake_apple_chip fake_slow_sync)
 gtest_discover_tests(nightbench-tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" DISCOVERY_MODE PRE_TEST)

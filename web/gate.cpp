@@ -48,8 +48,8 @@ std::optional<Reply> stop_at_gate(const Knock& knock, const std::optional<std::s
   if (!token) {
     if (is_loopback_name(without_port(knock.host))) return std::nullopt;
     return refusal(403,
-                   "The Host header must be localhost or a loopback address. For any other, start serve with "
-                   "--token-file.");
+                   "The Host header must be localhost or a loopback address. For any other, start serve "
+                   "without --no-token.");
   }
   // A cookie goes to every port of a host, so each token has its own.
   const std::string cookie =

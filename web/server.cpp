@@ -50,9 +50,7 @@ void fill_response(Reply reply, const Wakeup& stop, httplib::Response& response)
 void serve_dashboard(const DatabasePath& database, const ServeOptions& options, const Wakeup& stop,
                      const Notice& listening) {
   if (!options.token && !is_loopback_name(options.address))
-    throw input_error(
-        "{} is not loopback, so it needs a token: openssl rand -hex 24 > token, and then --token-file token",
-        options.address);
+    throw input_error("{} is not loopback, so it needs a token; leave out --no-token", options.address);
   if (std::filesystem::exists(database.file()))
     open_reader(database);  // so that a wrong file is refused at once
   Site site(database);

@@ -90,7 +90,7 @@ class Night:
     @contextmanager
     def served(self, *options):
         """Its URL, with no slash at the end."""
-        with self.running("serve", "--port", "0", *options) as server:
+        with self.running("serve", "--port", "0", *(options or ["--no-token"])) as server:
             said = server.stderr.readline()
             found = re.search(r"(http://\S+)/$", said)
             assert found, said

@@ -92,4 +92,13 @@ TEST_F(Streaming, TheCacheEvictsWhatWasUsedLongestAgoAndIsNotInUse) {
   EXPECT_THAT((std::array{has("a"), has("c"), has("d")}), ElementsAre(false, true, false));
 }
 
+TEST(Eviction, LeavesAFolderThatIsNoEntryOfTheCache) {
+  const ScratchFolder folder;
+  make_folders(folder.path() / "my-model");
+  write_file(folder.path() / "my-model/weights", std::string(90, 'w'));
+  const CheckpointCache cache(folder.path(), 100);
+  cache.make_room(cache.hold("ab"), 50);
+  EXPECT_TRUE(std::filesystem::exists(folder.path() / "my-model/weights"));
+}
+
 }  // namespace nightbench

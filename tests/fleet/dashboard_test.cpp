@@ -7,7 +7,7 @@ namespace {
 
 class ServedFleet : public Fleet {
  protected:
-  void serve(std::vector<std::string> options = {}) {
+  void serve(std::vector<std::string> options = {"--no-token"}) {
     options.insert(options.begin(), {"serve", "--port", "0"});
     server = start(options);
     ASSERT_TRUE(server->says("Ctrl-C")) << server->err();
@@ -63,8 +63,20 @@ TEST_F(ServedFleet, OnlyReadsAndOnlyUnderALoopbackName) {
   EXPECT_THAT(nightbench({"serve", "--port", std::to_string(port)}).err, HasSubstr("is in use"));
 }
 
+TEST_F(ServedFleet, ByDefaultOnlyItsOwnerCanReadIt) {
+  serve({});
+  EXPECT_EQ(get("/api/v1/sweeps").status, 401);
+  const Path file(trim(split(server->err().substr(server->err().find("TOKEN is in ") + 12), '\n').at(0)));
+  EXPECT_EQ(std::filesystem::status(file).permissions(),
+            std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  const std::string secret(trim(read_file(file, 100)));
+  EXPECT_THAT(server->err(), Not(HasSubstr(secret)));
+  serve({});
+  EXPECT_EQ(get("/api/v1/sweeps", {{"Authorization", "Bearer " + secret}}).status, 200);
+}
+
 TEST_F(ServedFleet, AnotherAddressNeedsATokenWhichEveryRouteThenAsksFor) {
-  const Ended refused = nightbench({"serve", "--bind", "0.0.0.0", "--port", "0"});
+  const Ended refused = nightbench({"serve", "--bind", "0.0.0.0", "--port", "0", "--no-token"});
   EXPECT_EQ(refused.code, 2);
   EXPECT_THAT(refused.err, HasSubstr("needs a token"));
   write("secret", "0123456789abcdef\n");

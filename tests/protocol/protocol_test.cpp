@@ -20,7 +20,7 @@ TEST(Messages, ReadBackAsTheyWereWritten) {
     EXPECT_EQ(encode_message(read), encode_message(message));
   }
   EXPECT_EQ(encode_message(message::Acknowledge{{"j"}}),
-            R"({"job_id":"j","protocol":1,"type":"acknowledge"})");
+            R"({"job_id":"j","protocol":1,"stored":true,"type":"acknowledge"})");
 }
 
 TEST(Messages, OfAnotherVersionSayWhatToUpgrade) {

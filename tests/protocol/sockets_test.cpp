@@ -1,5 +1,6 @@
 #include "protocol/sockets.h"
 
+#include <sys/resource.h>
 #include "protocol/connection.h"
 #include "protocol/listener.h"
 #include "tests/support/expect.h"
@@ -97,6 +98,25 @@ TEST_F(Sockets, RefuseAMessageOfSeveralFrames) {
   for (int frame = 0; frame < 1000; ++frame) put_frame(socket, "part", true);
   put_frame(socket, encode_message(message::ListAgents{}));
   expect_cut_off_unheard(socket);
+}
+
+TEST_F(Sockets, CutOffAPeerWhoseMessageNeverEnds) {
+  zmq::socket_t socket = dial(true);
+  // ZeroMQ sends nothing of a message before it has the whole, so the parts share their bytes.
+  const std::string part(size_t{8} << 20, 'x');
+  constexpr int kParts = 500;
+  for (int index = 1; index <= kParts; ++index) {
+    socket.send(zmq::message_t(const_cast<char*>(part.data()), part.size(), nullptr),
+                index < kParts ? zmq::send_flags::sndmore : zmq::send_flags::none);
+  }
+  const auto peak_bytes = [] {
+    rusage usage{};
+    ::getrusage(RUSAGE_SELF, &usage);
+    return int64_t{usage.ru_maxrss} * (std::filesystem::exists("/proc/self") ? 1024 : 1);
+  };
+  const int64_t before = peak_bytes();
+  expect_cut_off_unheard(socket);
+  EXPECT_LT(peak_bytes() - before, int64_t{2} << 30);
 }
 
 }  // namespace nightbench

@@ -121,4 +121,21 @@ TEST_F(Storage, ANewerOrForeignFileIsRefusedUntouched) {
   }
 }
 
+TEST(WriteAheadLog, IsKeptShortForSmallCommitsAndGrowsOnlyToItsLimitForLargeOnes) {
+  const ScratchFolder folder;
+  const DatabasePath path(folder.path() / "r.db");
+  Writer writer = try_open_writer(path).value();
+  writer.database.execute(
+      "PRAGMA synchronous = OFF; CREATE TABLE filler (bytes); INSERT INTO filler VALUES (0)");
+  // The log is written over from its start after a checkpoint, so its size is the most that it has held.
+  const auto pages_logged_after = [&](int commits, int pages_each) {
+    for (int commit = 0; commit < commits; ++commit)
+      writer.database.run("UPDATE filler SET bytes = randomblob(?)", 4096 * pages_each);
+    return std::filesystem::file_size(path.log()) / (4096 + 24);
+  };
+  EXPECT_THAT(pages_logged_after(1500, 2), AllOf(testing::Ge(1000), testing::Le(1010)));
+  EXPECT_THAT(pages_logged_after(40, 200), AllOf(testing::Ge(3200), testing::Le(3600)));
+  EXPECT_THAT(pages_logged_after(13, 3000), AllOf(testing::Ge(32'000), testing::Le(35'100)));
+}
+
 }  // namespace nightbench

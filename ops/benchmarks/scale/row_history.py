@@ -91,7 +91,7 @@ def seconds_to_load(url: str) -> float:
 
 
 def start_dashboard(bench: Bench, file: Path, log: Path, stack: ExitStack) -> str:
-    stack.enter_context(running(log, bench.nightbench, "serve", "--port", 0, "--db", file))
+    stack.enter_context(running(log, bench.nightbench, "serve", "--no-token", "--port", 0, "--db", file))
     wait_until(lambda: "Ctrl-C" in log.read_text())
     return log.read_text().splitlines()[0].split()[-1].removesuffix("/")
 
