@@ -36,6 +36,7 @@ class AgentLoop {
         connection_(std::make_unique<Connection>(settings.coordinator)),
         slots_(settings.profile.slots.size()) {
     runner_.tools = settings.tools;
+    runner_.written_secrets = settings.written_secrets;
     if (settings.tenure.can_be_preempted) runner_.signal_delay = 0.5;
     if (std::holds_alternative<RemoteTarget>(settings.coordinator))
       runner_.fetcher = std::make_shared<Fetcher>(settings.coordinator);

@@ -26,6 +26,7 @@ struct AgentSettings {
   Notice activity;  // the ordinary course of things
   Tools tools = Tools::from_environment();
   Tenure tenure{};
+  Secrets written_secrets{};  // see JobRunner
 };
 
 // The loop around AgentLogic: it connects, runs jobs and delivers their results, and outlasts a coordinator

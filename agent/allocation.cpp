@@ -56,6 +56,7 @@ AgentProfile Allocation::enter(size_t neighbours, int slots_a_device) const {
   AgentProfile profile = probe_machine(slots_a_device);
   profile.name = node;
   profile.machine_id = machine_id;
+  profile.host = {};
   if (!has_gpus) return profile;
   // Else `device: auto` could come to mean the CPU, unnoticed.
   for (Slot& slot : profile.slots) slot.best = slot.hardware.device != Device::cpu;

@@ -35,6 +35,14 @@ T remember(const Path& file, T value) {
   return value;
 }
 
+// It is there while the last measurement was a disturbed one, and holds when that was.
+Path doubt_about(Path limits) { return limits.replace_extension("disturbed"); }
+
+std::optional<DeviceLimits> highest_limits(const Path& file) {
+  const auto known = remembered<DeviceLimits>(file);
+  return known && known->bytes_a_second > 0 && known->operations_a_second > 0 ? known : std::nullopt;
+}
+
 std::string engine_sha256(const Calibrator& calibrator, const Params& params) {
   return FileHashes(calibrator.models.cache_folder)
       .hash(native_engine(calibrator.site.engine_folder, params))
@@ -81,20 +89,20 @@ Path limits_file(const Path& cache_folder, const MachineId& machine, const Hardw
 }
 
 std::optional<DeviceLimits> known_limits(const Path& file) {
-  const auto known = remembered<DeviceLimits>(file);
-  return known && known->bytes_a_second > 0 && known->operations_a_second > 0 ? known : std::nullopt;
+  return std::filesystem::exists(doubt_about(file)) ? std::nullopt : highest_limits(file);
 }
 
 std::optional<DeviceLimits> Calibrator::limits(const EngineInput& input, bool may_measure) const {
   const Path file = limits_file(models.cache_folder, machine, hardware);
-  const Path doubt = Path(file).replace_extension("disturbed");  // holds when that was
-  const auto known = known_limits(file);
+  const Path doubt = doubt_about(file);
+  const auto known = highest_limits(file);
   const auto doubted_at = remembered<double>(doubt);
   if (!may_measure || (known && (!doubted_at || std::abs(wall_now() - *doubted_at) < kMeasureAgainAfter)))
-    return known;
+    return known_limits(file);
+
   const SensorReading before = sensors.read(site.gpu);
   const Attempt attempt = ask_site(site, {.params = input.params}, EngineTask::limits);
-  if (attempt.result.status != Status::ok) return known;
+  if (attempt.result.status != Status::ok) return known_limits(file);
   if (judge_disturbance(before, sensors.read(site.gpu), attempt.cpu_time, hardware.device).empty()) {
     std::filesystem::remove(doubt);
   } else {
@@ -108,7 +116,8 @@ std::optional<DeviceLimits> Calibrator::limits(const EngineInput& input, bool ma
   if (found.contains("limit.compute_16bit"))
     best.half_operations_a_second =
         std::max(best.half_operations_a_second.value_or(0), measured("limit.compute_16bit"));
-  return remember(file, best);
+  remember(file, best);
+  return known_limits(file);
 }
 
 std::vector<double> Calibrator::exact_fingerprint(const EngineInput& input,

@@ -23,7 +23,7 @@ struct Calibrator {
   std::optional<Attempt> failed_check(const EngineInput& input) const;
 
   // The device's limits. They are measured only if `may_measure`, which needs the device to be free. If
-  // that was disturbed they may be too low, and are measured again every ten minutes until it is not.
+  // that was disturbed there are none, and they are measured again every ten minutes until it is not.
   std::optional<DeviceLimits> limits(const EngineInput& input, bool may_measure) const;
 
   // What a quantized model's fingerprint is held against. Throws if the engine cannot tell.

@@ -13,6 +13,7 @@
 #include "core/host.h"
 #include "core/json.h"
 #include "core/units.h"
+#include "formats/imports.h"
 
 namespace nightbench {
 namespace {
@@ -43,7 +44,13 @@ void judge(const ProcessRequest& request, const ProcessOutcome& outcome, const s
   const SupervisorReport& report = outcome.report;
   const bool killed =
       report.ending == Ending::signalled ? report.code == SIGKILL : report.code == 128 + SIGKILL;
-  if (report.ending == Ending::timed_out) {
+  if (report.paused_tenths > 0) {
+    const std::string seen = fmt::format("it was stopped for about {:.1f} s, as by SIGSTOP or a scheduler",
+                                         report.paused_tenths / 10.0);
+    result.flags.insert(Flag::slept);
+    add_disturbance(result, seen);
+    conclude(result, Status::failed, seen);
+  } else if (report.ending == Ending::timed_out) {
     conclude(result, Status::timeout,
              fmt::format("still running after its timeout of {}", format_duration(request.timeout)));
   } else if (result.status != Status::ok) {
@@ -67,14 +74,24 @@ void judge(const ProcessRequest& request, const ProcessOutcome& outcome, const s
   }
 }
 
-// False, with nothing added, unless the text is in a format that can be imported.
-bool try_written_results(std::string_view text, Result& result) {
+// False, with nothing added, unless the text is in a format that can be imported. Throws if it seems to be in
+// one, and cannot be read.
+bool try_written_results(std::string_view text, const std::string& name, Result& result) {
+  std::optional<ImportedFile> written;
   try {
-    if (!trim(text).empty()) apply_written_results(text, "what it wrote", result);
-    return !trim(text).empty();
+    if (!trim(text).empty()) written = read_import(text, name);
   } catch (const Error&) {
-    return false;
+    if (looks_like_results(text)) throw;
   }
+  if (written) apply_written_results(*written, name, result);
+  return written.has_value();
+}
+
+Params placeholder_values(const EngineInput& input) {
+  Params values = input.params;
+  if (input.model_path) values["model"] = *input.model_path;
+  values.try_emplace("job_id", input.identity.id.text);
+  return values;
 }
 
 // Empty if there is no such file.
@@ -93,35 +110,37 @@ std::vector<std::string> pytorch_arguments(const EngineSite& site, const Params&
 }
 
 void run_command(const EngineSite& site, const EngineInput& input, Seconds timeout, Attempt& attempt) {
-  Params values = input.params;
-  if (input.model_path) values["model"] = *input.model_path;
-  std::vector<std::string> arguments;
-  for (const Value& argument : param(input.params, "command").list())
-    arguments.push_back(fill_placeholders(argument.text(), values));
-  const Path file = site.results ? site.folder / fill_placeholders(*site.results, values) : Path();
+  const Path file = site.results ? site.folder / site.results_file(input) : Path();
   const std::string before = site.results ? stamp_if_there(file) : "";
-  site.run_program(arguments, input, timeout, attempt);
+  site.run_program(site.launch_of(input).arguments, input, timeout, attempt);
   Result& result = attempt.result;
   if (result.status != Status::ok) return;
   if (site.results) {
     if (const std::string after = stamp_if_there(file); after.empty() || after == before)
       throw input_error("it did not write {}", file.native());
-    apply_written_results(read_file(file, kMaxEventsBytes), *site.results, result);
-  } else if (!attempt.log.empty() && attempt.log.size() < kMaxLogBytes &&
-             trim(try_read_file(site.scratch / kEventsFile).value_or("")).empty()) {
-    try_written_results(attempt.log, result);
+    apply_written_results(read_import(read_file(file, kMaxEventsBytes), *site.results), *site.results,
+                          result);
+  } else if (!attempt.log.empty() && trim(try_read_file(site.scratch / kEventsFile).value_or("")).empty()) {
+    if (!attempt.log_was_cut) {
+      try_written_results(attempt.log, "its output", result);
+    } else if (looks_like_results(attempt.log)) {
+      throw input_error(
+          "its output has results, but was too long to keep whole; have it write them to a file, and name "
+          "that under results");
+    }
   }
 }
 
 // Returns what is wrong with the events, if anything.
-std::optional<std::string> read_events(const Path& file, Result& result) {
+std::optional<std::string> read_events(const Path& file, Seconds lifetime, Result& result) {
   try {
     const std::filesystem::file_status status = std::filesystem::status(file);
     if (!std::filesystem::exists(status)) return std::nullopt;
     if (!std::filesystem::is_regular_file(status)) return "the events file was replaced by something else";
     const std::string bytes = read_file(file, kMaxEventsBytes);
-    if (bytes.find("\"event\"") != std::string::npos || !try_written_results(bytes, result))
-      apply_events(bytes, result);
+    if (bytes.find("\"event\"") != std::string::npos ||
+        !try_written_results(bytes, "its events file", result))
+      apply_events(bytes, result, lifetime);
     return std::nullopt;
   } catch (const Error& error) {
     return error.what();
@@ -147,6 +166,25 @@ void EngineSite::run(const EngineInput& input, EngineTask task, Seconds timeout,
   }
 }
 
+Launch EngineSite::launch_of(const EngineInput& input) const {
+  std::error_code denied;
+  Launch launch{.folder = std::filesystem::is_directory(folder, denied) ? folder : scratch,
+                .environment = environment_for(input.params)};
+  const auto engine = choice<EngineKind>(input.params, "engine");
+  if (engine == EngineKind::pytorch && input.params.contains("entry"))
+    launch.entry = param(input.params, "entry").spelled();
+  if (engine == EngineKind::llama_cpp && !checkout) launch.arguments = {tools.llama_bench};
+  if (engine != EngineKind::command) return launch;
+  const Params values = placeholder_values(input);
+  for (const Value& argument : param(input.params, "command").list())
+    launch.arguments.push_back(fill_placeholders(argument.text(), values));
+  return launch;
+}
+
+Path EngineSite::results_file(const EngineInput& input) const {
+  return fill_placeholders(results.value(), placeholder_values(input));
+}
+
 void EngineSite::run_program(const std::vector<std::string>& arguments, const EngineInput& input,
                              Seconds timeout, Attempt& attempt) const {
   Result& result = attempt.result;
@@ -158,6 +196,7 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
                          environment_for(input.params),
                          timeout,
                          lock};
+  request.environment.insert(secrets.begin(), secrets.end());
   request.environment[kEventsVariable] = events;
   if (checkout) request.environment["NIGHTBENCH_CHECKOUT"] = *checkout;
   if (gpu) request.environment["CUDA_VISIBLE_DEVICES"] = *gpu;
@@ -182,9 +221,10 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
                               : std::generic_category().message(outcome.report.code));
   }
   attempt.log = outcome.log;
+  attempt.log_was_cut = outcome.report.log_bytes > kMaxLogBytes;
   attempt.cpu_time = outcome.report.cpu_seconds;
   result.status = Status::ok;
-  const auto bad_events = read_events(events, result);
+  const auto bad_events = read_events(events, outcome.report.seconds, result);
   // An engine's own figure for either stands: it may know of memory that the process does not show.
   result.metrics.try_emplace("wall.latency", Samples{"s", {outcome.report.seconds}, {}});
   result.metrics.try_emplace("peak_memory_bytes",

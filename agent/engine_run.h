@@ -3,6 +3,7 @@
 #include <string>
 
 #include "agent/engines.h"
+#include "agent/reached_files.h"
 #include "core/result.h"
 #include "core/wakeup.h"
 
@@ -12,6 +13,7 @@ struct Attempt {
   Result result;
   std::string log;
   Seconds cpu_time = 0;
+  bool log_was_cut = false;
 };
 
 // Thrown when an engine was stopped from outside.
@@ -33,10 +35,15 @@ struct EngineSite {
   std::optional<Path> checkout{};        // that the job's commit is built in
   std::optional<std::string> results{};  // the file that a command writes, in its working folder
   bool precision_is_stated = false;
+  std::map<std::string, std::string> secrets{};  // of the agent, as variables
 
   // Runs the job's engine, and adds its status, events and log to `attempt`.
   void run(const EngineInput& input, EngineTask task, Seconds timeout, Attempt& attempt) const;
-  // The same for one process.
+  // What the job starts that is not ours: its command, its `entry` or llama-bench.
+  Launch launch_of(const EngineInput& input) const;
+  // With its placeholders filled in. It needs `results`.
+  Path results_file(const EngineInput& input) const;
+  // The same as run(), for one process.
   void run_program(const std::vector<std::string>& arguments, const EngineInput& input, Seconds timeout,
                    Attempt& attempt) const;
 };

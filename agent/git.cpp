@@ -5,16 +5,6 @@
 #include "agent/process.h"
 
 namespace nightbench {
-namespace {
-
-bool is_in_checkout(Path folder) {
-  for (std::error_code denied;; folder = folder.parent_path()) {
-    if (std::filesystem::exists(folder / ".git", denied)) return true;
-    if (!folder.has_relative_path()) return false;
-  }
-}
-
-}  // namespace
 
 void Git::run_into(const Path& output, const std::vector<std::string>& arguments,
                    const std::string& input) const {
@@ -61,19 +51,38 @@ std::optional<std::string> Git::try_run(const std::vector<std::string>& argument
   }
 }
 
-Code working_commit(const Path& folder, const std::vector<std::string>& files, const Wakeup& cancel) {
-  constexpr std::string_view kHead = "# branch.oid ";
-  if (!is_in_checkout(folder)) return {};
-  const Git git(folder, cancel);
-  Code code;
-  bool dirty = false;
-  for (const std::string& line :
-       split(git.try_run({"status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uno"}).value_or(""),
-             '\n')) {
-    if (line.starts_with(kHead) && !line.ends_with(')')) code.commit = line.substr(kHead.size());
-    dirty = dirty || (!line.empty() && !line.starts_with('#'));
+Path top_of_checkout(const Path& folder) {
+  std::error_code denied;
+  for (Path top = std::filesystem::canonical(folder, denied); !top.empty(); top = top.parent_path()) {
+    if (std::filesystem::exists(top / ".git", denied)) return top;
+    if (!top.has_relative_path()) break;
   }
-  if (!code.commit) return code;
+  return {};
+}
+
+WorkingCopy working_copy_of(const Path& folder, const Wakeup& cancel) {
+  constexpr std::string_view kHead = "# branch.oid ";
+  WorkingCopy copy{top_of_checkout(folder)};
+  if (copy.top.empty()) return copy;
+  const auto status = Git(copy.top, cancel)
+                          .try_run({"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+                                    "--no-renames", "-uno"});
+  for (const std::string& line : split(status.value_or(""), '\0')) {
+    if (line.starts_with(kHead) && !line.ends_with(')')) copy.commit = line.substr(kHead.size());
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::vector<std::string> fields = split(line, ' ');
+    copy.edited.insert(copy.top /
+                       join({fields.begin() + (line.starts_with('u') ? 10 : 8), fields.end()}, " "));
+  }
+  return copy;
+}
+
+Code working_commit(const Path& folder, const std::vector<std::string>& files, const Wakeup& cancel) {
+  const WorkingCopy copy = working_copy_of(folder, cancel);
+  if (!copy.commit) return {};
+  const Git git(folder, cancel);
+  Code code{.commit = copy.commit};
+  bool dirty = !copy.edited.empty();
   if (!dirty && !files.empty()) {
     std::vector<std::string> arguments = {"ls-files", "--others", "--exclude-standard", "--"};
     arguments.insert(arguments.end(), files.begin(), files.end());

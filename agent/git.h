@@ -27,9 +27,17 @@ class Git {
   const Wakeup& cancel_;
 };
 
-// The commit of the checkout that `folder` is in, if it is in one and there is a git. It is dirty if a
-// tracked file has changed, or one of `files`, which are relative to the folder, is there and neither tracked
-// nor ignored.
+// The checkout that a folder is in.
+struct WorkingCopy {
+  Path top;                           // empty if it is in none
+  std::optional<std::string> commit;  // none before the first, or with no git
+  std::set<Path> edited;              // tracked files
+};
+WorkingCopy working_copy_of(const Path& folder, const Wakeup& cancel);
+Path top_of_checkout(const Path& folder);
+
+// Its commit, which is dirty if a tracked file has changed, or one of `files`, which are relative to the
+// folder, is there and neither tracked nor ignored.
 Code working_commit(const Path& folder, const std::vector<std::string>& files, const Wakeup& cancel);
 
 }  // namespace nightbench

@@ -4,7 +4,12 @@
 
 #include "agent/calibration.h"
 #include "agent/job_folder.h"
+#include "agent/own_programs.h"
+#include "agent/results_lock.h"
+#include "agent/speed_variables.h"
 #include "agent/workplace.h"
+#include "checkpoints/hashing.h"
+#include "core/folders.h"
 #include "core/json.h"
 #include "core/model_folder.h"
 #include "engine/model/quantization.h"
@@ -16,6 +21,21 @@ bool comes_quantized(const Path& model) {
   if (!std::filesystem::is_directory(model)) return false;
   const Json config = parse_json(decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile));
   return config.contains("quantization_config") && !config.at("quantization_config").is_null();
+}
+
+Params resolved_on(const Hardware& hardware, Params params) {
+  params["device"] = name_of(hardware.device);
+  if (!param(params, "threads").is_integer()) params["threads"] = hardware.cores;
+  return params;
+}
+
+// So that each is masked wherever the job prints it.
+Job with_known_secrets(Job job, const Secrets& written) {
+  for (auto& [key, value] : job.secrets) {
+    if (written.contains(key)) value = written.at(key);
+    remember_secrets_in(key, value);
+  }
+  return job;
 }
 
 // One job on one slot.
@@ -34,6 +54,7 @@ class JobRun {
     result_.agent_version = runner.profile.version;
     result_.hardware = slot.hardware;
     result_.device_id = slot.device_id;
+    result_.setup = JobSetup{.folder = job.place};
     start_clock();
   }
 
@@ -52,6 +73,7 @@ class JobRun {
       end_as(Status::failed, error.what());
     }
     note_workplace();
+    mask_secrets(result_);
     // The time of day may have been set meanwhile.
     result_.finished_at = iso_time(wall_start_ + steady_now() - steady_start_);
     return std::move(attempt_);
@@ -76,9 +98,18 @@ class JobRun {
       throw unsupported_error("this machine has no {} device", name_of(device));
     if (runs_user_code(job_.params) && !runner_.profile.allows_commands)
       throw unsupported_error("this agent was started without --allow-commands");
-    result_.params["device"] = name_of(hardware.device);
-    if (!param(job_.params, "threads").is_integer()) result_.params["threads"] = hardware.cores;
-    check_engine_exists(runner_.engine_folder, result_.params);
+    resolved_ = resolved_on(hardware, job_.params);
+    for (const char* name : {"device", "threads"}) {
+      if (result_.params.contains(name)) result_.params[name] = param(resolved_, name);
+    }
+    check_engine_exists(runner_.engine_folder, resolved_);
+    result_.setup.value().variables = speed_variables(resolved_);
+    for (const std::string& name : job_.agent_secrets) {
+      const auto value =
+          runner_.profile.secrets.contains(name) ? environment_variable(name.c_str()) : std::nullopt;
+      if (!value) throw unsupported_error("this agent was started without --secret {}", name);
+      remember_secret(agent_secrets_[name] = *value);
+    }
   }
 
   // False if it was cancelled before it had the device.
@@ -93,12 +124,14 @@ class JobRun {
     if (task_ == EngineTask::describe) return describe_engine();
     const WorkplaceMaker maker{
         runner_.models, control_.cancel, on_waiting,
-        [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned); },
+        [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned, job_); },
         [&] { lock.reset(); }};
+    for (const Job& partner : control_.partners) prepare_build(maker, partner);
     if (job_.params.contains("repo") && !build(maker)) return true;
     if (!lock) lock = DeviceLock::acquire(slot_.device_name(), !alone_, control_.cancel, on_waiting);
     if (!lock) return false;
-    EngineInput input{.identity = job_.identity, .params = result_.params};
+    const std::vector<LocalModel> partners_models = prepare_models();
+    EngineInput input{.identity = job_.identity, .params = with_secrets_revealed(resolved_, job_.secrets)};
     if (job_.model) input.model_path = obtain_model();
     const JobFolder scratch(runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
     const auto engine = choice<EngineKind>(job_.params, "engine");
@@ -109,14 +142,20 @@ class JobRun {
     }
     if (!place_ && (engine == EngineKind::command || job_.params.contains("entry")))
       place_ = maker.unbuilt(job_, scratch.path());
+    if (job_.source) WorkplaceMaker::refresh(place_.value());
+    const EngineSite site = site_in(scratch.path(), lock->fd());
+    std::optional<ResultsLock> results_lock;
+    if (site.results && engine == EngineKind::command)
+      results_lock.emplace(site.folder, site.results_file(input), control_.cancel,
+                           [&](const std::string& text) { control_.set_remark(text); });
     control_.set_remark("");
     control_.measuring = true;
-    const EngineSite site = site_in(scratch.path(), lock->fd());
     const bool times_native = task_ == EngineTask::measure && engine == EngineKind::native;
     if (times_native && place_)
       check_engine_exists(site.engine_folder,
                           {{"engine", "native"}, {"device", param(result_.params, "device")}});
     if (!times_native || calibrate(site, input)) run_until_undisturbed(site, input, *lock);
+    if (task_ == EngineTask::measure) note_programs(site, input);
     if (const auto found = find_name<Precision>(result_.types.weights.value_or("")))
       result_.params.try_emplace("precision", name_of(*found));
     if (job_.pair_goes_on && alone_) control_.lock = std::move(lock);
@@ -134,7 +173,7 @@ class JobRun {
     const auto lock = DeviceLock::acquire(slot_.device_name(), false, impatient, runner_.notice);
     const ScratchFolder scratch(runner_.work_folder);
     if (lock) {
-      site_in(scratch.path(), lock->fd()).run({.params = result_.params}, task_, job_.timeout, attempt_);
+      site_in(scratch.path(), lock->fd()).run({.params = resolved_}, task_, job_.timeout, attempt_);
     } else {
       end_as(Status::skipped, "the device is in use");
     }
@@ -145,17 +184,64 @@ class JobRun {
   bool build(const WorkplaceMaker& maker) {
     if (!job_.source)
       throw unsupported_error("its commit was not pinned; submit the sweep again with this release");
-    place_ = maker.built(job_, result_.params, runner_.profile.machine_id);
+    place_ = maker.built(job_, resolved_, agent_secrets_, runner_.profile.machine_id);
     if (!place_->failure) return true;
     end_as(Status::failed, "the build failed: " + *place_->failure);
     attempt_.log = place_->log;
     return false;
   }
 
+  // What goes wrong for a partner is told when its own turn comes.
+  void prepare_build(const WorkplaceMaker& maker, const Job& partner) const {
+    if (!partner.source || !runner_.profile.allows_commands) return;
+    WorkplaceMaker own = maker;
+    own.obtain = [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned, partner); };
+    try {
+      own.built(with_known_secrets(partner, runner_.written_secrets),
+                resolved_on(slot_.hardware, partner.params), agent_secrets_, runner_.profile.machine_id);
+    } catch (const Error&) {
+      if (control_.cancel.raised()) throw;
+    }
+  }
+
+  std::vector<LocalModel> prepare_models() const {
+    std::vector<LocalModel> models;
+    for (const Job& partner : control_.partners) {
+      try {
+        if (partner.model) models.push_back(obtain(Payload::model, *partner.model, partner));
+      } catch (const Error&) {
+        if (control_.cancel.raised()) throw;
+      }
+    }
+    return models;
+  }
+
+  void note_programs(const EngineSite& site, const EngineInput& input) {
+    JobSetup& setup = result_.setup.value();
+    const Path& cache = runner_.models.cache_folder;
+    if (choice<EngineKind>(resolved_, "engine") == EngineKind::native) {
+      const Path engine = native_engine(site.engine_folder, resolved_);
+      if (!job_.source && result_.code.dirty != false)
+        setup.programs[engine.filename()] = FileHashes(cache).hash(engine).sha256;
+      return;
+    }
+    Launch launch = site.launch_of(input);
+    const std::optional<WorkingCopy> copy = place_ ? place_->copy : std::nullopt;
+    if (place_)
+      launch.root = std::filesystem::weakly_canonical(job_.source         ? place_->entry
+                                                      : !copy             ? place_->root
+                                                      : copy->top.empty() ? launch.folder
+                                                                          : copy->top);
+    OwnPrograms own = own_programs(launch, copy, wall_start_ - control_.clock_offset, cache, control_.cancel);
+    setup.programs = std::move(own.hashes);
+    if (copy && copy->commit) place_->code.dirty = own.dirty;
+  }
+
   // A commit that was built here outranks what the engine says of itself; a working folder's does not.
   void note_workplace() {
     if (!place_) return;
     result_.code.files_sha256 = place_->code.files_sha256;
+    result_.setup.value().build_edits = place_->build_edits;
     if (result_.code.commit && !job_.source) return;
     result_.code.commit = place_->code.commit;
     result_.code.dirty = place_->code.dirty;
@@ -174,12 +260,13 @@ class JobRun {
             runner_.tools,
             checkout,
             job_.workspace.results,
-            job_.precision_is_stated};
+            job_.precision_is_stated,
+            agent_secrets_};
   }
 
-  LocalModel obtain(Payload payload, const PinnedModel& pinned) const {
+  LocalModel obtain(Payload payload, const PinnedModel& pinned, const Job& job) const {
     const FetchCheckpoint fetch = [&](StreamWriter& writer) {
-      runner_.fetcher->fetch(job_, payload, writer, control_.cancel,
+      runner_.fetcher->fetch(job, payload, writer, control_.cancel,
                              [&](const std::string& text) { control_.set_remark(text); });
     };
     return runner_.models.obtain(pinned, control_.cancel, runner_.fetcher ? fetch : nullptr);
@@ -187,7 +274,7 @@ class JobRun {
 
   Path obtain_model() {
     result_.checkpoint.reset();  // until the files here are known to be it
-    model_ = obtain(Payload::model, *job_.model);
+    model_ = obtain(Payload::model, *job_.model, job_);
     result_.checkpoint = model_->checkpoint;
     return model_->path;
   }
@@ -227,10 +314,16 @@ class JobRun {
       if (!runner_.reruns->should_rerun(slot_.device_name(), result_, reruns_left)) return;
       if (control_.draining && !result_.flags.contains(Flag::slept)) return;
       std::vector<DiscardedRun> discarded = std::move(result_.discarded);
+      // A figure that a tool gave with no samples would otherwise be lost with its run.
+      for (const auto& [name, summary] : result_.summaries) {
+        if (const auto value = summary.central())
+          result_.metrics.try_emplace(name, Samples{summary.unit, {*value}, {}});
+      }
       discarded.push_back({result_.flags, result_.disturbance.value_or("the engine flagged it"),
                            result_.status, result_.started_at, std::move(result_.metrics)});
       result_ = blank;
       result_.discarded = std::move(discarded);
+      if (job_.source) WorkplaceMaker::refresh(place_.value());
     }
   }
 
@@ -242,6 +335,8 @@ class JobRun {
   bool alone_;  // no other slot has its device
   Attempt attempt_;
   Result& result_ = attempt_.result;
+  Params resolved_;  // with defaults, and its secrets masked
+  std::map<std::string, std::string> agent_secrets_;
   std::optional<LocalModel> model_;
   std::optional<Workplace> place_;
   double wall_start_ = 0;
@@ -264,7 +359,9 @@ std::optional<Attempt> JobRunner::run(const Job& job, size_t slot, JobControl& c
                                       EngineTask task) const {
   // A command may well pass over a write that failed, and leave half of its events.
   constexpr int64_t kAsGoodAsFull = int64_t{64} << 10;
-  auto attempt = JobRun(*this, job, profile.slots.at(slot), control, task).to_the_end();
+  auto attempt =
+      JobRun(*this, with_known_secrets(job, written_secrets), profile.slots.at(slot), control, task)
+          .to_the_end();
   if (signal_delay > 0 && control.cancel.wait(signal_delay)) return std::nullopt;
   if (attempt && free_bytes(work_folder) < kAsGoodAsFull)
     throw Error(Fault::disk_full, fmt::format("the disk of {} is full", work_folder.native()));

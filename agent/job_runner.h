@@ -25,6 +25,8 @@ struct JobControl {
   double clock_offset = 0;              // from this machine's clock to the coordinator's
   std::optional<DeviceLock> lock;  // carried from one job of a pair to the next; not shared while it runs
 
+  std::vector<Job> partners;  // to get ready before the job runs
+
   // What is holding the job up, or nothing.
   std::string remark() const;
   void set_remark(const std::string& text);
@@ -49,6 +51,8 @@ struct JobRunner {
   // How long after a job's processes the agent may get a signal that went to them all. An outcome waits that
   // long, since a program that is told to stop may well exit with 0.
   Seconds signal_delay = 0;
+
+  Secrets written_secrets{};  // of the sweep of a `run`, which never leave this process
 
   // Whatever goes wrong with the job is in the result. Nothing comes back if it is cancelled, or stopped
   // while its agent drains. A full disk is no fault of the job's, and is thrown.

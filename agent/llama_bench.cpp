@@ -118,11 +118,14 @@ std::optional<Result> run_llama_test(const EngineSite& site, const EngineInput& 
   site.run_program(with_output_to(output, words), input, timeout, part);
   const std::string rows = try_read_file(output).value_or("");
   attempt.log +=
-      shorten(fmt::format("$ {}\n{}{}", join(words, " "), part.log, repair_utf8(rows)), kMaxLogBytes / 2);
+      shorten(without_secrets(fmt::format("$ {}\n{}{}", join(words, " "), part.log, repair_utf8(rows))),
+              kMaxLogBytes / 2);
   attempt.cpu_time += part.cpu_time;
   Result& result = attempt.result;
   result.status = part.result.status;
   result.error = part.result.error;
+  result.flags.merge(part.result.flags);
+  if (part.result.disturbance) add_disturbance(result, *part.result.disturbance);
   for (const auto& [name, samples] : part.result.metrics) {
     double& total =
         result.metrics.try_emplace(name, Samples{samples.unit, {0}, {}}).first->second.values.front();

@@ -99,10 +99,27 @@ MachineId probe_machine_id(const Path& root) {
   return {short_hash("nightbench machine " + host_identity(root))};
 }
 
+HostMarks probe_host_marks(const Path& root) {
+  HostMarks marks{host_name()};
+  std::error_code none;
+  for (std::filesystem::directory_iterator card(root / "sys/class/net", none), end; card != end;
+       card.increment(none)) {
+    const auto attribute = [&](const char* name) {
+      return std::string(trim(try_read_file(card->path() / name).value_or("")));
+    };
+    // The address of a bridge, or of a container's link, is made up anew at each start.
+    if (std::error_code absent;
+        std::filesystem::exists(card->path() / "device", absent) && attribute("addr_assign_type") == "0")
+      marks.hardware.insert(short_hash("nightbench card " + attribute("address")));
+  }
+  return marks;
+}
+
 AgentProfile probe_machine(int slots_a_device) {
   AgentProfile profile;
   profile.name = host_name();
   profile.machine_id = probe_machine_id();
+  profile.host = probe_host_marks(system_root());
   const Hardware cpu = probe_cpu();
   // Set but empty, it hides every GPU.
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -40,7 +40,6 @@ void run_and_spool(const JobRunner& runner, Spool& spool, const message::Assign&
   }
   if (!attempt) return;
   Result& result = attempt->result;
-  if (result.error) result.error = without_tokens(*result.error);
   spool.put({job.id, deliverable_record(result), attempt->log}, steady_now(),
             [&] { end_with({summary_of(job, result)}); });
 }
@@ -52,6 +51,7 @@ SlotThread::SlotThread(StandingThread& thread, const JobRunner& runner, Spool& s
                        Wakeup& ended) {
   control_.lock = std::move(lock);
   control_.clock_offset = clock_offset;
+  control_.partners = assignment.partners;
   done_ = thread.start(std::packaged_task<void()>([this, &runner, &spool, assignment, &ended] {
     const auto announce = [&] {
       has_ended_ = true;

@@ -15,12 +15,18 @@
 
 #include "core/folders.h"
 #include "core/names.h"
+#include "core/secrets.h"
 #include "protocol/keys.h"
 
 extern "C" char** environ;  // NOLINT: POSIX leaves declaring it to the program
 
 namespace nightbench {
 namespace {
+
+bool holds_invitation(std::string_view text) {
+  const size_t at = text.find("nb1-");
+  return at != std::string_view::npos && is_hex(text.substr(at + 4, 40), 40);
+}
 
 // Calls `add` with each NAME=VALUE.
 void list_environment(const std::map<std::string, std::string>& added, const auto& add) {
@@ -30,8 +36,7 @@ void list_environment(const std::map<std::string, std::string>& added, const aut
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     const bool replaced = std::ranges::any_of(added, [&](const auto& own) { return own.first == name; });
-    if (!replaced && std::ranges::count(kSecrets, name) == 0 && without_tokens(std::string(text)) == text)
-      add(text);
+    if (!replaced && std::ranges::count(kSecrets, name) == 0 && !holds_invitation(text)) add(text);
   }
   for (const auto& [name, value] : added) add(fmt::format("{}={}", name, value));
 }
@@ -152,7 +157,7 @@ std::optional<ProcessOutcome> Supervisor::run(const ProcessRequest& request, con
   if (receive_whole(control_, &outcome.report, sizeof outcome.report)) {
     outcome.log.resize(outcome.report.log_bytes);
     if (receive_whole(control_, outcome.log.data(), outcome.log.size())) {
-      outcome.log = without_tokens(repair_utf8(outcome.log));
+      outcome.log = log_without_secrets(repair_utf8(outcome.log));
       if (outcome.report.stays == 0 || watched[1].fd < 0) end();
       return outcome;
     }

@@ -74,20 +74,20 @@ class BoundedLog {
 
   size_t size() const { return size_; }
 
-  // Sends the first bytes of the report, and then the log to `descriptor`, and is empty again.
-  void send_after(SupervisorReport report, size_t report_bytes, int descriptor) {
+  // Sends the report and then the log, and is empty again.
+  void send_after(SupervisorReport report) {
     const size_t size = std::exchange(size_, 0);
     const bool wrapped = size > 2 * kHalf;
     std::array<char, 64> gap{};
     const int gap_size =
         wrapped ? std::snprintf(gap.data(), gap.size(), "\n[%zu bytes left out]\n", size - 2 * kHalf) : 0;
     report.log_bytes = static_cast<uint32_t>(std::min(size, 2 * kHalf)) + static_cast<uint32_t>(gap_size);
-    send_bytes(kSupervisorControl, &report, report_bytes);
-    send_bytes(descriptor, bytes_.data(), wrapped ? kHalf : size);
+    send_bytes(kSupervisorControl, &report, sizeof report);
+    send_bytes(kSupervisorControl, bytes_.data(), wrapped ? kHalf : size);
     if (!wrapped) return;
-    send_bytes(descriptor, gap.data(), static_cast<size_t>(gap_size));
-    send_bytes(descriptor, &bytes_[kHalf + size % kHalf], kHalf - size % kHalf);
-    send_bytes(descriptor, &bytes_[kHalf], size % kHalf);
+    send_bytes(kSupervisorControl, gap.data(), static_cast<size_t>(gap_size));
+    send_bytes(kSupervisorControl, &bytes_[kHalf + size % kHalf], kHalf - size % kHalf);
+    send_bytes(kSupervisorControl, &bytes_[kHalf], size % kHalf);
   }
 
  private:
@@ -164,6 +164,56 @@ bool has_exited(pid_t child) {
          state.si_pid != 0;
 }
 
+#ifdef __linux__
+// Of a small file under /proc. It ends with a NUL.
+template <size_t kSize>
+std::array<char, kSize> read_process_file(const char* format, pid_t process) {
+  std::array<char, 64> name{};
+  std::snprintf(name.data(), name.size(), format, process, process);
+  std::array<char, kSize> text{};
+  const int file = ::open(name.data(), O_RDONLY | O_CLOEXEC);
+  if (::read(file, text.data(), kSize - 1) < 0) text[0] = '\0';
+  ::close(file);
+  return text;
+}
+
+// It, or a descendant that its main thread started.
+bool is_stopped(pid_t process, int depth = 0) {
+  const auto status = read_process_file<128>("/proc/%d/task/%d/stat", process);
+  const char* name_end = std::strrchr(status.data(), ')');
+  if (name_end != nullptr && std::strncmp(name_end, ") T", 3) == 0) return true;
+  auto children = read_process_file<512>("/proc/%d/task/%d/children", process);
+  for (char* next = children.data(); depth < 16;) {
+    const auto child = static_cast<pid_t>(std::strtol(next, &next, 10));
+    if (child <= 0) break;
+    if (is_stopped(child, depth + 1)) return true;
+  }
+  return false;
+}
+#else
+bool is_stopped(pid_t process) {
+  siginfo_t state{};
+  return ::waitid(P_PID, static_cast<id_t>(process), &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         state.si_pid != 0;
+}
+#endif
+
+// Until it exits, this is told to stop, or `deadline`. Returns about how long it was stopped or frozen.
+double wait_for_exit(pid_t child, double deadline) {
+  constexpr double kLookEvery = 0.25;
+  constexpr double kOverslept = 2;  // then this was frozen too, and so was the job
+  double paused = 0;
+  for (double looked_at = seconds_now();
+       !has_exited(child) && told_to_stop == 0 && seconds_now() < deadline;) {
+    wait_for_news(std::min(deadline, looked_at + kLookEvery) - seconds_now(), true);
+    const double passed = seconds_now() - looked_at;
+    if (passed < kLookEvery) continue;
+    if (passed > kOverslept || is_stopped(child)) paused += passed;
+    looked_at += passed;
+  }
+  return paused;
+}
+
 double cpu_seconds_of_children() {
   rusage usage{};
   ::getrusage(RUSAGE_CHILDREN, &usage);
@@ -192,9 +242,9 @@ SupervisorReport supervise(const Task& task) {
   if (::read(failure[0], &reason, sizeof reason) > 0) return {Ending::not_started, reason};
   ::close(failure[0]);
 
-  while (!has_exited(child) && told_to_stop == 0 && seconds_now() < start + timeout)
-    wait_for_news(start + timeout - seconds_now(), true);
+  const double paused = wait_for_exit(child, start + timeout);
   SupervisorReport report{Ending::exited, 0, seconds_now() - start};
+  report.paused_tenths = static_cast<uint16_t>(std::min(10 * paused, 65535.0));
   if (!has_exited(child)) {
     report.ending = told_to_stop != 0 ? Ending::stopped : Ending::timed_out;
     ::kill(-child, SIGTERM);
@@ -270,29 +320,17 @@ void serve() {
     SupervisorReport report = supervise(task);
     for (const int descriptor : task.descriptors) ::close(descriptor);
     std::free(static_cast<void*>(task.texts));
-    report.stays = static_cast<uint32_t>(report.ending != Ending::not_started && told_to_stop == 0 &&
+    report.stays = static_cast<uint16_t>(report.ending != Ending::not_started && told_to_stop == 0 &&
                                          job_log.size() + task.order.bytes <= kMostKept);
-    job_log.send_after(report, sizeof report, kSupervisorControl);
+    job_log.send_after(report);
     if (report.stays == 0) return;
   }
-}
-
-// An agent of the first release may still be running when its folder is built again. It starts this for each
-// job with SECONDS FOLDER PROGRAM..., gives the lock as a descriptor, and takes the log from standard output.
-void serve_arguments(int argc, char** argv) {
-  constexpr int kLock = 4;
-  ::fcntl(kLock, F_SETFD, FD_CLOEXEC);
-  // The environment follows the arguments, as in an order.
-  const SupervisorReport report = supervise(
-      {{std::strtod(argv[1], nullptr), static_cast<uint64_t>(argc - 3)}, {STDIN_FILENO, kLock}, argv + 2});
-  ::close(kLock);
-  job_log.send_after(report, offsetof(SupervisorReport, log_bytes), STDOUT_FILENO);
 }
 
 }  // namespace
 }  // namespace nightbench
 
-int main(int argc, char** argv) {
+int main() {
   using namespace nightbench;
   if (::fcntl(kSupervisorControl, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("This program supervises jobs for a nightbench agent, which starts it.\n", stderr);
@@ -309,10 +347,6 @@ int main(int argc, char** argv) {
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGCHLD, SIGPIPE, SIGTERM, SIGINT, SIGHUP}) ::sigaction(number, &action, nullptr);
 
-  if (argc >= 4) {
-    serve_arguments(argc, argv);
-  } else {
-    serve();
-  }
+  serve();
   return 0;
 }

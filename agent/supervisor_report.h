@@ -32,7 +32,8 @@ struct SupervisorReport {
   int64_t peak_memory = 0;
   double cpu_seconds = 0;  // of the whole tree
   uint32_t log_bytes = 0;
-  uint32_t stays = 0;  // it will take another order
+  uint16_t stays = 0;          // it will take another order
+  uint16_t paused_tenths = 0;  // of a second, for which the job was stopped or frozen
 };
 
 }  // namespace nightbench

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "agent/checkout.h"
 #include "agent/device_lock.h"
 #include "agent/engine_run.h"
 #include "agent/engines.h"
 #include "agent/git.h"
 #include "agent/process.h"
+#include "agent/speed_variables.h"
+#include "agent/tree_copy.h"
+#include "checkpoints/hashing.h"
 #include "checkpoints/parcel.h"
 #include "core/json.h"
 #include "core/units.h"
@@ -14,9 +18,13 @@
 namespace nightbench {
 namespace {
 
+// A build has its own path written into it, so jobs run where it was made, and this is the copy.
+constexpr const char* kAsBuilt = "as-built";
+
 // What is kept beside a checkout.
 struct BuildRecord {
-  bool dirty = false;  // shipped files have replaced some of the commit's
+  bool dirty = false;              // shipped files or the build have changed some of the commit's
+  std::vector<std::string> edits;  // by the build
   std::optional<std::string> failure;
   std::string log;
   SweepId sweep;
@@ -28,6 +36,7 @@ struct BuildRecord {
   }
   static void fields(auto& self, auto&& field) {
     field("dirty", self.dirty);
+    field("edits", self.edits);
     field("failure", self.failure);
     field("log", self.log);
     field("sweep", self.sweep);
@@ -55,19 +64,23 @@ BuildSteps build_steps(const Params& params) {
   return steps;
 }
 
-// A shallow repository of its own, since builds ask git which commit they are.
-void check_out(const Path& pack, const std::string& commit, const Path& folder, const Wakeup& cancel) {
-  if (!is_hex(commit, 40) && !is_hex(commit, 64)) throw input_error("the job's commit is not a hash");
-  const Git git(folder, cancel);
-  git.run(commit.size() == 40
-              ? std::vector<std::string>{"init", "--quiet", "--template="}
-              : std::vector<std::string>{"init", "--quiet", "--template=", "--object-format=sha256"});
-  const Path linked = folder / ".git/objects/pack/pack-all.pack";
-  std::filesystem::create_symlink(std::filesystem::absolute(pack), linked);
-  git.run({"index-pack", linked});
-  write_file(folder / ".git/shallow", commit + "\n");
-  git.run({"-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit});
-  git.run({"repack", "-a", "-d", "--quiet"});
+// A number of threads is for the job, and would only have the same thing built again.
+std::map<std::string, std::string> build_environment(const Params& params) {
+  std::map<std::string, std::string> variables = environment_for(params);
+  std::erase_if(variables, [](const auto& entry) {
+    return entry.first.starts_with("OMP_") || entry.first.ends_with("_NUM_THREADS");
+  });
+  return variables;
+}
+
+// Each tracked file that differs from the commit's, with its stamp.
+std::map<std::string, std::string> edited_files(const Path& checkout, const Wakeup& cancel) {
+  std::map<std::string, std::string> stamps;
+  const WorkingCopy copy = working_copy_of(checkout, cancel);
+  for (const Path& file : copy.edited)
+    stamps[repair_utf8(file.lexically_relative(copy.top).native())] =
+        std::filesystem::is_regular_file(file) ? file_stamp(file) : "";
+  return stamps;
 }
 
 std::optional<std::string> why_step_failed(const ProcessRequest& request, const SupervisorReport& report) {
@@ -83,16 +96,16 @@ std::optional<std::string> why_step_failed(const ProcessRequest& request, const 
                      report.ending == exited ? "exited with status" : "was killed by signal", report.code);
 }
 
-void run_build(const BuildSteps& steps, Seconds timeout, const Path& folder, int lock, const Wakeup& cancel,
-               BuildRecord& record) {
+void run_build(const BuildSteps& steps, const std::map<std::string, std::string>& environment,
+               Seconds timeout, const Path& folder, int lock, const Wakeup& cancel, BuildRecord& record) {
   const Seconds deadline = steady_now() + timeout;
   for (const std::vector<std::string>& step : steps) {
-    const ProcessRequest request{step, folder, "/dev/null", {}, std::max(deadline - steady_now(), 0.001),
-                                 lock};
+    const ProcessRequest request{
+        step, folder, "/dev/null", environment, std::max(deadline - steady_now(), 0.001), lock};
     const ProcessOutcome outcome = run_process(request, cancel);
     record.failure = why_step_failed(request, outcome.report);
     if (!record.failure) continue;
-    record.log = fmt::format("$ {}\n{}", join(step, " "), outcome.log);
+    record.log = fmt::format("$ {}\n{}", without_secrets(join(step, " ")), outcome.log);
     return;
   }
 }
@@ -101,35 +114,21 @@ std::optional<std::string> shipped_hash(const Job& job) {
   return job.shipped ? std::optional(job.shipped->checkpoint.value().sha256) : std::nullopt;
 }
 
-// The scripts and programs among a command's arguments. Other files may be what it writes.
-std::vector<std::string> named_programs(const Job& job, const Path& folder) {
-  std::vector<std::string> names;
-  if (job.params.contains("entry")) {
-    std::string module = split(param(job.params, "entry").spelled(), ':').front();
-    std::ranges::replace(module, '.', '/');
-    names = {module + ".py", module + "/__init__.py"};
-  }
-  for (const Value& argument :
-       job.params.contains("command") ? param(job.params, "command").list() : Value::List{}) {
-    // An absolute path outside the folder is a tool of the machine's.
-    const Path name = argument.text();
-    const Path from_here = name.is_relative() ? name : name.lexically_relative(folder);
-    if (!from_here.empty() && (name.is_relative() || *from_here.begin() != "..")) names.push_back(from_here);
-  }
-  std::erase_if(names, [&](const std::string& name) { return !is_program_file(folder / name); });
-  return names;
-}
-
 }  // namespace
 
-Workplace WorkplaceMaker::built(const Job& job, const Params& resolved, const MachineId& machine) const {
-  const BuildSteps steps = build_steps(resolved);
+Workplace WorkplaceMaker::built(const Job& job, const Params& resolved,
+                                const std::map<std::string, std::string>& secrets,
+                                const MachineId& machine) const {
+  constexpr int kLayout = 2;  // of an entry
   const JobSource& source = job.source.value();
   const CheckpointCache cache(store.cache_folder / "checkpoints", store.limit);
-  CheckpointCache::Entry entry =
-      cache.hold(sha256(canonical_json({source.commit.hash, steps, encode(shipped_hash(job)),
-                                        job.shipped ? source.sweep_folder : "", machine.text}))
-                     .substr(0, 32));
+  const bool builds = resolved.contains("build");
+  CheckpointCache::Entry entry = cache.hold(
+      sha256(canonical_json({kLayout, source.commit.hash, build_steps(resolved),
+                             builds ? encode(build_environment(resolved)) : Json(), build_variables(resolved),
+                             encode(shipped_hash(job)), job.shipped ? source.sweep_folder : "", machine.text,
+                             source.manifest.empty()}))
+          .substr(0, 32));
   const Path record_file = entry.folder / "build.json";
   std::optional<BuildRecord> record = standing_build(record_file, job);
   if (!record) {
@@ -143,15 +142,24 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved, const Ma
       if (!machine_lock) throw Stopped();
       remark("building " + source.commit.hash.substr(0, 12));
       std::filesystem::remove(record_file);
-      std::filesystem::remove_all(entry.files());
+      for (const Path& earlier : {entry.files(), entry.folder / kAsBuilt}) remove_tree(earlier);
       make_folders(entry.files());
       cache.make_room(entry, static_cast<int64_t>(std::filesystem::file_size(pack.path)));
-      check_out(pack.path, source.commit.hash, entry.files(), cancel);
+      check_out(pack.path, source, entry.files(), cancel);
       if (parcel) unpack_parcel(parcel->path, entry.files(), source.sweep_folder);
-      record = {.dirty = parcel && working_commit(entry.files(), {}, cancel).dirty != false,
-                .sweep = job.identity.sweep_id,
-                .retries = job.retries};
-      run_build(steps, job.workspace.build_timeout, entry.files(), machine_lock->fd(), cancel, *record);
+      const auto shipped =
+          parcel ? edited_files(entry.files(), cancel) : std::map<std::string, std::string>();
+      record = {.sweep = job.identity.sweep_id, .retries = job.retries};
+      const Params revealed = with_secrets_revealed(resolved, job.secrets);
+      std::map<std::string, std::string> environment = build_environment(revealed);
+      environment.insert(secrets.begin(), secrets.end());
+      run_build(build_steps(revealed), environment, job.workspace.build_timeout, entry.files(),
+                machine_lock->fd(), cancel, *record);
+      for (const auto& [name, stamp] : builds ? edited_files(entry.files(), cancel) : shipped) {
+        record->dirty = true;
+        if (!shipped.contains(name) || shipped.at(name) != stamp) record->edits.push_back(name);
+      }
+      if (!record->failure) mirror_tree(entry.files(), entry.folder / kAsBuilt);
       // A signal to all of the agent's processes may reach the compiler first.
       if (record->failure && cancel.wait(1)) throw Stopped();
       // So that writing it back disturbs no job, and a power cut leaves no half of a build that is called
@@ -167,7 +175,17 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved, const Ma
            .files_sha256 = shipped_hash(job)},
           record->failure,
           record->log,
-          std::move(entry.hold)};
+          std::move(entry.hold),
+          record->edits,
+          entry.folder};
+}
+
+void WorkplaceMaker::refresh(Workplace& built) {
+  for (int lane = 0; !built.lane; ++lane) {
+    built.root = built.entry / (lane == 0 ? "files" : fmt::format("files-{}", lane));
+    built.lane = try_lock_file(built.root.native() + ".lock").value_or(Descriptor());
+  }
+  mirror_tree(built.entry / kAsBuilt, built.root);
 }
 
 Workplace WorkplaceMaker::unbuilt(const Job& job, const Path& scratch) const {
@@ -178,8 +196,9 @@ Workplace WorkplaceMaker::unbuilt(const Job& job, const Path& scratch) const {
         {.commit = job.workspace.commit, .dirty = job.workspace.dirty, .files_sha256 = shipped_hash(job)}};
   }
   Workplace place{job.folder, {}};
-  const Path folder = working_folder(place, job);
-  place.code = working_commit(folder, named_programs(job, folder), cancel);
+  place.copy = working_copy_of(working_folder(place, job), cancel);
+  place.code.commit = place.copy->commit;
+  if (place.code.commit) place.code.dirty = !place.copy->edited.empty();
   return place;
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/git.h"
 #include "agent/model_store.h"
 #include "core/result.h"
 
@@ -18,6 +19,10 @@ struct Workplace {
   std::optional<std::string> failure{};  // of its build
   std::string log{};
   Descriptor hold{};  // keeps it in the cache
+  std::vector<std::string> build_edits{};
+  Path entry{};                       // of the cache, for a built commit
+  Descriptor lane{};                  // keeps other jobs out of `root`
+  std::optional<WorkingCopy> copy{};  // for the sweep file's folder
 };
 
 struct WorkplaceMaker {
@@ -29,8 +34,12 @@ struct WorkplaceMaker {
   std::function<void()> let_go_of_device;
 
   // Checks the job's commit out and builds it, unless that has been done here before. Nothing is measured on
-  // this machine meanwhile. A failure is remembered for the rest of the sweep.
-  Workplace built(const Job& job, const Params& resolved, const MachineId& machine) const;
+  // this machine meanwhile. A failure is remembered for the rest of the sweep. `secrets` are the agent's own
+  // that the job may have.
+  Workplace built(const Job& job, const Params& resolved, const std::map<std::string, std::string>& secrets,
+                  const MachineId& machine) const;
+  // Gives the job a root of its own that has the commit as it was built, whatever other jobs have done.
+  static void refresh(Workplace& built);
   // For a job with no commit.
   Workplace unbuilt(const Job& job, const Path& scratch) const;
 };

@@ -27,12 +27,26 @@ std::string row_prefix(const Result& row, const std::vector<std::string>& differ
              : (std::isdigit(static_cast<unsigned char>(prefix.front())) != 0 ? "_" : "") + prefix + ".";
 }
 
+// Where rows differ in one, it is in their metrics' names, and the sweep's own must be among them.
+void note_reported_parameters(const std::vector<Result>& rows, Result& result) {
+  for (const char* name : {"precision", "batch", "prompt_len", "new_tokens", "threads"}) {
+    Value::List values;
+    for (const Result& row : rows) {
+      if (row.params.contains(name) && std::ranges::count(values, row.params.at(name)) == 0)
+        values.push_back(row.params.at(name));
+    }
+    const bool contradicted = !values.empty() && result.params.contains(name) &&
+                              std::ranges::count(values, result.params.at(name)) == 0;
+    if (values.size() == 1 || contradicted) note_reported(result, name, values.front());
+  }
+}
+
 }  // namespace
 
-void apply_written_results(std::string_view bytes, const std::string& name, Result& result) {
+void apply_written_results(const ImportedFile& written, const std::string& name, Result& result) {
   std::vector<Result> rows;
   std::map<std::string, std::vector<Result>> having;  // by metric, without their samples
-  for (const StoredResult& stored : read_import(bytes, name).results) {
+  for (const StoredResult& stored : written.results) {
     const Result& row = rows.emplace_back(from_record(stored.record));
     for (const auto& entry : summaries_of(row))
       having[entry.first].push_back({.source = row.source, .params = row.params});
@@ -62,6 +76,7 @@ void apply_written_results(std::string_view bytes, const std::string& name, Resu
     merged.code.libraries.insert(row.code.libraries.begin(), row.code.libraries.end());
     if (row.code.commit) merged.code.libraries[row.origin ? row.origin->format : "commit"] = *row.code.commit;
   }
+  note_reported_parameters(rows, merged);
   check_metrics(merged);
   result = std::move(merged);
 }

@@ -201,7 +201,7 @@ class Auditor {
     std::map<std::string, std::map<std::string, std::vector<ResultRow>>> by_series;
     for (const ResultRow& row : audit_.results) {
       if (row.text("status") == "ok" && !row.superseded)
-        by_series[row.text("series_id") + row.text("code_commit")]
+        by_series[row.text("series_id") + row.text("code_commit") + row.traits.folder.value_or("")]
                  [row.text("sweep_id") + row.text("machine_id")]
                      .push_back(row);
     }

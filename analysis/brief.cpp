@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "analysis/matching.h"
+#include "analysis/verdicts.h"
+#include "core/json.h"
 #include "storage/catalogue.h"
 
 namespace nightbench {
@@ -116,7 +118,7 @@ Environment environment_of_all(Sqlite& database, const std::vector<const PointSu
   std::set<std::string> seen;
   for (const PointSummary* point : points) {
     for (const ResultRow& row : point->ok) {
-      std::string key;
+      std::string key = to_json_text(row.traits.environment);
       for (const char* column : {"machine_name", "hardware", "engine", "precision", "code_commit",
                                  "code_dirty", "checkpoint_sha256"})
         key += row.text(column) + '\n';
@@ -138,6 +140,7 @@ void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Br
   since.compared = true;
   since.added = matching.single_candidates.size();
   since.removed = matching.single_bases.size();
+  std::vector<Contest> contests;
   std::vector<const PointSummary*> befores;
   std::vector<const PointSummary*> nows;
   for (const Matching::Match& match : matching.matches) {
@@ -149,12 +152,13 @@ void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Br
     if (!brief.better || !before.figures.contains(metric) || !now.figures.contains(metric) ||
         before.figures.at(metric).unit != now.figures.at(metric).unit)
       continue;
-    const Ratio ratio(trials_of(before, metric), trials_of(now, metric), *brief.better);
-    since.changes.push_back(
-        {match.candidate, before.figures.at(metric), ratio, ratio.verdict(kDefaultMargin)});
+    contests.push_back({&before, &now, metric, *brief.better});
+    since.changes.push_back({match.candidate, before.figures.at(metric), contests.back().ratio()});
     befores.push_back(&before);
     nows.push_back(&now);
   }
+  const std::vector<Verdict> verdicts = verdicts_of(contests, kDefaultMargin);
+  for (size_t index = 0; index < verdicts.size(); ++index) since.changes[index].verdict = verdicts[index];
   std::ranges::stable_sort(since.changes, std::greater{}, [](const SinceLastRun::Change& change) {
     return std::tuple(change.verdict == Verdict::slower, change.verdict == Verdict::faster,
                       std::abs(std::log(change.ratio.estimate().value_or(1))));
@@ -181,8 +185,7 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
   brief.points = summarize_points(std::move(*rows));
   brief.metric = request.metric.value_or(commonest_main_metric(brief.points));
   for (const PointSummary& point : brief.points) {
-    if (point.figures.contains(brief.metric))
-      brief.better = better_for(brief.metric, point.figures.at(brief.metric).unit);
+    if (point.figures.contains(brief.metric)) brief.better = point.figures.at(brief.metric).better;
   }
   if (brief.better) brief.best = best_points(brief.points, brief.metric, *brief.better);
   if (const auto previous = previous_sweep(database, request.sweep)) {

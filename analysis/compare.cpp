@@ -4,15 +4,18 @@
 
 #include "analysis/environment.h"
 #include "analysis/filter.h"
+#include "analysis/verdicts.h"
 #include "core/fingerprint.h"
 
 namespace nightbench {
 namespace {
 
-std::vector<ResultRow> select_side(Sqlite& database, const Filter& side, const Filter& where) {
-  std::vector<ResultRow> rows = side.select(database);
-  std::erase_if(rows, [&](const ResultRow& row) { return !where.holds(row); });
-  return rows;
+// A metric's condition judges the points that both filters leave.
+std::vector<ResultRow> select_side(Sqlite& database, const std::string& side, const std::string& where) {
+  return Filter(database, trim(side).empty() || trim(where).empty()
+                              ? side + where
+                              : fmt::format("({}) and ({})", side, where))
+      .select(database);
 }
 
 void refuse_overlap(const std::vector<ResultRow>& base, const std::vector<ResultRow>& candidate) {
@@ -63,13 +66,15 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
        differences(environment_of(database, base), environment_of(database, candidate))) {
     const std::string& name = difference.name;
     const bool other_code = intended.contains("engine") || intended.contains("source");
-    const bool expected =
-        name == "commit" ? other_code || intended.contains("commit") || intended.contains("code_commit")
-        : name == "checkpoint" || name == "config"  ? intended.contains("model")
-        : name == "quantization"                    ? intended.contains("precision")
-        : name == "machine"                         ? true
-        : name == "driver" || name == "power limit" ? false
-                                                    : other_code || intended.contains("hardware");
+    const bool expected = name == "commit"
+                              ? other_code || intended.contains("commit") || intended.contains("code_commit")
+                          : name == "checkpoint" || name == "config" ? intended.contains("model")
+                          : name == "quantization"                   ? intended.contains("precision")
+                          : name == "machine"                        ? true
+                          : name == "driver" || name == "power limit" || (name == "folder" && !other_code) ||
+                                  name.starts_with("variable ")
+                              ? false
+                              : other_code || intended.contains("hardware");
     if (!expected) warnings.push_back(difference.text());
   }
   if (const auto output = output_warning(database, base, candidate)) warnings.push_back(*output);
@@ -83,28 +88,30 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
   return warnings;
 }
 
-// The first of the base's, or else of the candidate's, that both have.
-std::vector<std::string> shared_main_metric(const PointSummary& base, const PointSummary& candidate) {
-  const std::vector<std::string> ours = main_metrics(base);
-  const std::vector<std::string> theirs = main_metrics(candidate);
+std::vector<std::string> shared_main_metrics(const PointSummary& base, const PointSummary& candidate) {
+  std::vector<std::string> guarded = guarded_metrics(base);
+  // A command's rates are left out unless its batch is known, and its times stand for them.
+  for (std::string& name : guarded) {
+    const std::string time = name.substr(0, name.rfind('.')) + ".latency";
+    if (name.ends_with(".throughput") && !candidate.figures.contains(name) &&
+        candidate.figures.contains(time) && base.figures.contains(time))
+      name = time;
+  }
   // Of one engine, a candidate that has stopped reporting what the base did is missing, not measured by its
   // wall time.
-  if (base.example.text("engine") == candidate.example.text("engine") && !ours.empty()) return {ours.front()};
-  const auto shared = std::ranges::find_first_of(ours, theirs);
-  return {shared != ours.end() ? *shared : ours.empty() ? "wall.latency" : ours.front()};
+  if (base.example.text("engine") == candidate.example.text("engine") && !guarded.empty()) return guarded;
+  std::vector<std::string> shared;
+  std::ranges::copy_if(guarded, std::back_inserter(shared),
+                       [&](const std::string& name) { return candidate.figures.contains(name); });
+  if (!shared.empty()) return shared;
+  const std::vector<std::string> ours = main_metrics(base);
+  const std::vector<std::string> theirs = main_metrics(candidate);
+  const auto next = std::ranges::find_first_of(ours, theirs);
+  return {next != ours.end() ? *next : ours.empty() ? "wall.latency" : ours.front()};
 }
 
-double failing_share(const PointSummary& point) {
-  size_t failing = 0;
-  for (const Status status : {Status::failed, Status::oom, Status::timeout, Status::wrong_output})
-    failing += point.statuses.contains(status) ? point.statuses.at(status) : 0;
-  return static_cast<double>(failing) / static_cast<double>(std::max<size_t>(failing + point.trials(), 1));
-}
-
-// The trials that are left of such a candidate are no fair sample: those that timed out were its slowest.
 bool breaks_more(const PointSummary& base, const PointSummary& candidate) {
-  constexpr double kFlaky = 0.2;
-  return failing_share(candidate) > failing_share(base) + kFlaky ||
+  return failing_share(candidate) > failing_share(base) + kMostFailing ||
          (candidate.statuses.contains(Status::wrong_output) && !base.statuses.contains(Status::wrong_output));
 }
 
@@ -130,7 +137,7 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
   const std::vector<std::string> warnings = warnings_for(database, base, candidate, intended);
   std::vector<std::string> metrics;
   for (const std::string& metric :
-       request.metrics.empty() ? shared_main_metric(base, candidate) : request.metrics) {
+       request.metrics.empty() ? shared_main_metrics(base, candidate) : request.metrics) {
     if (std::ranges::count(metrics, metric) == 0) metrics.push_back(metric);
   }
   if (std::ranges::none_of(metrics, [&](const std::string& metric) {
@@ -146,7 +153,7 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
       miss(true, fmt::format("its partner has {} in '{}', not '{}'", metric,
                              candidate.figures.at(metric).unit, unit));
     } else {
-      const Better better = direction_of(metric, unit, request.better);
+      const Better better = direction_of(metric, candidate.figures.at(metric).better, request.better);
       comparison.rows.push_back({match.base, match.candidate, metric, better, warnings});
       comparison.ratios.emplace_back(trials_of(base, metric), trials_of(candidate, metric), better);
     }
@@ -155,8 +162,7 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
 
 }  // namespace
 
-Better direction_of(const std::string& metric, const std::string& unit, std::optional<Better> given) {
-  const auto own = better_for(metric, unit);
+Better direction_of(const std::string& metric, std::optional<Better> own, std::optional<Better> given) {
   if (given && !own) return *given;
   if (!own)
     throw input_error("it is not known whether more {} is better; say --better higher or --better lower",
@@ -164,13 +170,20 @@ Better direction_of(const std::string& metric, const std::string& unit, std::opt
   return *own;
 }
 
+std::vector<Verdict> Comparison::verdicts(double margin) const {
+  std::vector<Contest> contests;
+  for (const Row& row : rows)
+    contests.push_back({&bases[row.base], &candidates[row.candidate], row.metric, row.better});
+  return verdicts_of(contests, margin);
+}
+
 Comparison compare_results(Sqlite& database, const CompareRequest& request) {
   const Transaction snapshot(database);
   const Filter base = with_context("BASE", [&] { return Filter(database, request.base); });
   const Filter candidate = with_context("CANDIDATE", [&] { return Filter(database, request.candidate); });
-  const Filter where = with_context("--where", [&] { return Filter(database, request.where); });
-  std::vector<ResultRow> base_rows = select_side(database, base, where);
-  std::vector<ResultRow> candidate_rows = select_side(database, candidate, where);
+  with_context("--where", [&] { return Filter(database, request.where); });
+  std::vector<ResultRow> base_rows = select_side(database, request.base, request.where);
+  std::vector<ResultRow> candidate_rows = select_side(database, request.candidate, request.where);
   refuse_overlap(base_rows, candidate_rows);
   Comparison comparison{summarize_points(std::move(base_rows)), summarize_points(std::move(candidate_rows))};
 

@@ -39,12 +39,15 @@ struct Comparison {
   std::vector<Ratio> ratios;  // by row
   std::vector<Missing> missing;
   size_t passed_over = 0;  // see Matching
+
+  // By row.
+  std::vector<Verdict> verdicts(double margin) const;
 };
 
 // Throws an input error if a result is on both sides, or a metric's direction is not known.
 Comparison compare_results(Sqlite& database, const CompareRequest& request);
 
 // The metric's own direction, else the one that the user gave. Throws an input error if there is neither.
-Better direction_of(const std::string& metric, const std::string& unit, std::optional<Better> given);
+Better direction_of(const std::string& metric, std::optional<Better> own, std::optional<Better> given);
 
 }  // namespace nightbench

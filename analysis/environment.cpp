@@ -11,10 +11,11 @@ void add_environment(Environment& environment, const Result& result) {
   const Code& code = result.code;
   if (code.commit) add("commit", *code.commit + (code.dirty == true ? "-dirty" : ""));
   add("shipped files", code.files_sha256);
-  add("compiler", code.compiler);
-  add("compiler flags", code.compiler_flags);
-  add("instruction set", code.instruction_set);
-  for (const auto& [name, version] : code.libraries) add("library " + name, version);
+  const Traits traits = traits_of(result);
+  for (const auto& [name, value] : traits.environment) add(name, without_secrets(value));
+  add("folder", traits.folder);
+  if (result.setup && !result.setup->build_edits.empty())
+    add("edited by the build", join(result.setup->build_edits, ", "));
   add("machine", result.machine_name);
   add("quantization", result.types.quantization);
   if (result.checkpoint) {
@@ -22,7 +23,7 @@ void add_environment(Environment& environment, const Result& result) {
     add("config", result.checkpoint->config_sha256);
   }
   const Params hardware = result.hardware ? hardware_values(*result.hardware) : Params{};
-  for (const std::string name : {"driver", "runtime", "power_limit", "os_version", "kernel"}) {
+  for (const std::string name : {"power_limit", "os_version", "kernel"}) {
     std::string spaced = name;
     std::ranges::replace(spaced, '_', ' ');
     if (hardware.contains("hardware." + name)) add(spaced, hardware.at("hardware." + name).spelled());
@@ -49,11 +50,12 @@ std::string abbreviated(const std::string& text) {
 }
 
 std::string Difference::text() const {
-  const auto side = [](const std::string& values) {
+  const auto side = [this](const std::string& values) {
     std::vector<std::string> parts;
     for (const std::string& value : split(values, ','))
       parts.push_back(abbreviated(std::string(trim(value))));
-    return values.empty() ? "unknown" : shorten(join(parts, ", "), 100);
+    return values.empty() ? (name.starts_with("variable ") ? "unset" : "unknown")
+                          : shorten(join(parts, ", "), 100);
   };
   return fmt::format("{} {} -> {}", name, side(before), side(after));
 }
@@ -64,7 +66,9 @@ std::vector<Difference> differences(const Environment& before, const Environment
   for (const auto& [name, values] : after) all[name].after = join({values.begin(), values.end()}, ", ");
   std::vector<Difference> changed;
   for (const auto& [name, sides] : all) {
-    if (sides.before != sides.after) changed.push_back({name, sides.before, sides.after});
+    // Only a record from before folders were noted lacks one.
+    const bool is_unknown = name == "folder" && (sides.before.empty() || sides.after.empty());
+    if (sides.before != sides.after && !is_unknown) changed.push_back({name, sides.before, sides.after});
   }
   return changed;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <unordered_set>
+#include "analysis/summary.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/imports.h"
@@ -18,14 +20,16 @@ Field enum_field(FieldType type) {
 }
 
 bool is_late_column(std::string_view name) {
-  return name == "date" || name == "reproduces" || name == "commit_number" || name.starts_with("source_");
+  return name == "date" || name == "folder" || name == "reproduces" || name == "commit_number" ||
+         name.starts_with("source_");
 }
 
 const Fields& column_fields() {
   static const Fields table = [] {
     Fields fields;
-    for (const char* name : {"sweep", "sweep_name", "error", "machine", "machine_name", "hardware_class",
-                             "source", "source_format", "source_file", "date", "started_at", "finished_at"}) {
+    for (const char* name :
+         {"sweep", "sweep_name", "error", "machine", "machine_name", "hardware_class", "source",
+          "source_format", "source_file", "folder", "date", "started_at", "finished_at"}) {
       fields[name] = {FieldType::text};
     }
     for (const char* name : {"result_id", "sweep_id", "point_id", "series_id", "job_id", "pair_id",
@@ -89,6 +93,7 @@ Reading read_field(const ResultRow& row, const std::string& name) {
   if (name == "commit") return {column("code_commit"), false, value_in(row.params, "commit")};
   if (name == "checkpoint") return {column("checkpoint_sha256")};
   if (is_late_column(name) && row.params.contains(name)) return {row.params.at(name)};
+  if (name == "folder") return {row.traits.folder};
   if (name == "date")
     return {column("started_at") ? std::optional<Value>(row.text("started_at").substr(0, 10)) : std::nullopt};
   if (column_fields().contains(name)) return {column(name)};
@@ -128,6 +133,7 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   for (const Bounds& part : bounds.parts) parts.push_back(stored_bounds(part, stored));
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
+  if (bounds.field == "folder") return {};  // it is no column
   // A date is only the start of what is stored, and a result with no such field differs from everything.
   const std::vector<std::string> places = places_of(bounds.field, stored);
   const bool is_cut = bounds.field == "date";
@@ -140,13 +146,32 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   return Bounds::one_of(std::move(parts));
 }
 
+bool is_on_metric(const Bounds& bounds) { return bounds.field.starts_with(kMetricField); }
+
+Bounds without_metrics(const Bounds& bounds) {
+  std::vector<Bounds> parts;
+  for (const Bounds& part : bounds.parts) parts.push_back(without_metrics(part));
+  if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
+  if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
+  return is_on_metric(bounds) ? Bounds{} : bounds;
+}
+
+Bounds equal_to(const char* field, const std::string& value) {
+  return {Bounds::Kind::between, {}, field, value, value};
+}
+
 }  // namespace
 
-Filter::Filter(Sqlite& database, const std::string& text) {
+Filter::Filter(Sqlite& database, const std::string& text, Judging judging) {
   if (trim(text).empty()) return;
   const StoredFields stored = stored_fields(database);
   expression_ = Expression::parse(text, result_fields(database, stored));
   bounds_ = stored_bounds(expression_->bounds(), stored);
+  for (const std::string& name : expression_->names()) {
+    if (judging == Judging::whole_points && !column_fields().contains(name) &&
+        stored.contains(std::string(kMetricField) + name))
+      point_metrics_.insert(name);
+  }
 }
 
 bool Filter::holds(const ResultRow& row) const {
@@ -154,20 +179,69 @@ bool Filter::holds(const ResultRow& row) const {
          expression_->test([&](const std::string& name) { return read_field(row, name); }) == Truth::yes;
 }
 
-Bounds Filter::bounds_in(const SweepId& sweep) const {
-  if (sweep.empty()) return bounds_;
-  return Bounds::all_of({Bounds{Bounds::Kind::between, {}, "sweep_id", sweep.text, sweep.text}, bounds_});
+// A median below a bound has a trial below it, so one of the conditions still narrows the search.
+Bounds Filter::near_matching_points(Sqlite& database, const Bounds& within) const {
+  constexpr size_t kMostNamed = 200;
+  const std::vector<Bounds> conditions =
+      bounds_.kind == Bounds::Kind::all_of ? bounds_.parts : std::vector{bounds_};
+  const auto first = std::ranges::find_if(conditions, [](const Bounds& part) {
+    return part.kind == Bounds::Kind::between && is_on_metric(part);
+  });
+  if (first == conditions.end()) return within;
+  Bounds one_sided = *first;
+  if (one_sided.low) one_sided.high.reset();
+
+  std::set<std::pair<std::string, std::string>> ids;
+  for_each_result(database, Bounds::all_of({within, one_sided}), [&](const ResultRow& row) {
+    if (ids.size() <= kMostNamed) ids.emplace(row.text("series_id"), row.text("point_id"));
+  });
+  // A trial that failed early may have only its point in common with the others.
+  std::vector<Bounds> named;
+  for (const auto& [series, point] : ids)
+    named.insert(named.end(), {equal_to("series_id", series), equal_to("point_id", point)});
+  return ids.size() > kMostNamed ? within : Bounds::all_of({within, Bounds::one_of(std::move(named))});
+}
+
+Filter::Selection Filter::selection_in(Sqlite& database, const SweepId& sweep) const {
+  const Bounds of_sweep = sweep.empty() ? Bounds{} : equal_to("sweep_id", sweep.text);
+  if (!expression_ || point_metrics_.empty())
+    return {Bounds::all_of({of_sweep, bounds_}), [this](const ResultRow& row) { return holds(row); }};
+
+  // With no point, its metrics are not known yet.
+  const auto test = [&, expression = *expression_](const ResultRow& row, const PointSummary* point) {
+    return expression.test([&](const std::string& name) {
+      if (!point_metrics_.contains(name) || row.params.contains(name)) return read_field(row, name);
+      if (point == nullptr) return Reading{std::nullopt, true};
+      return point->figures.contains(name) ? Reading{point->figures.at(name).median} : Reading{};
+    });
+  };
+  const Bounds bounds = near_matching_points(database, Bounds::all_of({of_sweep, without_metrics(bounds_)}));
+  std::vector<ResultRow> open;
+  for_each_result(database, bounds, [&](ResultRow&& row) {
+    std::erase_if(row.metrics, [&](const auto& metric) { return !point_metrics_.contains(metric.first); });
+    if (test(row, nullptr) != Truth::no) open.push_back(std::move(row));
+  });
+  std::unordered_set<int64_t> chosen;
+  for (const std::vector<ResultRow>& trials : group_results(std::move(open))) {
+    const PointSummary point = summarize_points(trials).front();
+    for (const ResultRow& row : trials) {
+      if (test(row, &point) == Truth::yes) chosen.insert(row.position);
+    }
+  }
+  return {bounds,
+          [positions = std::move(chosen)](const ResultRow& row) { return positions.contains(row.position); }};
 }
 
 Slice Filter::newest(Sqlite& database, size_t most, const SweepId& sweep, int64_t before) const {
   // Each is some tenths of a second.
   constexpr size_t kSpareBlocks = 400;
   constexpr size_t kSpareRows = 2000;
+  const Selection selection = selection_in(database, sweep);
   Slice slice;
   size_t misses = 0;
   slice.next =
-      for_each_newest(database, bounds_in(sweep), before, kSpareBlocks + most / 10, [&](ResultRow&& row) {
-        if (!holds(row)) return ++misses <= kSpareRows + most;
+      for_each_newest(database, selection.bounds, before, kSpareBlocks + most / 10, [&](ResultRow&& row) {
+        if (!selection.holds(row)) return ++misses <= kSpareRows + most;
         if (slice.rows.size() == most) return false;
         slice.rows.push_back(std::move(row));
         return true;
@@ -179,8 +253,9 @@ std::string quoted_for_filter(const std::string& text) { return '"' + join(split
 
 void Filter::for_each(Sqlite& database, const std::function<void(ResultRow&&)>& visit,
                       const SweepId& sweep) const {
-  for_each_result(database, bounds_in(sweep), [&](ResultRow&& row) {
-    if (holds(row)) visit(std::move(row));
+  const Selection selection = selection_in(database, sweep);
+  for_each_result(database, selection.bounds, [&](ResultRow&& row) {
+    if (selection.holds(row)) visit(std::move(row));
   });
 }
 
@@ -190,9 +265,10 @@ std::vector<ResultRow> Filter::select(Sqlite& database, const SweepId& sweep) co
   return rows;
 }
 
-std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep) {
+std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep,
+                                      Judging judging) {
   const Transaction snapshot(database);
-  return Filter(database, filter).select(database, sweep);
+  return Filter(database, filter, judging).select(database, sweep);
 }
 
 FieldReader::FieldReader(Sqlite& database, std::string name) : name_(std::move(name)) {

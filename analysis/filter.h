@@ -19,12 +19,16 @@ struct Slice {
   std::optional<int64_t> next;  // the `before` that goes on from here; nothing if no other result can match
 };
 
+// What a condition on a metric is held against. To pick trials by their own figures would bias the point's.
+enum class Judging { whole_points, single_results };
+
 // An expression over results' columns, parameters, hardware and metrics. An empty one holds for all.
 class Filter {
  public:
   // Throws an input error for bad syntax, or a name that no result in the database has.
-  Filter(Sqlite& database, const std::string& text);
+  Filter(Sqlite& database, const std::string& text, Judging judging = Judging::whole_points);
 
+  // By the result's own figures.
   bool holds(const ResultRow& row) const;
   // These two go oldest first, and need a transaction. With a sweep, only its results are looked at.
   void for_each(Sqlite& database, const std::function<void(ResultRow&&)>& visit,
@@ -36,14 +40,21 @@ class Filter {
   std::set<std::string> names() const { return expression_ ? expression_->names() : std::set<std::string>{}; }
 
  private:
-  Bounds bounds_in(const SweepId& sweep) const;
+  struct Selection {
+    Bounds bounds;
+    std::function<bool(const ResultRow&)> holds;
+  };
+  Selection selection_in(Sqlite& database, const SweepId& sweep) const;
+  Bounds near_matching_points(Sqlite& database, const Bounds& within) const;
 
   std::optional<Expression> expression_;
-  Bounds bounds_;  // on the fields of storage/blocks.h
+  Bounds bounds_;                        // on the fields of storage/blocks.h
+  std::set<std::string> point_metrics_;  // the names that are judged by point
 };
 
 // The same, from one snapshot.
-std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep = {});
+std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep = {},
+                                      Judging judging = Judging::whole_points);
 
 // The text as a filter's value.
 std::string quoted_for_filter(const std::string& text);

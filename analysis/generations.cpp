@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/verdicts.h"
 #include "core/json.h"
 
 namespace nightbench {
@@ -86,9 +87,20 @@ void find_payback(const std::vector<PointSummary>& points, const std::vector<Col
   if (!own.compiled || base.point == own.point) return;
   own.baseline = base.point;
   own.pays_after = break_even(own, base);
-  const Ratio ratio(trials_of(points[base.point], kWholeGeneration),
-                    trials_of(points[own.point], kWholeGeneration), Better::lower);
-  if (ratio.interval()) own.verdict = ratio.verdict(kDefaultMargin);
+}
+
+void judge_paybacks(const std::vector<PointSummary>& points, std::vector<ColdStart>& starts) {
+  std::vector<Contest> contests;
+  std::vector<ColdStart*> judged;
+  for (ColdStart& start : starts) {
+    if (!start.baseline) continue;
+    const Contest contest{&points[*start.baseline], &points[start.point], kWholeGeneration, Better::lower};
+    if (!contest.ratio().interval()) continue;
+    contests.push_back(contest);
+    judged.push_back(&start);
+  }
+  const std::vector<Verdict> verdicts = verdicts_of(contests, kDefaultMargin);
+  for (size_t index = 0; index < judged.size(); ++index) judged[index]->verdict = verdicts[index];
 }
 
 }  // namespace
@@ -113,6 +125,7 @@ std::vector<ColdStart> cold_starts_of(Sqlite& database, const std::vector<PointS
     for (ColdStart& start : family) find_payback(points, family, start);
     if (family.size() > 1) all.insert(all.end(), family.begin(), family.end());
   }
+  judge_paybacks(points, all);
   std::ranges::sort(all, {}, &ColdStart::point);
   return all;
 }

@@ -9,7 +9,7 @@ namespace {
 
 // As a series is, but with the model's name for its hashes, and hardware at any power limit.
 std::string lasting_identity(const ResultRow& row) {
-  Params params = chosen_params(row.params, row.text("source"));
+  Params params = row.chosen();
   params.erase("commit");
   params.erase("repo");
   Params hardware = row.hardware;
@@ -36,22 +36,42 @@ bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
   });
 }
 
+// The folder of each result. One from before folders were noted takes that of a newer result of its setting.
+std::vector<std::string> folders_of(const std::vector<ResultRow>& results) {
+  std::map<std::string, std::map<std::string, const ResultRow*>> noted;  // by identity and folder
+  for (const ResultRow& row : results) {
+    if (row.traits.folder) noted[lasting_identity(row)][*row.traits.folder] = &row;
+  }
+  std::vector<std::string> folders;
+  for (const ResultRow& row : results) {
+    std::string& folder = folders.emplace_back(row.traits.folder.value_or(""));
+    if (row.traits.folder || !row.is_of_own_code()) continue;
+    for (const auto& [name, newer] : noted[lasting_identity(row)]) {
+      if (may_share_folder(row, *newer) && (folder.empty() || newer->sweep_folder == row.sweep_folder))
+        folder = name;
+    }
+  }
+  return folders;
+}
+
 // Results belong together if they have one series, under whatever model name, or one lasting identity.
 std::vector<std::vector<ResultRow>> split_into_lines(std::vector<ResultRow> results) {
   std::vector<std::vector<ResultRow>> lines;
   std::map<std::string, size_t> known;
   const bool by_repo = has_several_repos_at_once(results);
-  for (ResultRow& row : results) {
+  const std::vector<std::string> folders = folders_of(results);
+  for (size_t index = 0; index < results.size(); ++index) {
+    ResultRow& row = results[index];
     if (row.superseded || row.text("status") != "ok") continue;
     const std::string repo =
-        by_repo && row.params.contains("repo") ? param(row.params, "repo").spelled() : "";
+        (by_repo && row.params.contains("repo") ? param(row.params, "repo").spelled() : "") + folders[index];
     const std::string series = row.text("series_id") + repo;
     const std::string identity = lasting_identity(row) + repo;
     const size_t line = known.contains(series)     ? known.at(series)
                         : known.contains(identity) ? known.at(identity)
                                                    : lines.size();
     known.emplace(identity, line);
-    if (!series.empty()) known.emplace(series, line);
+    if (!row.text("series_id").empty()) known.emplace(series, line);
     lines.resize(std::max(lines.size(), line + 1));
     lines[line].push_back(std::move(row));
   }

@@ -14,14 +14,15 @@ bool is_import(const PointSummary& point) { return point.example.text("source") 
 // Those that apply. One that only follows from others is no setting of its own.
 Settings settings_of(const PointSummary& point) {
   const ResultRow& row = point.example;
-  const Params chosen = chosen_params(row.params, row.text("source"));
-  const Params complete = is_import(point) ? row.params : with_defaults(row.params);
+  const Params chosen = row.chosen();
+  const Params complete = is_import(point) ? row.params : with_defaults(row.identity());
   Settings settings;
   for (const auto& [name, value] : complete) {
     if (is_import(point) || parameter_applies(name, complete)) settings[name] = to_json_text(value);
   }
   if (!is_import(point) && !chosen.contains("max_sequence_len")) settings["max_sequence_len"] = "";
-  if (!row.params.contains("precision")) settings.erase("precision");
+  if (!row.params.contains("precision") || row.traits.reported.contains("precision"))
+    settings.erase("precision");
   settings.erase("commit");
   settings.erase("repo");
   settings["hardware"] = row.text("hardware_class");
@@ -93,12 +94,32 @@ class Matcher {
                                [&](const std::string& value) { return theirs.contains(value); }))
         apart.insert(setting_named_by(field));
     }
+    // To name two sweeps, or two commands, is to ask for those whatever their folders are.
+    const bool names_sweeps =
+        std::ranges::any_of(named, [](const std::string& field) { return field.starts_with("sweep"); });
+    const bool names_settings = std::ranges::any_of(
+        apart, [](const std::string& name) { return name == "command" || name == "engine"; });
+    if ((names_sweeps || names_settings) && !share_a_folder()) apart.insert("folder");
     // What `auto` became follows from the hardware, and that from the device.
     if (apart.contains("hardware") || apart.contains("device")) {
       apart.insert({"hardware", "device"});
       leave_out_default_threads(bases_, base_settings_);
       leave_out_default_threads(candidates_, candidate_settings_);
     }
+  }
+
+  bool share_a_folder() const {
+    const auto one_of_each = [](const std::vector<PointSummary>& points) {
+      std::map<std::string, const ResultRow*> rows;
+      for (const PointSummary& point : points)
+        rows[point.example.traits.folder.value_or(point.example.sweep_folder)] = &point.example;
+      return rows;
+    };
+    const auto theirs = one_of_each(candidates_);
+    return std::ranges::any_of(one_of_each(bases_), [&](const auto& ours) {
+      return std::ranges::any_of(
+          theirs, [&](const auto& other) { return may_share_folder(*ours.second, *other.second); });
+    });
   }
 
   static void leave_out_default_threads(const std::vector<PointSummary>& points,
@@ -162,6 +183,9 @@ class Matcher {
       }
     }
     if (have_same(base, candidate, "checkpoint_sha256")) names.erase("model");
+    if (of_a_kind && !is_apart("folder") &&
+        !may_share_folder(bases_[base].example, candidates_[candidate].example))
+      names.insert("folder");
     return {names.begin(), names.end()};
   }
 
@@ -173,8 +197,12 @@ class Matcher {
     const auto closeness = [&](size_t base) {
       const bool side_by_side = std::ranges::any_of(
           bases_[base].ok, [&](const ResultRow& row) { return sweeps.contains(row.text("sweep_id")); });
-      return std::tuple(spell_alike(base, candidate, "repo"), !bases_[base].ok.empty(),
+      const ResultRow& ours = bases_[base].example;
+      const ResultRow& theirs = candidates_[candidate].example;
+      const bool same_place = ours.traits.folder || ours.sweep_folder == theirs.sweep_folder;
+      return std::tuple(spell_alike(base, candidate, "repo"), same_place, !bases_[base].ok.empty(),
                         have_same(base, candidate, "checkpoint_sha256"), side_by_side,
+                        ours.traits.environment == theirs.traits.environment,
                         have_same(base, candidate, "code_commit"), spell_alike(base, candidate, "commit"),
                         bases_[base].example.position);
     };

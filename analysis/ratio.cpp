@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/strict_test.h"
 
 namespace nightbench {
 
-std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& metric) {
+std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& metric, Runs runs) {
   std::vector<TrialValue> trials;
   for (const ResultRow& row : point.ok) {
     const auto found = row.metrics.find(metric);
-    if (found != row.metrics.end() && found->second.unit == point.figures.at(metric).unit)
-      trials.push_back({found->second.median, {row.text("pair_id")}});
+    if (found == row.metrics.end() || found->second.unit != point.figures.at(metric).unit) continue;
+    std::vector<double> values = {found->second.median};
+    for (const auto& run : row.traits.discarded) {
+      if (runs == Runs::with_discarded && run.contains(metric)) values.push_back(run.at(metric));
+    }
+    trials.push_back({median(std::move(values)), {row.text("pair_id")}});
   }
   return trials;
 }
@@ -40,6 +45,8 @@ Ratio::Ratio(const std::vector<TrialValue>& base, const std::vector<TrialValue>&
       differences.push_back(cost(trial) - partner.mapped());
   }
   if (2 * differences.size() >= std::min(base.size(), candidate.size())) pairs_ = differences.size();
+  if (pairs_ == 0) base_ = base_costs;
+  candidate_ = pairs_ > 0 ? differences : candidate_costs;
   cost_ = pairs_ > 0 ? Shift::of_pairs(std::move(differences))
                      : Shift::between(base_costs, std::move(candidate_costs));
 }
@@ -68,13 +75,23 @@ double Ratio::p_slower_than(double slowdown) const {
   return cost_ ? cost_->p_above(std::log1p(slowdown)) : 1;
 }
 
+double Ratio::strict_p(Verdict claim, double slowdown) const {
+  if (least_p() > Gate::kLevel) return 1;
+  const double bound = std::log1p(slowdown);
+  if (pairs_ == 0)
+    return claim == Verdict::slower ? strict_p_above(base_, candidate_, bound)
+                                    : strict_p_above(candidate_, base_, bound);
+  std::vector<double> differences = candidate_;
+  for (double& difference : differences) difference *= claim == Verdict::slower ? 1 : -1;
+  return strict_p_above(std::move(differences), bound);
+}
+
 Gate judge_gate(std::span<const Ratio> rows, double slowdown) {
-  const double strictest = Gate::kLevel / static_cast<double>(std::max<size_t>(rows.size(), 1));
-  Gate gate{{}, {}, trials_to_reach(strictest, true), trials_to_reach(strictest, false)};
+  Gate gate;
   std::vector<double> p_values;
   for (const Ratio& row : rows) {
-    p_values.push_back(row.p_slower_than(slowdown));
-    gate.blind.push_back(row.least_p() > strictest);
+    p_values.push_back(row.strict_p(Verdict::slower, slowdown));
+    gate.blind.push_back(row.least_p() > Gate::kLevel);
   }
   for (const double p : holm_adjusted(p_values)) gate.fired.push_back(p <= Gate::kLevel);
   return gate;

@@ -7,55 +7,16 @@
 namespace nightbench {
 namespace {
 
-std::vector<std::string> pooling_key(const ResultRow& row) {
-  const bool code_is_known = row.text("code_dirty") == "false" && !row.text("code_commit").empty() &&
-                             (row.text("source") != kImportSource || !row.text("hardware_class").empty());
-  const std::string series = row.text("series_id");
-  return {series.empty() ? row.text("point_id") : series, row.text("model"), row.text("code_commit"),
-          row.text("code_dirty"), code_is_known ? "" : row.text("sweep_id")};
-}
-
-bool was_called_off(const ResultRow& row) {
-  return row.text("status") == "skipped" || row.text("status") == "cancelled";
-}
-
-// A trial that fails early has not said its commit or quantization, and still counts against those of its
-// point that ended ok. One that was called off counts with those that failed, if none ended ok.
-std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results) {
-  using Key = std::vector<std::string>;
-  const auto point_of = [](const ResultRow& row) {
-    return Key{row.text("sweep_id"), row.text("point_id"), row.text("hardware_class")};
-  };
-  std::erase_if(results, [](const ResultRow& row) { return row.superseded; });
-  std::set<Key> measured;
-  std::map<Key, Key> measured_as;
-  for (const ResultRow& row : results) {
-    if (row.text("status") == "ok") measured_as[point_of(row)] = *measured.insert(pooling_key(row)).first;
-  }
-  for (const ResultRow& row : results) {
-    if (row.text("status") != "ok" && !was_called_off(row))
-      measured_as.try_emplace(point_of(row), pooling_key(row));
-  }
-  std::map<Key, size_t> places;
-  std::vector<std::vector<ResultRow>> groups;
-  for (ResultRow& row : results) {
-    Key key = pooling_key(row);
-    if (!measured.contains(key) && measured_as.contains(point_of(row))) key = measured_as.at(point_of(row));
-    const size_t place = places.emplace(std::move(key), groups.size()).first->second;
-    groups.resize(places.size());
-    groups[place].push_back(std::move(row));
-  }
-  return groups;
-}
-
 PointSummary pool_results(std::vector<ResultRow>& rows) {
   PointSummary point;
   std::map<std::string, std::vector<double>> values;
+  std::map<std::string, std::vector<double>> discarded;
   std::vector<std::pair<double, std::string>> times;
   bool has_failure = false;
   for (const ResultRow& row : rows) {
     const auto status = parse_name<Status>(row.text("status"));
     ++point.statuses[status];
+    point.discarded += row.traits.discarded.size();
     if (status != Status::ok) {
       if (!was_called_off(row) || !has_failure) point.error = row.text("error");
       has_failure = has_failure || !was_called_off(row);
@@ -67,13 +28,25 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
     for (const Value& flag : param(row.columns, "flags").list()) point.flags.insert(flag.text());
     for (const auto& [name, metric] : row.metrics) {
       // An engine that changed a metric's unit has started it afresh.
-      if (std::exchange(point.figures[name].unit, metric.unit) != metric.unit) values[name].clear();
+      if (std::exchange(point.figures[name].unit, metric.unit) != metric.unit)
+        values[name] = discarded[name] = {};
       values[name].push_back(metric.median);
+      if (values[name].size() == 1 || !row.traits.better.empty())
+        point.figures[name].better = row.better(name);
+      for (const auto& run : row.traits.discarded) {
+        if (run.contains(name)) discarded[name].push_back(run.at(name));
+      }
     }
   }
-  for (auto& [name, figure] : point.figures)
-    figure = {figure.unit, values[name].size(), median(values[name]),
-              (point.adaptive ? median_sequence : median_interval)(values[name])};
+  for (auto& [name, figure] : point.figures) {
+    const std::vector<double>& kept = values[name];
+    figure = {figure.unit, kept.size(), median(kept),
+              (point.adaptive ? median_sequence : median_interval)(kept), figure.better};
+    std::vector<double>& all = discarded[name];
+    if (all.empty()) continue;
+    all.insert(all.end(), kept.begin(), kept.end());
+    figure.with_discarded = median(all);
+  }
   std::ranges::sort(times);
   if (!times.empty()) point.typical = {times[times.size() / 2].second};
   point.example = rows.back();
@@ -88,22 +61,37 @@ bool is_the_agents(const std::string& metric) {
   return metric == "wall.latency" || metric == "peak_memory_bytes";
 }
 
-// Of a point that has none of the usual throughputs. An import's start with the one that its tool is known
-// by.
-std::vector<std::string> own_metrics(const PointSummary& point) {
-  const bool imported = point.example.text("source") == kImportSource;
-  if (point.figures.contains("prefill.throughput") ||
-      (imported && point.figures.contains("decode.throughput")))
-    return {};
+// What a language model's engine is known by, the first before the second. A command that does not say how
+// many tokens it worked on has only their times.
+std::vector<std::string> phase_metrics(const PointSummary& point) {
   std::vector<std::string> names;
-  for (const char* name :
-       {"generate.throughput", "output_throughput", "tokens_per_second", "total_token_throughput",
-        "generate.latency", "per_token.latency", "forward.latency", "real_time", "ttft", "wall.latency"}) {
-    if (imported && point.figures.contains(name)) names.emplace_back(name);
+  for (const std::string phase : {"decode", "prefill"}) {
+    for (const std::string& name : {phase + ".throughput", phase + ".latency"}) {
+      if (!point.figures.contains(name)) continue;
+      names.push_back(name);
+      break;
+    }
   }
+  return names;
+}
+
+// Of a point that has none of those: first the ones that other tools are known by, then speeds and latencies.
+std::vector<std::string> own_metrics(const PointSummary& point) {
+  if (!phase_metrics(point).empty()) return {};
+  const bool imported = point.example.text("source") == kImportSource;
+  std::vector<std::string> names;
   for (const auto& entry : point.figures) {
-    if (!is_the_agents(entry.first) && entry.first != "quality.logit_error") names.push_back(entry.first);
+    if ((!is_the_agents(entry.first) || (imported && entry.first == "wall.latency")) &&
+        entry.first != "quality.logit_error")
+      names.push_back(entry.first);
   }
+  constexpr auto kBestKnown = spellings("generate.throughput", "output_throughput", "tokens_per_second",
+                                        "total_token_throughput", "generate.latency", "per_token.latency",
+                                        "forward.latency", "real_time", "ttft", "wall.latency");
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    return std::pair(std::ranges::find(kBestKnown, name),
+                     kind_of(name, point.figures.at(name).unit) == MetricKind::other);
+  });
   return names;
 }
 
@@ -121,8 +109,8 @@ bool parameter_less(const std::string& name, const Value* a, const Value* b) {
   return std::ranges::find(known->choices, a->spelled()) < std::ranges::find(known->choices, b->spelled());
 }
 
-std::vector<PointSummary> summarize_points(std::vector<ResultRow> results) {
-  std::vector<std::vector<ResultRow>> groups = group_results(std::move(results));
+std::vector<PointSummary> summarize_points(std::vector<ResultRow> results, Pooling pooling) {
+  std::vector<std::vector<ResultRow>> groups = group_results(std::move(results), pooling);
   std::vector<PointSummary> points;
   std::ranges::transform(groups, std::back_inserter(points), pool_results);
   const std::vector<std::string> names = varying_parameters(points);
@@ -141,6 +129,7 @@ std::vector<std::string> varying_parameters(const std::vector<PointSummary>& poi
   for (const PointSummary& point : points) {
     for (const auto& entry : chosen_params(point.example.params, point.example.text("source")))
       chosen.insert(entry.first);
+    chosen.insert(point.example.traits.reported.begin(), point.example.traits.reported.end());
   }
   std::erase_if(chosen, [&](const std::string& name) {
     // A job that never reached a machine still says `auto` where the others say what that became.
@@ -149,7 +138,9 @@ std::vector<std::string> varying_parameters(const std::vector<PointSummary>& poi
       const Value* value = parameter_of(point, name);
       const bool unresolved =
           (name == "threads" || name == "device") && value != nullptr && *value == Value("auto");
-      if (!unresolved)
+      // An older record of a command has a default where a newer one has nothing.
+      const bool is_unstated = value == nullptr && name == "threads" && point.example.is_of_own_code();
+      if (!unresolved && !is_unstated)
         values.emplace(value != nullptr && value->is_text(), value != nullptr ? value->spelled() : "");
     }
     return values.size() < 2;
@@ -170,46 +161,58 @@ std::string remarks_on(const PointSummary& point) {
     if (status != Status::ok) parts.push_back(fmt::format("{} {}", count, name_of(status)));
   }
   parts.insert(parts.end(), point.flags.begin(), point.flags.end());
+  if (point.discarded > 0) parts.push_back(counted(point.discarded, "run") + " discarded");
   return join(parts, ", ");
 }
 
 std::vector<std::string> main_metrics(const PointSummary& point) {
-  std::vector<std::string> names;
-  const auto add = [&](const std::string& name) {
-    if (point.figures.contains(name) && better_for(name, point.figures.at(name).unit) &&
-        std::ranges::count(names, name) == 0)
-      names.push_back(name);
-  };
-  add("decode.throughput");
-  add("prefill.throughput");
-  for (const std::string& name : own_metrics(point)) add(name);
-  add("wall.latency");
+  std::vector<std::string> names = phase_metrics(point);
+  for (const std::string& name : own_metrics(point)) {
+    const Figure& figure = point.figures.at(name);
+    // How long a run lasted, or how many requests it had, is not what it is for.
+    if (figure.better && !describes_run(name, figure.unit)) names.push_back(name);
+  }
+  if (point.figures.contains("wall.latency") && std::ranges::count(names, "wall.latency") == 0)
+    names.emplace_back("wall.latency");
   return names;
+}
+
+std::vector<std::string> guarded_metrics(const PointSummary& point) {
+  const std::vector<std::string> main = main_metrics(point);
+  std::vector<std::string> names;
+  for (const std::string& name : phase_metrics(point).empty() ? main : std::vector<std::string>()) {
+    const bool counts = kind_of(name, point.figures.at(name).unit) != MetricKind::other ||
+                        point.example.traits.better.contains(name);
+    if (counts && !is_the_agents(name)) names.push_back(name);
+  }
+  return names.empty() && !main.empty() ? std::vector{main.front()} : names;
 }
 
 std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points) {
   constexpr size_t kMostOwnMetrics = 3;
   std::vector<std::string> names;
   const auto any = [&](const auto& holds) { return std::ranges::any_of(points, holds); };
-  for (const char* name : {"prefill.throughput", "decode.throughput"}) {
-    if (any([&](const PointSummary& point) { return point.figures.contains(name); }))
-      names.emplace_back(name);
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  std::set<std::string> phases;
+  for (const PointSummary& point : points)
+    std::ranges::copy(phase_metrics(point), std::inserter(phases, phases.end()));
+  for (const char* name : {"prefill.throughput", "prefill.latency", "decode.throughput", "decode.latency"}) {
+    if (phases.contains(name)) add(name);
   }
   add_quality_cost(names, points);
-  // A few of what engines report, by name; and what each import is known by.
-  std::set<std::string> own;
-  std::set<std::string> imported;
-  for (const PointSummary& point : points) {
-    const std::vector<std::string> its = own_metrics(point);
-    if (point.example.text("source") != kImportSource) {
-      own.insert(its.begin(), its.end());
-    } else if (!its.empty()) {
-      imported.insert(its.front());
+
+  // A few of what engines report; and what each import is known by.
+  const size_t most = names.size() + kMostOwnMetrics;
+  for (const bool imported : {false, true}) {
+    for (const PointSummary& point : points) {
+      if ((point.example.text("source") == kImportSource) != imported) continue;
+      const std::vector<std::string> own = own_metrics(point);
+      for (size_t index = 0; index < own.size() && (imported ? index == 0 : names.size() < most); ++index)
+        add(own[index]);
     }
   }
-  std::copy_n(own.begin(), std::min(own.size(), kMostOwnMetrics), std::back_inserter(names));
-  std::ranges::copy_if(imported, std::back_inserter(names),
-                       [&](const std::string& name) { return std::ranges::count(names, name) == 0; });
   const auto is_bare = [](const PointSummary& point) {
     return !point.figures.empty() &&
            std::ranges::all_of(point.figures, [](const auto& entry) { return is_the_agents(entry.first); });

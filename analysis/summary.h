@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/pooling.h"
+#include "core/metrics.h"
 #include "core/statistics.h"
 #include "storage/results.h"
 
@@ -16,9 +18,11 @@ struct Figure {
   size_t trials = 0;
   double median = 0;
   std::optional<Interval> interval;
+  std::optional<Better> better{};
+  std::optional<double> with_discarded{};  // the median of all its runs, where some were discarded
 };
 
-// Results that may be pooled: of one series, model name and commit.
+// Results that measured the same thing.
 struct PointSummary {
   ResultRow example;  // the newest of them
   ResultId typical;   // the ok trial whose generation time is the median, or just above it
@@ -28,13 +32,14 @@ struct PointSummary {
   std::map<std::string, Figure> figures;
   std::vector<ResultRow> ok;  // oldest first
   bool adaptive = false;      // its intervals are those that hold however the trials were stopped
+  size_t discarded = 0;       // runs that were disturbed, and done again
 
   size_t trials() const { return ok.size(); }
 };
 
-// Ordered by their parameters. Code with no commit, or a dirty one, may have changed between two sweeps with
-// nothing to show it, so its results are pooled only within a sweep.
-std::vector<PointSummary> summarize_points(std::vector<ResultRow> results);
+// Ordered by their parameters.
+std::vector<PointSummary> summarize_points(std::vector<ResultRow> results,
+                                           Pooling pooling = Pooling::by_all_that_is_recorded);
 
 // The parameters that tell the points apart, in the order of the parameter table, and then free ones. One
 // that only follows from others, as max_sequence_len does unless it is set, is left out.
@@ -43,11 +48,14 @@ std::vector<std::string> varying_parameters(const std::vector<PointSummary>& poi
 // Choices go in the order of their table: fp32, fp16, bf16. An absent value comes first.
 bool parameter_less(const std::string& name, const Value* a, const Value* b);
 
-// "2 oom, busy": what did not end ok, and the flags of what did.
+// "2 oom, busy, 3 runs discarded": what did not end ok, the flags of what did, and what was done again.
 std::string remarks_on(const PointSummary& point);
 
 // What to judge the point by when the user names no metric, best first. Each has a known direction.
 std::vector<std::string> main_metrics(const PointSummary& point);
+
+// The one of those that is clearly the main one, or else all that a user would not want to get worse.
+std::vector<std::string> guarded_metrics(const PointSummary& point);
 
 // What to show when the user names no metric.
 std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points);

@@ -59,6 +59,8 @@ void digest_file(const Path& file, Digest& digest) {
 
 std::string file_stamp(const Path& file) { return file_state(file).stamp; }
 
+double changed_at(const Path& file) { return file_state(file).changed_at; }
+
 Path FileHashes::entry_of(const Path& file) const {
   // Machines that share a home folder may each have their own number for its device.
   const std::string device = split(file_stamp(file), ' ').front();

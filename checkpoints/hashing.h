@@ -16,6 +16,9 @@ void digest_file(const Path& file, Digest& digest);
 // last cannot be set back.
 std::string file_stamp(const Path& file);
 
+// In seconds since 1970.
+double changed_at(const Path& file);
+
 // Hashes files, and remembers each hash in `cache` for as long as the file's stamp stays the same.
 class FileHashes {
  public:

@@ -23,6 +23,7 @@ Exit be_agent(const Arguments& arguments) {
   for (const std::string& tag : arguments.names("--tag")) options.tags.insert(tag);
   options.slots = arguments.count("--slots", 1, kMostSlotsADevice);
   options.allow_commands = arguments.has("--allow-commands");
+  options.secrets = arguments.secret_names();
   options.tools = arguments.tools();
   options.under_slurm = arguments.has("--slurm");
   options.time_limit = arguments.parsed("--time-limit", parse_duration);
@@ -48,6 +49,7 @@ Command agent_command() {
            python_option(),
            llama_bench_option(),
            allow_commands_option(),
+           secret_option(),
            {"--exit-when-idle", "", "Exit once it has had no job for --idle-for"},
            idle_for_option(),
            {"--time-limit", "DURATION", "Exit within this time, and take no job that would outlast it"},

@@ -46,6 +46,18 @@ std::vector<std::string> Arguments::names(const std::string& name) const {
   return items;
 }
 
+std::set<std::string> Arguments::secret_names() const {
+  const std::vector<std::string> listed = names("--secret");
+  for (const std::string& name : listed) {
+    // It may be the secret itself, so it is not repeated.
+    if (!is_variable_name(name)) throw input_error("--secret takes the name of a variable, not its value");
+    const auto value = environment_variable(name.c_str());
+    if (!value) throw input_error("--secret names {}, which is not set", name);
+    remember_secret(*value);
+  }
+  return {listed.begin(), listed.end()};
+}
+
 std::string Arguments::output(const std::string& name) const {
   std::string file = text(name).value_or("-");
   const std::string own = database().file();

@@ -41,6 +41,8 @@ class Arguments {
 
   // Each of a repeated option's values, which may also be lists with commas.
   std::vector<std::string> names(const std::string& name) const;
+  // Of --secret. Throws an input error unless each is a variable that is set.
+  std::set<std::string> secret_names() const;
   // A file to write, or "-". Throws an input error if it is one of the database's own.
   std::string output(const std::string& name) const;
   double margin() const;

@@ -37,8 +37,16 @@ Table comparison_labels(const Comparison& comparison) {
   return table;
 }
 
+std::string median_text(const Figure& figure) {
+  return format_quantity(figure.median, figure.unit) +
+         (figure.with_discarded
+              ? fmt::format(" ({} with discarded runs)", format_quantity(*figure.with_discarded, figure.unit))
+              : "");
+}
+
 Table comparison_for_people(const Comparison& comparison, double margin, const Gate* gate) {
   Table table = comparison_labels(comparison);
+  const std::vector<Verdict> verdicts = comparison.verdicts(margin);
   table.columns.insert(table.columns.end(), {"metric", "base", "candidate", "ratio", "trials", "verdict"});
   for (size_t i = 0; i < comparison.rows.size(); ++i) {
     const Comparison::Row& row = comparison.rows[i];
@@ -47,11 +55,10 @@ Table comparison_for_people(const Comparison& comparison, double margin, const G
     const Figure& candidate = comparison.candidates[row.candidate].figures.at(row.metric);
     table.rows[i].insert(
         table.rows[i].end(),
-        {row.metric, format_quantity(base.median, base.unit),
-         format_quantity(candidate.median, candidate.unit), Cell::figure(ratio_text(ratio)),
+        {row.metric, median_text(base), median_text(candidate), Cell::figure(ratio_text(ratio)),
          ratio.pairs() > 0 ? counted(ratio.pairs(), "pair")
                            : fmt::format("{} and {}", base.trials, candidate.trials),
-         name_of(ratio.verdict(margin)) + (gate != nullptr && gate->fired[i] ? ", fails the gate" : "")});
+         name_of(verdicts[i]) + (gate != nullptr && gate->fired[i] ? ", fails the gate" : "")});
   }
   return table;
 }
@@ -60,9 +67,11 @@ Table comparison_for_programs(const Comparison& comparison, double margin, const
   Table table{{"params", "metric", "unit", "better", "verdict", "ratio", "low", "high", "base", "candidate",
                "pairs", "base_trials", "candidate_trials", "fails_gate", "warnings", "base_params"},
               {}};
+  const std::vector<Verdict> verdicts = comparison.verdicts(margin);
   const std::vector<std::string> copied = {"series_id", "hardware_class", "code_commit", "checkpoint_sha256"};
   for (const std::string& column : copied)
     table.columns.insert(table.columns.end(), {column, "base_" + column});
+  table.columns.emplace_back("folder");
   for (size_t i = 0; i < comparison.rows.size(); ++i) {
     const Comparison::Row& row = comparison.rows[i];
     const Ratio& ratio = comparison.ratios[i];
@@ -71,15 +80,16 @@ Table comparison_for_programs(const Comparison& comparison, double margin, const
     const auto interval = ratio.interval();
     std::vector<Cell>& cells = table.rows.emplace_back(std::vector<Cell>{
         Cell::nested(to_json_text(candidate.example.params)), row.metric, base.figures.at(row.metric).unit,
-        name_of(row.better), name_of(ratio.verdict(margin)), ratio.estimate(),
-        interval ? Cell(interval->low) : Cell(), interval ? Cell(interval->high) : Cell(),
-        base.figures.at(row.metric).median, candidate.figures.at(row.metric).median, ratio.pairs(),
-        base.figures.at(row.metric).trials, candidate.figures.at(row.metric).trials,
+        name_of(row.better), name_of(verdicts[i]), ratio.estimate(), interval ? Cell(interval->low) : Cell(),
+        interval ? Cell(interval->high) : Cell(), base.figures.at(row.metric).median,
+        candidate.figures.at(row.metric).median, ratio.pairs(), base.figures.at(row.metric).trials,
+        candidate.figures.at(row.metric).trials,
         gate != nullptr ? Cell(static_cast<bool>(gate->fired[i])) : Cell(),
         Cell::nested(to_json_text(row.warnings)), Cell::nested(to_json_text(base.example.params))});
     for (const std::string& column : copied)
       cells.insert(cells.end(),
                    {Cell::of(candidate.example.columns, column), Cell::of(base.example.columns, column)});
+    cells.emplace_back(candidate.example.traits.folder);
   }
   return table;
 }
@@ -88,6 +98,8 @@ std::vector<std::string> comparison_notes(const Comparison& comparison) {
   std::vector<std::string> notes;
   if (!comparison.rows.empty())
     notes.emplace_back("A ratio is the candidate over the base, with its 95% interval.");
+  if (comparison.rows.size() > 1)
+    notes.push_back(fmt::format("The verdicts allow for there being {} rows.", comparison.rows.size()));
   if (std::ranges::any_of(comparison.ratios,
                           [](const Ratio& ratio) { return ratio.estimate() && !ratio.interval(); }))
     notes.emplace_back("An interval needs 6 pairs, or 4 trials on each side.");
@@ -136,9 +148,9 @@ Exit conclude_gate(const Comparison& comparison, const Gate& gate, const Argumen
     notes.push_back(fmt::format("The gate fails: the candidate breaks in {}.", counted(failing, "point")));
   if (blind > 0) {
     notes.push_back(
-        fmt::format("The gate could never fire in {} of {}: with that many rows it needs {} pairs, or {} "
-                    "trials on each side, all above zero.",
-                    blind, rows, gate.pairs_needed, gate.trials_needed));
+        fmt::format("The gate could never fire in {} of {}: a row needs 6 pairs, or 4 trials on each side, "
+                    "all above zero.",
+                    blind, rows));
   }
   if (fired > 0 || lacks_partners || failing > 0) return Exit::failed;
   if (comparison.rows.empty()) notes.emplace_back("The gate has nothing to measure.");

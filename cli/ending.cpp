@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/terminal.h"
+#include "core/secrets.h"
 #include "service/brief_text.h"
 #include "service/summary_table.h"
 #include "storage/catalogue.h"
@@ -20,7 +21,7 @@ void warn_if_nothing_adapted(const SweepDefinition& sweep, const std::vector<Poi
 // After an empty line, unless there are none.
 std::string paragraph(const std::vector<std::string>& lines) {
   std::string text = lines.empty() ? "" : "\n";
-  for (const std::string& line : lines) text += wrapped(printable(without_tokens(line)), screen_width());
+  for (const std::string& line : lines) text += wrapped(printable(without_secrets(line)), screen_width());
   return text;
 }
 

@@ -29,9 +29,13 @@ Exit import_files(const Arguments& arguments) {
   Exit exit = Exit::fine;
   for (const std::string& file : arguments.all("FILE")) {
     try {
-      const message::Import request{repair_utf8(file == "-" ? "stdin" : file), arguments.all("--set"),
-                                    arguments.text("--unit"), arguments.has("--replace"),
-                                    read_file(file == "-" ? "/dev/stdin" : file, kMaxImportBytes)};
+      message::Import request{repair_utf8(file == "-" ? "stdin" : file), arguments.all("--set"),
+                              arguments.text("--unit"), arguments.has("--replace"),
+                              read_file(file == "-" ? "/dev/stdin" : file, kMaxImportBytes)};
+      const std::string hash = sha256(request.bytes);
+      request.bytes = import_without_secrets(std::move(request.bytes), request.file);
+      if (sha256(request.bytes) != hash) tell(request.file + " has a secret, which is stored as ***");
+      for (std::string& set : request.sets) set = without_secrets(set);
       // Here first, so that a bad file makes no database and never reaches a coordinator.
       const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
       const message::Imported stored =

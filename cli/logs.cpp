@@ -6,7 +6,8 @@
 namespace nightbench {
 namespace {
 
-std::string log_text(const StoredResult& stored) {
+std::string log_text(StoredResult stored) {
+  if (!stored.log.empty()) stored = without_secrets(std::move(stored));
   return printable(stored.log, Lines::keep) + (stored.log.empty() || stored.log.ends_with('\n') ? "" : "\n");
 }
 

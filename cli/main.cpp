@@ -8,7 +8,9 @@
 #include "cli/settings.h"
 #include "cli/terminal.h"
 #include "core/build_info.h"
+#include "core/secrets.h"
 #include "service/answers.h"
+#include "sweeps/masking.h"
 
 namespace nightbench {
 namespace {
@@ -45,8 +47,11 @@ void refuse_unknown_command(const std::vector<Command>& commands, int argc, char
 void hide_secrets(std::span<char*> words) {
   bool is_webhook = false;
   for (char* word : words) {
-    std::string text = without_tokens(word);
-    if (std::exchange(is_webhook, text == "--webhook") || text.starts_with("--webhook="))
+    std::string text = word;
+    for (const SecretSpan& span : find_secrets(word)) text.replace(span.start, span.size, span.size, '*');
+    // Of a list for --set, only the whole shows what is secret.
+    const bool sets_secret = setting_has_secret(text.starts_with("--set=") ? word + 6 : word);
+    if (std::exchange(is_webhook, text == "--webhook") || text.starts_with("--webhook=") || sets_secret)
       text.assign(text.size(), '*');
     text.copy(word, text.size());
   }

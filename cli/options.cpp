@@ -20,6 +20,11 @@ Option allow_commands_option() {
   return {"--allow-commands", "", "Run sweeps' own commands, builds and Python, as this user"};
 }
 
+Option secret_option() {
+  return {"--secret", "NAME", "A variable that jobs get if their sweep lists it under secrets",
+          Option::Count::repeated};
+}
+
 Option sweep_file_option() { return {"SWEEP_FILE", "", "The sweep's YAML file", Option::Count::required}; }
 
 Option set_option() {

@@ -24,6 +24,7 @@ Option tag_option();
 Option cache_dir_option();
 Option idle_for_option();
 Option allow_commands_option();
+Option secret_option();
 Option sweep_file_option();
 Option set_option();
 Option format_option();

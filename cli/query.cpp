@@ -76,7 +76,9 @@ Table arranged_table(Sqlite& database, const Arguments& arguments, std::vector<R
   if (fields.size() > 1 && arguments.has("--pivot")) throw input_error("--pivot takes one name");
   if (metrics.empty()) throw input_error("no matching result ended ok");
   // These go by one metric, which of the two throughputs is decode's.
-  if (const auto decode = std::ranges::find(metrics, "decode.throughput");
+  if (const auto decode = std::ranges::find_if(
+          metrics,
+          [](const std::string& name) { return name == "decode.throughput" || name == "decode.latency"; });
       !arguments.has("--metric") && decode != metrics.end())
     metrics.erase(metrics.begin(), decode);
   Table table = arguments.has("--best") ? best_table(groups, fields, metrics, arguments.better(), format)
@@ -91,7 +93,9 @@ Exit query_results(const Arguments& arguments) {
   refuse_mixed_views(arguments);
   Sqlite database = open_reader(arguments.database());
   check_metric_names(database, arguments.names("--metric"));
-  std::vector<ResultRow> results = select_results(database, arguments.text("FILTER").value_or(""));
+  std::vector<ResultRow> results =
+      select_results(database, arguments.text("FILTER").value_or(""), {},
+                     arguments.has("--results") ? Judging::single_results : Judging::whole_points);
   std::vector<PointSummary> points = summarize_points(results);
   std::vector<std::string> metrics =
       arguments.has("--metric") ? arguments.names("--metric") : headline_metrics(points);

@@ -131,13 +131,14 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   const auto measured =
       std::ranges::find_if(all, [&](const PointSummary& point) { return point.figures.contains(metric); });
   if (measured == all.end()) throw input_error("no matching result has {}", metric);
-  const Better direction = direction_of(metric, measured->figures.at(metric).unit, better);
+  const Better direction = direction_of(metric, measured->figures.at(metric).better, better);
   const std::vector<std::string> settings = varying_parameters(all);
   Table table{{}, {}};
   std::vector<PointSummary> winners;
   std::vector<std::optional<Ratio>> leads;
+  std::vector<std::optional<std::string>> doubts;
   for (const PointGroup& group : groups) {
-    for (Best& best : best_points(group.points, metric, direction)) {
+    for (Best& best : best_points(group.points, metric, direction, groups.size())) {
       const PointSummary& point = group.points[best.point];
       std::set<std::string> machines;
       for (const ResultRow& row : point.ok) machines.insert(row.text("machine_name"));
@@ -147,17 +148,19 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
       for (const std::string& name : settings) row.push_back(parameter_cell(point.example.params, name));
       row.push_back(Cell::text(commit_text(point.example)));
       winners.push_back(point);
+      doubts.push_back(best.doubt);
       leads.push_back(std::move(best.lead));
     }
   }
   if (!is_for_people(format)) {
     table = summary_table(winners, {metric}, format);
-    table.columns.insert(table.columns.end(), {"lead", "lead_low", "lead_high"});
+    table.columns.insert(table.columns.end(), {"lead", "lead_low", "lead_high", "winner", "doubt"});
     for (size_t row = 0; row < winners.size(); ++row) {
       const auto interval = leads[row] ? leads[row]->interval() : std::nullopt;
-      table.rows[row].insert(table.rows[row].end(), {leads[row] ? Cell(leads[row]->estimate()) : Cell(),
-                                                     interval ? Cell(interval->low) : Cell(),
-                                                     interval ? Cell(interval->high) : Cell()});
+      table.rows[row].insert(
+          table.rows[row].end(),
+          {leads[row] ? Cell(leads[row]->estimate()) : Cell(), interval ? Cell(interval->low) : Cell(),
+           interval ? Cell(interval->high) : Cell(), !doubts[row], Cell(doubts[row])});
     }
     return table;
   }
@@ -176,9 +179,9 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   add_figures(table, winners, metrics);
   table.columns.emplace_back("over the next best");
   for (size_t row = 0; row < winners.size(); ++row) {
-    const bool is_clear = leads[row] && leads[row]->verdict(0) == Verdict::faster;
-    table.rows[row].push_back(
-        leads[row] ? Cell(ratio_text(*leads[row]) + (is_clear ? "" : ", not a clear lead")) : Cell());
+    table.rows[row].push_back(doubts[row]  ? Cell("no winner: " + *doubts[row])
+                              : leads[row] ? Cell(ratio_text(*leads[row]))
+                                           : Cell());
   }
   return table;
 }

@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 #include "cli/watch.h"
+#include "storage/sweeps.h"
 
 namespace nightbench {
 namespace {
@@ -12,6 +13,15 @@ std::set<Enum> named_in(const Arguments& arguments, const std::string& option) {
   return values;
 }
 
+Secrets secrets_for(const Arguments& arguments, const Client& client, const std::string& sweep) {
+  std::optional<Path> file = arguments.text("--sweep-file");
+  if (file) return secrets_written_in(*file, arguments.all("--set"));
+  if (arguments.has("--set")) throw input_error("--set needs --sweep-file");
+  if (!client.database()) return {};
+  Sqlite database = open_reader(*client.database());
+  return secrets_still_in_file(load_submission(database, require_sweep(database, sweep)).value());
+}
+
 Exit retry_results(const Arguments& arguments) {
   message::Retry request{arguments.text("SWEEP").value_or("last"), named_in<Status>(arguments, "--status"),
                          named_in<Flag>(arguments, "--flag")};
@@ -21,6 +31,7 @@ Exit retry_results(const Arguments& arguments) {
   }
   const LocalRun::Options options{.cache_limit = arguments.cache_limit(), .tools = arguments.tools()};
   Client client = arguments.client();
+  request.secrets = secrets_for(arguments, client, request.sweep);
   const message::Done done = client.change(request);
   const SweepProgress sweep = client.progress(done.sweep.text).at(0);
   tell(done.count == 0
@@ -28,8 +39,11 @@ Exit retry_results(const Arguments& arguments) {
            : fmt::format("Sweep {} ({}): {} will run again.", sweep.id.text, sweep.name,
                          counted(done.count, "job")));
   if (sweep.finished_at) return Exit::fine;
-  if (sweep.from_run && !LocalRun::is_under_way(client.database().value(), sweep.id))
-    return run_to_the_end(arguments, stored_run(*client.database(), sweep.id), options);
+  if (sweep.from_run && !LocalRun::is_under_way(client.database().value(), sweep.id)) {
+    SweepRequest again = stored_run(*client.database(), sweep.id);
+    for (auto& [key, value] : again.submission.secrets) value = request.secrets.at(key);
+    return run_to_the_end(arguments, std::move(again), options);
+  }
   if (sweep.state == SweepState::interrupted && !sweep.from_run)
     tell("They wait for the coordinator to be started.");
   return arguments.has("--wait") ? wait_for_sweep(arguments, client, sweep.id) : Exit::fine;
@@ -44,6 +58,9 @@ Command retry_command() {
            {"--status", "STATUS", "Those that ended so (default: all but ok)", Option::Count::repeated},
            {"--flag", "FLAG", "Those with this flag, such as busy", Option::Count::repeated},
            {"--wait", "", "Follow the sweep to its end, as is always done for one of run"},
+           {"--sweep-file", "FILE",
+            "Where the secrets that were written into the sweep are (default: its own file)"},
+           {"--set", "KEY=VALUE", "A secret that the sweep was given this way", Option::Count::repeated},
            cache_limit_option(),
            python_option(),
            llama_bench_option()},

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "core/secrets.h"
 #include "storage/access_keys.h"
 
 namespace nightbench {
@@ -11,7 +12,7 @@ Command revoke_command() {
       {{"KEY", "", "A name, the first digits of an id that keys lists, or a token", Option::Count::required}},
       [](const Arguments& arguments) {
         std::string key = arguments.required("KEY");
-        if (without_tokens(key) != key) key = key_id(Invitation::from_token(key).keys.public_key);
+        if (without_secrets(key) != key) key = key_id(Invitation::from_token(key).keys.public_key);
         tell(arguments.client().change(message::Revoke{key}).remark);
         return Exit::fine;
       }};

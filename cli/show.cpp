@@ -9,11 +9,12 @@ namespace {
 Exit show_result(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   Sqlite database = open_reader(arguments.database());
-  const StoredResult stored = require_result(database, arguments.required("RESULT"));
+  StoredResult stored = require_result(database, arguments.required("RESULT"));
   if (arguments.has("--record")) {
     print(stored.record);
     return Exit::fine;
   }
+  stored = without_secrets(std::move(stored));
   print(render(record_table(stored, format), format));
   if (const Table metrics = metrics_table(from_record(stored.record));
       is_for_people(format) && !metrics.rows.empty())

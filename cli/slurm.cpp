@@ -38,14 +38,16 @@ AgentArray array_from(const Arguments& arguments) {
     if (arguments.has(flag))
       array.agent_options.push_back(flag + "=" + Tools::program(arguments.required(flag)));
   }
+  for (const std::string& name : arguments.secret_names()) array.agent_options.push_back("--secret=" + name);
+  array.secrets = arguments.secret_names();
   if (arguments.has("--allow-commands")) array.agent_options.emplace_back("--allow-commands");
   return array;
 }
 
 // Kept for agents under Slurm, and waiting for them for as long as they may queue. Its tags join `tags`.
 SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, std::set<std::string>& tags) {
-  std::vector<std::string> sets = arguments.all("--set");
-  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), sets, tell);
+  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
+  std::vector<std::string> sets = request.submission.sets;
   const RunOn run_on = request.plan->definition().run_on;
   tags.insert(run_on.tags.begin(), run_on.tags.end());
   std::erase_if(sets, [](const std::string& set) {
@@ -136,6 +138,7 @@ Command slurm_command() {
                   python_option(),
                   llama_bench_option(),
                   allow_commands_option(),
+                  secret_option(),
                   set_option(),
                   until_option(),
                   {"--wait", "", "Follow the sweep to its end, and exit as run would"},

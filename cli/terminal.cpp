@@ -11,6 +11,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/folders.h"
+#include "core/secrets.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "protocol/keys.h"
@@ -63,7 +64,7 @@ void tell_block(std::string_view text) {
   screen().write(text);
 }
 
-void tell(const std::string& line) { tell_block(printable(without_tokens(line)) + "\n"); }
+void tell(const std::string& line) { tell_block(printable(without_secrets(line)) + "\n"); }
 
 void log_line(const std::string& line) { tell(iso_now().substr(0, 19) + "Z " + line); }
 
@@ -86,7 +87,7 @@ size_t screen_width() { return std::min(kLineWidth, columns_of(STDERR_FILENO)); 
 size_t output_width() { return ::isatty(STDOUT_FILENO) != 0 ? columns_of(STDOUT_FILENO) : SIZE_MAX; }
 
 void tell_wrapped(const std::string& line) {
-  tell_block(wrapped(printable(without_tokens(line)), screen_width()));
+  tell_block(wrapped(printable(without_secrets(line)), screen_width()));
 }
 
 void show_progress(double share, const std::string& text) {

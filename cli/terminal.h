@@ -14,7 +14,7 @@ namespace nightbench {
 
 // Throws if it cannot be written, so that a full disk does not pass for an empty answer.
 void print(std::string_view data);
-// One line for the user, with its control characters spelled out and any token blotted out.
+// One line for the user, with its control characters spelled out and any secret masked.
 void tell(const std::string& line);
 // The same with the time in front, for what runs all night.
 void log_line(const std::string& line);

@@ -14,7 +14,7 @@ install(DIRECTORY engine/pytorch/ DESTINATION ${private}/nightbench-engine-pytor
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY sweeps/examples DESTINATION share/nightbench)
 install(DIRECTORY docs DESTINATION share/doc/nightbench)
-install(FILES README.md LICENSE DESTINATION share/doc/nightbench)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/nightbench)
 
 function(nightbench_install_link target folder)
   get_filename_component(name "${target}" NAME)

@@ -16,6 +16,24 @@ int retries_between(JobId first, const JobId& latest) {
   return retries;
 }
 
+// A default that a placeholder hands to the command is as good as stated.
+std::set<std::string> stated_for_command(const Job& job, std::set<std::string> stated) {
+  stated.insert("device");
+  std::string written = job.workspace.workdir.value_or("") + param(job.params, "command").spelled();
+  if (job.params.contains("build")) written += param(job.params, "build").spelled();
+  for (const auto& entry : written.find('{') == std::string::npos ? Params() : job.params) {
+    if (written.find("{" + entry.first + "}") != std::string::npos) stated.insert(entry.first);
+  }
+  return stated;
+}
+
+// Placeholders stay in it, since their values are parameters already.
+std::string place_of(const Job& job, const std::string& sweep_place) {
+  const Path start = job.source && !job.shipped ? "." : sweep_place;
+  const Path place = (start / job.workspace.workdir.value_or("") / "").lexically_normal().parent_path();
+  return place.empty() ? "." : place;
+}
+
 void check_commits(const Plan& plan, const Submission& submission) {
   for (const auto& [repo, revisions] : plan.revisions()) {
     for (const std::string& revision : revisions) {
@@ -77,13 +95,20 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   // A sweep that an earlier release took has pinned none, and its agent says so.
   if (job.params.contains("repo") && !submission.sources.empty()) {
     const PinnedSource& source = submission.sources.at(param(job.params, "repo").text());
-    job.source = {source.pack, source.commits.at(revision_of(job.params)), source.sweep_folder};
+    job.source = {source.pack, source.commits.at(revision_of(job.params)), source.sweep_folder,
+                  source.manifest};
   }
   job.shipped = submission.shipped;
   job.workspace = plan->definition().workspace;
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
   job.precision_is_stated = plan->definition().places.contains("precision");
+  job.secrets = submission.secrets;
+  job.agent_secrets = plan->definition().secrets;
+  const bool is_command = choice<EngineKind>(job.params, "engine") == EngineKind::command;
+  if (is_command) job.stated = stated_for_command(job, plan->stated(key.point));
+  if (submission.place && (is_command || job.params.contains("entry")))
+    job.place = place_of(job, *submission.place);
   job.retries = retries_between(this->identity(key).id, identity.id);
   return job;
 }
@@ -91,7 +116,9 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
 std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) const {
   // The agent of a `run` allows commands, which its user has allowed for that sweep alone.
   if (agent.only_sweep != (is_of_run() ? submission.id : SweepId{})) return std::nullopt;
-  if (agent.job_version < plan->job_version()) return std::nullopt;
+  if (agent.job_version < (submission.secrets.empty() ? plan->job_version() : 3) ||
+      !plan->definition().is_trusted_by(agent))
+    return std::nullopt;
   return plan->definition().run_on.seat(agent, slot);
 }
 

@@ -3,6 +3,7 @@
 #include "coordinator/access.h"
 #include "coordinator/ledger.h"
 #include "storage/fleet.h"
+#include "storage/machines.h"
 #include "storage/sweeps.h"
 
 namespace nightbench {
@@ -16,6 +17,17 @@ constexpr size_t kMostReportedLog = size_t{1} << 20;
 // Checked before the text is parsed.
 size_t largest_frame(const std::optional<AccessKey>& key) {
   return key && key->is_invitation() ? 4096 : kMaxMessageBytes;
+}
+
+// A malformed one is left for the scheduler to judge.
+std::string of_machine(const std::string& record, const MachineId& machine) {
+  try {
+    Result result = from_record(record);
+    result.machine_id = machine;
+    return to_record(result);
+  } catch (const Error&) {
+    return record;
+  }
 }
 
 }  // namespace
@@ -54,6 +66,9 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
     settings_.prepared->forget_if_stale(now);
   }
   transaction.commit();
+  for (const SweepId& sweep : std::exchange(finished_, {})) {
+    if (!scheduler_.has(sweep)) secrets_.forget(sweep);
+  }
   for (const std::string& line : std::exchange(news_, {})) settings_.notice(line);
   return std::exchange(answers_, {});
 }
@@ -98,6 +113,7 @@ void Coordinator::reply_or_refuse(const Peer& peer, const std::function<Message(
 void Coordinator::take_up(const SweepId& sweep, Seconds start) {
   ActiveSweep restored = restore_sweep(database_, sweep, start, *settings_.prepared);
   depot_.keep_for(restored.submission);
+  secrets_.fill_in(restored.submission);
   carry_out(scheduler_.on_sweep(std::move(restored), now_));
 }
 
@@ -115,7 +131,8 @@ void Coordinator::handle(const Peer& peer, const message::Hello& hello) {
   if (peer.is_local() == own_sweep.empty())
     throw input_error("the agent of a run connects locally, and any other over the network");
   if (profile.slots.size() > kMostSlots || hello.beat.held.size() > kMostHeldJobs ||
-      profile.name.size() > kMostNameBytes || profile.incarnation.size() > kMostNameBytes) {
+      profile.name.size() > kMostNameBytes || profile.host.name.size() > 2 * kMostNameBytes ||
+      profile.host.hardware.size() > kMostSlots || profile.incarnation.size() > kMostNameBytes) {
     throw input_error("an agent may have up to {} slots, {} undelivered results, and a name of {} bytes",
                       kMostSlots, kMostHeldJobs, kMostNameBytes);
   }
@@ -130,7 +147,11 @@ void Coordinator::handle(const Peer& peer, const message::Hello& hello) {
     save_key(database_, *key);
   agents_.erase(link.peer);
   agents_[link.peer = peer] = id;
-  carry_out(scheduler_.on_hello(id, hello, now_));
+  message::Hello resolved = hello;
+  resolved.profile.machine_id = resolve_machine(database_, id, profile);
+  link.clone_id =
+      resolved.profile.machine_id == profile.machine_id ? MachineId{} : resolved.profile.machine_id;
+  carry_out(scheduler_.on_hello(id, resolved, now_));
 }
 
 // Two live agents with one key, as on cloned machines, would take each other's jobs away for ever. The last
@@ -162,13 +183,12 @@ void Coordinator::handle(const Peer& peer, const message::Heartbeat& heartbeat) 
   if (const AgentId* id = introduced(peer)) carry_out(scheduler_.on_heartbeat(*id, heartbeat, now_));
 }
 
-void Coordinator::handle(const Peer& peer, const message::Report& report) {
-  if (report.log.size() > kMostReportedLog) {
-    handle(peer, message::Report{report.job_id, report.record, shorten(report.log, kMostReportedLog - 16)});
-    return;
-  }
+void Coordinator::handle(const Peer& peer, message::Report report) {
   const AgentId* id = introduced(peer);
   if (id == nullptr) return;
+  if (report.log.size() > kMostReportedLog) report.log = shorten(report.log, kMostReportedLog - 16);
+  if (const MachineId& own = links_.at(*id).clone_id; !own.empty())
+    report.record = of_machine(report.record, own);
   if (!scheduler_.is_open(report.job_id) && keep_late_result(database_, *id, report))
     news_.push_back(fmt::format("the result of job {} came late, and is kept", report.job_id.text));
   const bool stored = scheduler_.awaits(*id, report.job_id) || has_report(database_, report);
@@ -215,6 +235,7 @@ void Coordinator::carry_out(const Actions& actions) {
     } else if (const auto* finished = std::get_if<write::Finished>(&change)) {
       news_.push_back(fmt::format("sweep {} has finished", finished->sweep.text));
       depot_.let_go(finished->sweep);
+      finished_.push_back(finished->sweep);
     }
   }
 }

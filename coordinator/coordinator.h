@@ -6,6 +6,7 @@
 #include "coordinator/depot.h"
 #include "coordinator/prepared_plan.h"
 #include "coordinator/scheduler.h"
+#include "coordinator/sweep_secrets.h"
 #include "protocol/listener.h"
 #include "storage/database.h"
 
@@ -45,6 +46,7 @@ class Coordinator {
     std::set<std::string> earlier_incarnations;
     int comebacks = 0;  // of those
     Seconds came_back_at = 0;
+    MachineId clone_id;  // in place of the one that the agent claims, which another host has
   };
 
   // False for a key that is no longer admitted.
@@ -62,7 +64,7 @@ class Coordinator {
   // coordinator.cpp: from agents.
   void handle(const Peer& peer, const message::Hello& hello);
   void handle(const Peer& peer, const message::Heartbeat& heartbeat);
-  void handle(const Peer& peer, const message::Report& report);
+  void handle(const Peer& peer, message::Report report);
   void handle(const Peer& peer, const message::Goodbye& goodbye);
   void handle(const Peer& peer, const message::Fetch& request);
   // Null, with the peer asked to say hello, if it has not.
@@ -89,6 +91,8 @@ class Coordinator {
   std::optional<Remote> fleet_;
   Scheduler scheduler_;
   Depot depot_;
+  SweepSecrets secrets_{path_};
+  std::vector<SweepId> finished_;  // in this round
   Seconds now_;
   std::map<AgentId, Link> links_;
   std::map<Peer, AgentId> agents_;

@@ -62,6 +62,7 @@ void Coordinator::handle(const Peer& peer, const message::Submit& request) {
       depot_.let_go(id);
       throw input_error("a checkpoint of the sweep has not been uploaded, or there was no room to keep it");
     }
+    if (!sweep.is_of_run()) secrets_.keep(id, submission.secrets);
     insert_sweep(database_, submission, sweep.plan->definition().name, sweep.queue.total());
     save_controls(database_, id, controls);
     news_.push_back(fmt::format("sweep {} ({}) has {}", id.text, sweep.plan->definition().name,
@@ -112,7 +113,19 @@ void Coordinator::handle(const Peer& peer, const message::Retry& request) {
   const bool from_run = sweep_progress(database_, id).value().from_run;
   if (from_run && !peer.is_local())
     throw input_error("sweep {} was made by nightbench run, and is retried on its own machine", id.text);
+  Submission submission = load_submission(database_, id).value();
+  if (!from_run) secrets_.fill_in(submission);
+  for (auto& [key, value] : submission.secrets) {
+    if (request.secrets.contains(key)) value = request.secrets.at(key);
+    if (value.empty())
+      throw input_error(
+          "sweep {} had a secret in {}, which is not stored; give it again with --sweep-file FILE, and any "
+          "--set that it had",
+          id.text, secret_label(key));
+  }
   const std::vector<JobRecord> successors = make_retries(database_, id, request);
+  if (!from_run && !successors.empty()) secrets_.keep(id, submission.secrets);
+  if (!from_run && scheduler_.has(id)) scheduler_.set_secrets(id, submission.secrets);
   if (scheduler_.has(id)) {
     carry_out(scheduler_.on_retry(id, successors, now_));
   } else if (fleet_ && !from_run && !successors.empty()) {

@@ -32,7 +32,8 @@ double relative_width(const std::vector<double>& values) {
 std::optional<double> adapted_value(const Result& result, const std::optional<std::string>& metric) {
   if (result.status != Status::ok) return std::nullopt;
   if (metric) return trial_value(result, *metric);
-  for (const char* name : {"decode.throughput", "prefill.throughput", "wall.latency"}) {
+  for (const char* name :
+       {"decode.throughput", "decode.latency", "prefill.throughput", "prefill.latency", "wall.latency"}) {
     if (const auto value = trial_value(result, name)) return value;
   }
   return std::nullopt;

@@ -114,7 +114,10 @@ bool Scheduler::has_work() const {
 
 std::optional<Job> Scheduler::job_given_to(const AgentId& agent, const JobId& id) const {
   const auto found = jobs_.find(id);
-  if (found == jobs_.end() || !found->second.record.given_to.contains(agent)) return std::nullopt;
+  const auto is_next_in = [&](const SlotState& slot) { return std::ranges::count(slot.group, id) > 0; };
+  if (!awaits(agent, id) &&
+      (found == jobs_.end() || !knows(agent) || std::ranges::none_of(agents_.at(agent).slots, is_next_in)))
+    return std::nullopt;
   const JobIdentity& identity = found->second.record.identity;
   return sweeps_.at(identity.sweep_id).job(found->second.key, identity);
 }

@@ -33,7 +33,8 @@ class Scheduler {
   void set_wall_clock(double seconds_since_1970) { wall_ = seconds_since_1970; }
 
   Actions on_sweep(ActiveSweep sweep, Seconds now);
-  // These three need a sweep that it has().
+  // These four need a sweep that it has().
+  void set_secrets(const SweepId& id, const Secrets& secrets) { sweeps_.at(id).submission.secrets = secrets; }
   Actions on_controls(const SweepId& id, const SweepControls& controls, Seconds now);
   Actions on_cancel(const SweepId& id, Seconds now);
   Actions on_retry(const SweepId& id, const std::vector<JobRecord>& successors, Seconds now);
@@ -54,7 +55,7 @@ class Scheduler {
     return is_open(job) && jobs_.at(job).record.given_to.contains(agent);
   }
   bool has_work() const;
-  // Nothing unless the job is open, and has been given to the agent.
+  // Nothing unless the job is open, and has been given to the agent or is to follow in one of its slots.
   std::optional<Job> job_given_to(const AgentId& agent, const JobId& id) const;
   const Submission& submission(const SweepId& sweep) const { return sweeps_.at(sweep).submission; }
 
@@ -119,6 +120,7 @@ class Scheduler {
   void seat_agent(AgentState& agent, ActiveSweep& sweep);
   void fill_slots(const AgentId& id);
   void fill_all_slots();
+  std::vector<Job> partners_to_prepare(const SlotState& slot, const Job& first);
   void choose_work(const AgentState& agent, SlotState& slot);
   bool has_time_for(const AgentState& agent, Seconds needed) const;
   bool has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const;

@@ -49,7 +49,8 @@ void Scheduler::fill_slots(const AgentId& id) {
   for (int index = 0; index < std::ssize(agent.slots) && agent.takes_jobs(); ++index) {
     SlotState& slot = agent.slots[static_cast<size_t>(index)];
     if (!slot.job.empty()) continue;
-    if (slot.group.empty()) choose_work(agent, slot);
+    const bool starts_group = slot.group.empty();
+    if (starts_group) choose_work(agent, slot);
     if (slot.group.empty()) continue;
     OpenJob& job = jobs_.at(slot.group.front());
     slot.group.pop_front();
@@ -58,9 +59,25 @@ void Scheduler::fill_slots(const AgentId& id) {
     const ActiveSweep& sweep = sweep_of(job);
     message::Assign assignment{index, sweep.job(job.key, job.record.identity)};
     assignment.job.pair_goes_on = !slot.group.empty();
+    if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
     if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
     actions_.messages.push_back({id, std::move(assignment)});
   }
+}
+
+// Those that have a commit to build, or other weights to fetch.
+std::vector<Job> Scheduler::partners_to_prepare(const SlotState& slot, const Job& first) {
+  constexpr size_t kMostPartners = 256;
+  std::vector<Job> partners;
+  for (const JobId& id : slot.group) {
+    if (partners.size() == kMostPartners || (!first.source && !first.model)) break;
+    const OpenJob& open = jobs_.at(id);
+    Job job = sweep_of(open).job(open.key, open.record.identity);
+    if (job.source ||
+        (job.model && first.model && param(job.params, "model") != param(first.params, "model")))
+      partners.push_back(std::move(job));
+  }
+  return partners;
 }
 
 // The highest priority first; among equals, the one that has had least of this slot's time.

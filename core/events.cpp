@@ -23,14 +23,57 @@ void refuse_unknown_keys(const Json& json, const Event& event) {
   }
 }
 
-void apply_event(const Event& event, Result& result) {
+bool is_of_command(const Result& result) {
+  const auto engine = result.params.find("engine");
+  return engine != result.params.end() && engine->second == Value("command");
+}
+
+std::optional<int64_t> count_of(Result& result, const std::string& name, std::optional<int64_t> told) {
+  if (told) note_reported(result, name, find_parameter(name)->read(std::to_string(*told)));
+  return result.params.contains(name) ? std::optional(param(result.params, name).integer()) : std::nullopt;
+}
+
+void apply_generation(const GenerationEvent& generation, Result& result, std::optional<Seconds> lifetime) {
+  // A device has a clock of its own, which is allowed to be a little off.
+  constexpr Seconds kSlack = 1;
+  const std::vector<double>& times = generation.token_times;
+  const auto batch = count_of(result, "batch", generation.batch);
+  const auto prompt_len = count_of(result, "prompt_len", generation.prompt_len);
+  add_generation(result.metrics, generation, batch, prompt_len);
+  if (lifetime && times.back() > *lifetime + kSlack) {
+    throw input_error(
+        "token_times ends at {:.3g} s, but the process ran for only {:.3g} s; are they in seconds?",
+        times.back(), *lifetime);
+  }
+  if (is_of_command(result) && !generation.warmup && !generation.decode_steps &&
+      result.params.contains("new_tokens"))
+    note_reported(result, "new_tokens", static_cast<int64_t>(times.size()));
+}
+
+void apply_samples(const SamplesEvent& samples, Result& result) {
+  add_samples(result.metrics, samples);
+  if (!samples.better) return;
+  const MetricDefinition* known = find_metric(samples.metric);
+  const Better own = known != nullptr
+                         ? known->better
+                         : result.better.try_emplace(samples.metric, *samples.better).first->second;
+  if (own != samples.better) throw input_error("{} is better {}", samples.metric, name_of(own));
+}
+
+// Quantized weights are computed with in another precision, and a sweep may have stated either.
+void apply_types(const NumberTypes& types, Result& result) {
+  result.types = types;
+  const auto weights = find_name<Precision>(types.weights.value_or(""));
+  const auto stated = precision_of(result);
+  if (weights && is_of_command(result) && (!stated || name_of(*stated) != types.activations))
+    note_reported(result, "precision", name_of(*weights));
+}
+
+void apply_event(const Event& event, Result& result, std::optional<Seconds> lifetime) {
   std::visit(
       Overloaded{
-          [&](const GenerationEvent& generation) {
-            add_generation(result.metrics, generation, param(result.params, "batch").integer(),
-                           param(result.params, "prompt_len").integer());
-          },
-          [&](const SamplesEvent& samples) { add_samples(result.metrics, samples); },
+          [&](const GenerationEvent& generation) { apply_generation(generation, result, lifetime); },
+          [&](const SamplesEvent& samples) { apply_samples(samples, result); },
           [&](const StatusEvent& status) {
             if (status.status == Status::ok || status.status >= Status::skipped || status.reason.empty()) {
               throw input_error(
@@ -46,7 +89,7 @@ void apply_event(const Event& event, Result& result) {
           },
           [&](const ModelEvent& model) { result.model = static_cast<const ModelShape&>(model); },
           [&](const CodeEvent& code) { result.code = static_cast<const Code&>(code); },
-          [&](const TypesEvent& types) { result.types = static_cast<const NumberTypes&>(types); },
+          [&](const TypesEvent& types) { apply_types(types, result); },
           [&](const OutputEvent& output) { result.output = static_cast<const Output&>(output); },
       },
       event);
@@ -64,12 +107,13 @@ Event parse_event(std::string_view line) {
   return event;
 }
 
-void apply_events(std::string_view lines, Result& result) {
+void apply_events(std::string_view lines, Result& result, std::optional<Seconds> lifetime) {
   int number = 0;
   for (const std::string& line : split(decode_text(lines, "events"), '\n')) {
     ++number;
     if (trim(line).empty()) continue;
-    with_context(fmt::format("events line {}", number), [&] { apply_event(parse_event(line), result); });
+    with_context(fmt::format("events line {}", number),
+                 [&] { apply_event(parse_event(line), result, lifetime); });
   }
 }
 

@@ -17,11 +17,15 @@ struct GenerationEvent {
   std::vector<double> token_times;  // seconds from the generation's start to each new token
   bool warmup = false;
   std::optional<int64_t> decode_steps{};  // set for a generation that `decode_steps` asked for
+  std::optional<int64_t> batch{};         // these two are for a command whose sweep does not state them
+  std::optional<int64_t> prompt_len{};
 
   static void fields(auto& self, auto&& field) {
     field("token_times", self.token_times);
     field("warmup", self.warmup);
     field("decode_steps", self.decode_steps);
+    field("batch", self.batch);
+    field("prompt_len", self.prompt_len);
   }
 };
 
@@ -31,11 +35,13 @@ struct SamplesEvent {
   std::optional<std::string> unit;
   std::vector<double> values;
   bool warmup = false;
+  std::optional<Better> better{};
 
   static void fields(auto& self, auto&& field) {
     field("metric", self.metric);
     field("unit", self.unit);
     field("values", self.values);
+    field("better", self.better);
     field("warmup", self.warmup);
   }
 };
@@ -90,6 +96,7 @@ Event parse_event(std::string_view line);
 
 // Adds what the events say to `result`, whose params give the batch and the prompt's length. A status
 // event sets its status and error. Throws an input error that names the line; earlier lines stay applied.
-void apply_events(std::string_view lines, Result& result);
+// `lifetime` is how long the process ran, which no generation can have outlasted.
+void apply_events(std::string_view lines, Result& result, std::optional<Seconds> lifetime = {});
 
 }  // namespace nightbench

@@ -129,6 +129,13 @@ void sync_file_system([[maybe_unused]] const Path& path) {
 #endif
 }
 
+bool is_open_as(const Descriptor& file, const Path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(file.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
 bool is_program_file(const Path& path) {
   const bool script = path.extension() == ".py" || path.extension() == ".sh";
   std::error_code denied;

@@ -55,6 +55,9 @@ void write_file_durably(const Path& path, std::string_view bytes, mode_t mode = 
 
 // Writes out all that is waiting for the disk that holds the path.
 void sync_file_system(const Path& path);
+// Whether the path still names the file that is open.
+bool is_open_as(const Descriptor& file, const Path& path);
+
 // A script, or a file that may be run.
 bool is_program_file(const Path& path);
 

@@ -80,6 +80,17 @@ struct Slot {
   }
 };
 
+// What tells apart hosts that were cloned with one machine id.
+struct HostMarks {
+  std::string name;                  // empty where the id needs no help
+  std::set<std::string> hardware{};  // hashes of the addresses that its network cards were made with
+
+  static void fields(auto& self, auto&& field) {
+    field("name", self.name);
+    field("hardware", self.hardware);
+  }
+};
+
 // What an agent tells its coordinator about itself.
 struct AgentProfile {
   std::string name;
@@ -89,8 +100,10 @@ struct AgentProfile {
   bool allows_commands = false;
   SweepId only_sweep;  // set for the agent of a `run`, which serves that sweep alone
   std::string version;
-  std::string incarnation;  // new each time its process starts
-  int job_version = 1;      // the newest that it can run
+  std::string incarnation;          // new each time its process starts
+  int job_version = 1;              // the newest that it can run
+  std::set<std::string> secrets{};  // the variables that sweeps may ask for
+  HostMarks host{};
 
   static void fields(auto& self, auto&& field) {
     field("name", self.name);
@@ -102,6 +115,8 @@ struct AgentProfile {
     field("version", self.version);
     field("incarnation", self.incarnation);
     field("job_version", self.job_version);
+    field("secrets", self.secrets);
+    field("host", self.host);
   }
 };
 

@@ -11,6 +11,7 @@
 #include "core/ids.h"
 #include "core/names.h"
 #include "core/parameters.h"
+#include "core/secrets.h"
 #include "core/value.h"
 
 namespace nightbench {
@@ -73,11 +74,13 @@ struct PinnedSource {
   PinnedModel pack;
   std::map<std::string, Commit> commits;  // by the revision as it is spelled
   std::string sweep_folder{};             // within the repository; empty if it is the top, or outside
+  std::string manifest{};                 // the id of a blob in the pack: see agent/checkout.h
 
   static void fields(auto& self, auto&& field) {
     field("pack", self.pack);
     field("commits", self.commits);
     field("sweep_folder", self.sweep_folder);
+    field("manifest", self.manifest);
   }
 };
 
@@ -103,6 +106,12 @@ struct Submission {
   std::optional<PinnedModel> shipped{};                      // its `files`, as a parcel
   std::optional<std::string> shipped_commit{};               // of the folder that those came from
   std::optional<bool> shipped_dirty{};
+  // `folder` within its repository, which is "." at the top; outside any, its name.
+  std::optional<std::string> place{};
+  // Set by `run`: what its own code was, by name. It is resumed only while each is the same.
+  std::map<std::string, std::string> code{};
+  // The values are empty in the database.
+  Secrets secrets{};
 
   // All that has files to send, each with what to call it.
   std::vector<std::pair<std::string, const PinnedModel*>> payloads() const {
@@ -129,6 +138,9 @@ struct Submission {
     field("shipped", self.shipped);
     field("shipped_commit", self.shipped_commit);
     field("shipped_dirty", self.shipped_dirty);
+    field("place", self.place);
+    field("code", self.code);
+    field("secrets", self.secrets);
   }
 };
 
@@ -166,11 +178,13 @@ struct JobSource {
   PinnedModel pack;
   Commit commit;
   std::string sweep_folder{};
+  std::string manifest{};
 
   static void fields(auto& self, auto&& field) {
     field("pack", self.pack);
     field("commit", self.commit);
     field("sweep_folder", self.sweep_folder);
+    field("manifest", self.manifest);
   }
 };
 
@@ -192,8 +206,8 @@ struct JobWorkspace {
 };
 
 // An agent passes over the keys of a job that it does not know, so one of an older version must not get such
-// a job. 2 added engines, commits, shipped files, the workspace and the environment.
-inline constexpr int kJobVersion = 2;
+// a job. 2 added engines, commits, shipped files, the workspace and the environment, and 3 secrets.
+inline constexpr int kJobVersion = 3;
 
 struct Job {
   JobIdentity identity;
@@ -209,6 +223,11 @@ struct Job {
   JobWorkspace workspace{};
   bool precision_is_stated = false;  // by its sweep, and not only the default
   int retries = 0;                   // how often `retry` has made it anew
+
+  std::optional<std::set<std::string>> stated{};  // of a command: the parameters that its sweep gives
+  std::optional<std::string> place{};             // see JobSetup::folder
+  Secrets secrets{};
+  std::set<std::string> agent_secrets{};  // the variables that its sweep asks the agent for
 
   // Null if it has none with files.
   const PinnedModel* payload(Payload which) const {
@@ -232,6 +251,10 @@ struct Job {
     field("workspace", self.workspace);
     field("precision_is_stated", self.precision_is_stated);
     field("retries", self.retries);
+    field("stated", self.stated);
+    field("place", self.place);
+    field("secrets", self.secrets);
+    field("agent_secrets", self.agent_secrets);
   }
 };
 

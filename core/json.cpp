@@ -169,4 +169,17 @@ void json_detail::expect(bool holds, const char* kind, const Json& found) {
   if (!holds) throw input_error("expected {}, not {}", kind, shorten(canonical_json(found), 60));
 }
 
+std::string terminal_safe_json(const std::string& json) {
+  std::string out;
+  for (size_t at = 0; at < json.size(); ++at) {
+    const bool c1 = json[at] == '\xC2' && static_cast<unsigned char>(json[at + 1]) <= 0x9F;
+    if (c1 || json[at] == '\x7F') {
+      out += fmt::format("\\u{:04x}", static_cast<unsigned char>(json[c1 ? ++at : at]));
+    } else {
+      out += json[at];
+    }
+  }
+  return out;
+}
+
 }  // namespace nightbench

@@ -36,6 +36,9 @@ Json parse_json(std::string_view text);
 // number back, and only the escapes that JSON demands. It must never change, since ids depend on it.
 std::string canonical_json(const Json& json);
 
+// Valid JSON may hold DEL and the C1 controls raw, and a terminal would obey those. This escapes them.
+std::string terminal_safe_json(const std::string& json);
+
 Json encode(const Value& value);
 void decode(const Json& json, Value& value);
 

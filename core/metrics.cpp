@@ -38,36 +38,67 @@ bool is_metric_name(std::string_view name) {
   return !name.empty() && name.size() <= 100 && std::ranges::all_of(name, allowed);
 }
 
+bool is_rate_unit(std::string_view unit) { return unit.ends_with("/s"); }
+bool is_time_unit(std::string_view unit) {
+  return unit == "s" || unit.starts_with("s/") || unit.starts_with("ms/");
+}
+
+// Other tools' metrics that describe a run, and are not what it is judged by.
+struct ToolMetric {
+  std::string_view name, unit;
+  Better better;
+};
+constexpr auto kToolMetrics = std::to_array<ToolMetric>({
+    {"duration", "s", Better::lower},  // of a serving run, which its request rate sets
+    {"elapsed_time", "s", Better::lower},
+    {"max_output_tokens_per_s", "tokens/s", Better::higher},  // the luckiest second
+    {"time_user", "s", Better::lower},
+    {"time_system", "s", Better::lower},
+    {"cpu_time", "s", Better::lower},
+    {"completed", "", Better::higher},
+    {"failed", "", Better::lower},
+});
+
+// A command that writes several rows puts what tells them apart in front.
+const ToolMetric* find_tool_metric(std::string_view metric, std::string_view unit) {
+  const std::string_view name = metric.substr(metric.rfind('.') + 1);
+  const auto* found = std::ranges::find(kToolMetrics, name, &ToolMetric::name);
+  return found != kToolMetrics.end() && found->unit == unit ? found : nullptr;
+}
+
 }  // namespace
 
 const std::vector<MetricDefinition>& known_metrics() {
+  using enum Better;
   static const std::vector<MetricDefinition> table = [] {
-    std::vector<MetricDefinition> all = {{"per_token.latency", "s"},
-                                         {"generate.latency", "s"},
-                                         {"generate.throughput", "tokens/s"},
-                                         {"load.latency", "s"},
-                                         {"compile.latency", "s"},
-                                         {"compile.plans", ""},
-                                         {"cache_bytes", "B"},
-                                         {"ops_per_token", "ops"},
-                                         {"bytes_per_token", "B"},
-                                         {"decode.bandwidth_share", ""},
-                                         {"prefill.compute_share", ""},
-                                         {"limit.bandwidth", "B/s"},
-                                         {"limit.compute", "ops/s"},
-                                         {"quality.logit_error", ""},
-                                         {"refinement.mean_steps", ""},
-                                         {"refinement.max_steps", ""},
-                                         {"wall.latency", "s"},
-                                         {"peak_memory_bytes", "B"},
-                                         {"limit.compute_16bit", "ops/s"},
-                                         {"gpu.core_clock", "MHz"},
-                                         {"gpu.memory_clock", "MHz"}};
+    std::vector<MetricDefinition> all = {{"per_token.latency", "s", lower},
+                                         {"generate.latency", "s", lower},
+                                         {"generate.throughput", "tokens/s", higher},
+                                         {"load.latency", "s", lower},
+                                         {"compile.latency", "s", lower},
+                                         {"compile.plans", "", lower},
+                                         {"cache_bytes", "B", lower},
+                                         {"ops_per_token", "ops", lower},
+                                         {"bytes_per_token", "B", lower},
+                                         {"decode.bandwidth_share", "", higher},
+                                         {"prefill.compute_share", "", higher},
+                                         {"limit.bandwidth", "B/s", higher},
+                                         {"limit.compute", "ops/s", higher},
+                                         {"quality.logit_error", "", lower},
+                                         {"refinement.mean_steps", "", lower},
+                                         {"refinement.max_steps", "", lower},
+                                         {"wall.latency", "s", lower},
+                                         {"peak_memory_bytes", "B", lower},
+                                         {"limit.compute_16bit", "ops/s", higher},
+                                         {"gpu.core_clock", "MHz", higher},
+                                         {"gpu.memory_clock", "MHz", higher}};
     const std::vector<MetricDefinition> by_phase = {
-        {".latency", "s"},      {".throughput", "tokens/s"}, {".max_ram", "B"}, {".max_vram", "B"},
-        {".max_reserved", "B"}, {".max_allocated", "B"},     {".energy", "J"},  {".efficiency", "tokens/J"}};
+        {".latency", "s", lower},  {".throughput", "tokens/s", higher}, {".max_ram", "B", lower},
+        {".max_vram", "B", lower}, {".max_reserved", "B", lower},       {".max_allocated", "B", lower},
+        {".energy", "J", lower},   {".efficiency", "tokens/J", higher}};
     for (const std::string phase : {"prefill", "decode"}) {
-      for (const MetricDefinition& metric : by_phase) all.push_back({phase + metric.name, metric.unit});
+      for (const MetricDefinition& metric : by_phase)
+        all.push_back({phase + metric.name, metric.unit, metric.better});
     }
     return all;
   }();
@@ -80,18 +111,24 @@ const MetricDefinition* find_metric(std::string_view name) {
 }
 
 std::optional<Better> better_for(std::string_view metric, std::string_view unit) {
-  const auto mentions = [name = lowercase(metric)](auto... words) {
-    return ((name.find(words) != std::string::npos) || ...);
-  };
-  if (unit.ends_with("/s") || unit.ends_with("/J") || unit.ends_with("Hz")) return Better::higher;
-  if (unit == "s" || unit == "B" || unit == "J" || unit == "W" || unit == "ops" || unit.starts_with("s/") ||
-      unit.starts_with("ms/"))
-    return Better::lower;
-  if (mentions("throughput", "efficiency", "_share", "per_second", "accuracy")) return Better::higher;
-  if (mentions("latency", "error", "misses", "cycles", "instructions", "perplexity", "compile.plans",
-               "refinement."))
-    return Better::lower;
+  if (const MetricDefinition* known = find_metric(metric)) return known->better;
+  if (const ToolMetric* theirs = find_tool_metric(metric, unit)) return theirs->better;
+  if (is_rate_unit(unit) || unit.ends_with("/J") || unit.ends_with("Hz")) return Better::higher;
+  if (is_time_unit(unit) || unit == "B" || unit == "J" || unit == "W" || unit == "ops") return Better::lower;
   return std::nullopt;
+}
+
+bool describes_run(std::string_view metric, std::string_view unit) {
+  return find_tool_metric(metric, unit) != nullptr;
+}
+
+MetricKind kind_of(std::string_view metric, std::string_view unit) {
+  if (describes_run(metric, unit)) return MetricKind::other;
+  if (metric.starts_with("limit.") || metric == "load.latency" || metric == "compile.latency")
+    return MetricKind::other;
+  return is_rate_unit(unit)   ? MetricKind::speed
+         : is_time_unit(unit) ? MetricKind::latency
+                              : MetricKind::other;
 }
 
 std::map<std::string, MetricSummary> summaries_of(const Result& result) {
@@ -145,7 +182,8 @@ void check_metrics(const Result& result) {
   }
 }
 
-void add_generation(Metrics& metrics, const GenerationEvent& generation, int64_t batch, int64_t prompt_len) {
+void add_generation(Metrics& metrics, const GenerationEvent& generation, std::optional<int64_t> batch,
+                    std::optional<int64_t> prompt_len) {
   const std::vector<double>& times = generation.token_times;
   if (times.empty() || times.front() < 0 || !std::ranges::is_sorted(times)) {
     throw input_error("token_times must hold the seconds from the start to each token, in rising order");
@@ -153,15 +191,16 @@ void add_generation(Metrics& metrics, const GenerationEvent& generation, int64_t
   if (times.front() > 86400)
     throw input_error("token_times starts at {} s; count from the generation's start, not the clock's",
                       times.front());
-  const auto phase = [&](const std::string& name, double seconds, double tokens_a_row) {
+  const auto phase = [&](const std::string& name, double seconds, std::optional<int64_t> tokens_a_row) {
     append_samples(metrics, name + ".latency", "s", {seconds}, generation.warmup);
     // A span too short for the engine's clock has no rate.
-    if (seconds > 0) {
+    if (seconds > 0 && batch && tokens_a_row) {
       append_samples(metrics, name + ".throughput", "tokens/s",
-                     {static_cast<double>(batch) * tokens_a_row / seconds}, generation.warmup);
+                     {static_cast<double>(*batch) * static_cast<double>(*tokens_a_row) / seconds},
+                     generation.warmup);
     }
   };
-  const auto tokens = static_cast<double>(times.size());
+  const int64_t tokens = std::ssize(times);
   if (generation.decode_steps) {
     if (*generation.decode_steps != std::ssize(times)) {
       throw input_error("decode_steps is {}, but there are {} token_times", *generation.decode_steps,
@@ -170,7 +209,7 @@ void add_generation(Metrics& metrics, const GenerationEvent& generation, int64_t
     phase(fmt::format("decode_{}_steps", times.size()), times.back(), tokens);
     return;
   }
-  phase("prefill", times.front(), static_cast<double>(prompt_len));
+  phase("prefill", times.front(), prompt_len);
   phase("generate", times.back(), tokens);
   if (times.size() == 1) return;
   phase("decode", times.back() - times.front(), tokens - 1);
@@ -196,6 +235,9 @@ void add_samples(Metrics& metrics, const SamplesEvent& samples) {
   values.reserve(samples.values.size());
   for (const double value : samples.values)
     values.push_back(ambiguous ? value : to_stored_unit(value, *samples.unit).amount);
+  if (find_metric(samples.metric) != nullptr &&
+      std::ranges::any_of(values, [](double value) { return value < 0; }))
+    throw input_error("{} cannot be below zero", samples.metric);
   append_samples(metrics, samples.metric, unit, values, samples.warmup);
 }
 

@@ -15,6 +15,7 @@ namespace nightbench {
 struct MetricDefinition {
   std::string name;
   std::string unit;
+  Better better{};
 };
 
 inline constexpr size_t kMaxSamples = 1'000'000;  // in one result
@@ -23,11 +24,15 @@ inline constexpr size_t kMaxMetrics = 1000;
 const std::vector<MetricDefinition>& known_metrics();
 const MetricDefinition* find_metric(std::string_view name);
 
-enum class Better { higher, lower };
-constexpr auto names_of(Better /*unused*/) { return spellings("higher", "lower"); }
-
-// Going by its unit and name. Nothing where those do not tell, as for a bare count.
+// As it is declared for the metric, or else for its unit. Nothing where neither is, as for a bare count.
 std::optional<Better> better_for(std::string_view metric, std::string_view unit);
+
+// Whether it is another tool's note on how its run went, such as `duration` or `completed`.
+bool describes_run(std::string_view metric, std::string_view unit);
+
+// A speed is a rate, and a latency a time that someone waits for. Either can be what a point is judged by.
+enum class MetricKind { speed, latency, other };
+MetricKind kind_of(std::string_view metric, std::string_view unit);
 
 // Each metric's figures: over its measured samples, except where another tool gave its own. `n` is 0 for one
 // that has only warm-ups.
@@ -39,7 +44,9 @@ std::optional<double> trial_value(const Result& result, const std::string& metri
 void check_metrics(const Result& result);
 
 // Both throw an input error for an event that makes no sense, or that passes a limit.
-void add_generation(Metrics& metrics, const GenerationEvent& generation, int64_t batch, int64_t prompt_len);
+// A rate is left out unless the numbers of tokens behind it are known.
+void add_generation(Metrics& metrics, const GenerationEvent& generation, std::optional<int64_t> batch,
+                    std::optional<int64_t> prompt_len);
 void add_samples(Metrics& metrics, const SamplesEvent& samples);
 
 }  // namespace nightbench

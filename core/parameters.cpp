@@ -133,6 +133,7 @@ Params with_defaults(Params params) {
 bool parameter_applies(std::string_view name, const Params& complete) {
   // What a command does with a parameter is its own affair.
   if (choice<EngineKind>(complete, "engine") == EngineKind::command) return true;
+  if (name.starts_with(kEnvironmentPrefix) && complete.contains("build")) return true;
   if (find_parameter(name) == nullptr) {
     const auto engine = choice<EngineKind>(complete, "engine");
     if (engine == EngineKind::llama_cpp) return !is_pytorch_option(name);

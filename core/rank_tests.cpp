@@ -132,14 +132,4 @@ std::vector<double> holm_adjusted(const std::vector<double>& p_values) {
   return adjusted;
 }
 
-size_t trials_to_reach(double level, bool paired) {
-  size_t trials = 0;
-  // 2^-n, or one over (2n choose n).
-  for (double least = 1; least > level;) {
-    const auto n = static_cast<double>(++trials);
-    least *= paired ? 0.5 : n / (2 * (2 * n - 1));
-  }
-  return trials;
-}
-
 }  // namespace nightbench

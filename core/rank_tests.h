@@ -41,7 +41,4 @@ class Shift {
 // Holm's adjustment for asking several questions at once. It holds however they depend on each other.
 std::vector<double> holm_adjusted(const std::vector<double>& p_values);
 
-// The fewest pairs, or trials on each side, with which a one-sided test can reach `level`.
-size_t trials_to_reach(double level, bool paired);
-
 }  // namespace nightbench

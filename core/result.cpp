@@ -8,7 +8,9 @@ namespace {
 
 SeriesId series_of(const Result& result) {
   if (result.job.hardware_class.empty()) return {};
-  Params params = canonical_params(result.params);
+  Params params = canonical_params(
+      identifying_params(result.params, result.setup.value_or(JobSetup{}).reported,
+                         result.hardware ? std::optional(result.hardware->cores) : std::nullopt));
   for (const char* name : {"model", "repo", "commit"}) params.erase(name);
   Json identity = {{"params", encode(params)}, {"hardware_class", result.job.hardware_class.text}};
   if (result.checkpoint) {
@@ -18,6 +20,20 @@ SeriesId series_of(const Result& result) {
   if (result.code.files_sha256) identity["files"] = *result.code.files_sha256;
   if (result.types.quantization) identity["quantization"] = *result.types.quantization;
   return {short_hash(canonical_json(identity))};
+}
+
+template <class T>
+void mask_texts(T& value) {
+  using json_detail::is_a;
+  if constexpr (std::is_same_v<T, std::string>) {
+    value = without_secrets(value);
+  } else if constexpr (is_a<T, std::optional>) {
+    if (value) mask_texts(*value);
+  } else if constexpr (is_a<T, std::map>) {
+    for (auto& entry : value) mask_texts(entry.second);
+  } else if constexpr (requires { T::fields(value, [](const char*, auto&) {}); }) {
+    T::fields(value, [](const char* /*key*/, auto& field) { mask_texts(field); });
+  }
 }
 
 }  // namespace
@@ -44,6 +60,9 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   Result result;
   result.job = job.identity;
   result.params = job.params;
+  // A default says nothing of what a command does.
+  if (job.stated)
+    std::erase_if(result.params, [&](const auto& entry) { return !job.stated->contains(entry.first); });
   result.status = status;
   result.error = std::move(error);
   // It follows from the file, which the engine has yet to read.
@@ -60,6 +79,49 @@ void identify(Result& result, const JobIdentity& job) {
   result.job = job;
   result.id = {short_hash("result " + job.id.text)};
   result.series_id = series_of(result);
+}
+
+Params identifying_params(Params params, const std::set<std::string>& reported,
+                          std::optional<int64_t> cores) {
+  for (const std::string& name : reported) params.erase(name);
+  if (const auto engine = params.find("engine");
+      cores && engine != params.end() && engine->second == Value("command"))
+    params.try_emplace("threads", *cores);
+  return params;
+}
+
+void note_reported(Result& result, const std::string& name, const Value& value) {
+  JobSetup& setup = result.setup ? *result.setup : result.setup.emplace();
+  const auto [recorded, is_new] = result.params.try_emplace(name, value);
+  if (is_new) setup.reported.insert(name);
+  if (recorded->second == value) return;
+  throw input_error("its output says that {} is {}, but {} {}", name, value.spelled(),
+                    setup.reported.contains(name) ? "also that it is" : "its sweep says",
+                    recorded->second.spelled());
+}
+
+void mask_secrets(Result& result) {
+  mask_texts(result.error);
+  mask_texts(result.disturbance);
+  mask_texts(result.code);
+  mask_texts(result.types);
+  mask_texts(result.model);
+  mask_texts(result.output);
+  mask_texts(result.setup);
+  for (DiscardedRun& run : result.discarded) mask_texts(run.reason);
+}
+
+StoredResult without_secrets(StoredResult stored) {
+  Result result = from_record(stored.record);
+  if (result.setup) return stored;
+  const std::string before = to_record(result);
+  // They may stand in its error and its log too.
+  result.params = with_secrets_masked(result.params, remember_secret);
+  if (result.origin) result.origin->metadata = with_secrets_masked(result.origin->metadata);
+  mask_secrets(result);
+  if (to_record(result) != before) stored.record = to_record(result);
+  stored.log = without_secrets(stored.log);
+  return stored;
 }
 
 std::optional<Precision> precision_of(const Result& result) {

@@ -81,6 +81,28 @@ struct Code {
   }
 };
 
+// What decides a figure besides the parameters, the commit and the hardware, as far as the agent can see it.
+struct JobSetup {
+  // Where the user's own code ran: the working folder within its repository, or outside any, from the name of
+  // the sweep file's folder on.
+  std::optional<std::string> folder;
+  std::map<std::string, std::string> programs;   // the SHA-256 of each that the commit does not account for
+  std::map<std::string, std::string> variables;  // inherited ones that change speed
+  std::set<std::string> reported;        // the parameters that the command told, and its sweep did not
+  std::vector<std::string> build_edits;  // tracked files that the build changed
+
+  static void fields(auto& self, auto&& field) {
+    field("folder", self.folder);
+    field("programs", self.programs);
+    field("variables", self.variables);
+    field("reported", self.reported);
+    field("build_edits", self.build_edits);
+  }
+};
+
+enum class Better { higher, lower };
+constexpr auto names_of(Better /*unused*/) { return spellings("higher", "lower"); }
+
 // The number formats that were really used.
 struct NumberTypes {
   std::optional<std::string> weights;
@@ -194,7 +216,9 @@ struct Result {
   std::map<std::string, MetricSummary> summaries;  // another tool's own figures, which stand as they are
   std::optional<Origin> origin;
   ResultId reproduces;
-  bool adaptive = false;  // its point's trials stopped when their interval was narrow
+  bool adaptive = false;                 // its point's trials stopped when their interval was narrow
+  std::optional<JobSetup> setup;         // none for an import, and in records from before it was noted
+  std::map<std::string, Better> better;  // by metric, where its engine declared that
 
   static void fields(auto& self, auto&& field) {
     field("record_version", self.record_version);
@@ -226,6 +250,8 @@ struct Result {
     field("origin", self.origin);
     field("reproduces", self.reproduces);
     field("adaptive", self.adaptive);
+    field("setup", self.setup);
+    field("better", self.better);
   }
 };
 
@@ -244,6 +270,18 @@ Result from_record(std::string_view record);
 Result result_for(const Job& job, Status status, std::optional<std::string> error);
 // Gives the result its job's identity, its own id and its series, whatever an agent put there.
 void identify(Result& result, const JobIdentity& job);
+
+// The parameters by which a result is known. What a command reported is left out, and its `threads` are the
+// slot's `cores` unless its sweep said otherwise.
+Params identifying_params(Params params, const std::set<std::string>& reported, std::optional<int64_t> cores);
+
+// Records a parameter that a command's output tells. Throws an input error if the sweep stated another value.
+void note_reported(Result& result, const std::string& name, const Value& value);
+
+// For showing a record that may be from before secrets were masked. Its hash stays that of what is stored.
+StoredResult without_secrets(StoredResult stored);
+// Of all its texts.
+void mask_secrets(Result& result);
 
 std::optional<Precision> precision_of(const Result& result);
 // The parameters that were chosen. An import has no defaults to leave out, so all of its own count.

@@ -69,4 +69,21 @@ std::optional<Interval> median_sequence(std::vector<double> values) {
   return Interval{values[below - 1], values[n - below]};
 }
 
+// For whole degrees of freedom the distribution is a finite series in the angle whose tangent is t over their
+// root.
+double student_tail(double t, size_t freedom) {
+  const double angle = std::atan(t / std::sqrt(static_cast<double>(freedom)));
+  const bool is_odd = freedom % 2 == 1;
+  double sum = 0;
+  double term = is_odd ? std::cos(angle) : 1;
+  for (size_t power = freedom % 2; power + 1 < freedom; power += 2) {
+    sum += term;
+    term *=
+        std::cos(angle) * std::cos(angle) * static_cast<double>(power + 1) / static_cast<double>(power + 2);
+  }
+  const double within =
+      is_odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
+  return std::clamp((1 - within) / 2, 0.0, 1.0);
+}
+
 }  // namespace nightbench

@@ -38,4 +38,7 @@ inline constexpr size_t kTrialsForSequence = 8;
 // when it was narrow. None below kTrialsForSequence values.
 std::optional<Interval> median_sequence(std::vector<double> values);
 
+// The chance that Student's t with so many degrees of freedom is above `t`.
+double student_tail(double t, size_t freedom);
+
 }  // namespace nightbench

@@ -9,7 +9,6 @@
 namespace nightbench {
 namespace {
 
-constexpr int kBundleVersion = 1;
 constexpr const char* kBundleFormat = "nightbench-bundle";
 
 std::string bundle_line(const Json& json) { return canonical_json(json) + "\n"; }
@@ -53,11 +52,12 @@ Bundle read_bundle(const std::vector<Document>& lines, const std::string& file) 
   if (lines.empty() || !is_bundle(lines.front().value))
     throw error_at({file}, "this is not a bundle; to check a database, name it with --db");
   const Json& manifest = lines.front().value;
-  if (member(manifest, "version") != kBundleVersion) {
+  if (member(manifest, "version") != 1 && member(manifest, "version") != kBundleVersion) {
     throw error_at({file}, "the bundle has version {}; upgrade nightbench to read it",
                    shorten(canonical_json(member(manifest, "version")), 20));
   }
   Bundle bundle;
+  bundle.version = manifest.at("version").get<int>();
   bundle.sha256 = sha256(bundle_line(manifest));
   with_context(file, [&] {
     bundle.filter = text_in(manifest, "filter").value_or("");

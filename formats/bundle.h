@@ -10,6 +10,8 @@
 
 namespace nightbench {
 
+inline constexpr int kBundleVersion = 2;
+
 struct Bundle {
   std::string filter;
   std::vector<std::string> metrics;  // that the table was asked for; none is all
@@ -19,6 +21,7 @@ struct Bundle {
 
   std::string sha256;               // of its first line: the one to cite
   std::vector<std::string> faults;  // where it is not what its manifest says
+  int version = kBundleVersion;
 };
 
 // The same results give the same bytes. Sets the bundle's hash.

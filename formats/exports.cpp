@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/digest.h"
 #include "core/json.h"
+#include "core/traits.h"
 
 namespace nightbench {
 
@@ -13,6 +15,9 @@ Params circumstances(const Result& result) {
   // Only a clean commit says that two sweeps measured the same code.
   const bool clean = result.code.commit && result.code.dirty == false;
   all["code"] = clean ? *result.code.commit : "sweep-" + result.job.sweep_id.text;
+  const Traits traits = traits_of(result);
+  if (traits.folder) all["folder"] = *traits.folder;
+  if (result.setup) all["environment"] = short_hash(to_json_text(traits.environment));
   return all;
 }
 
@@ -27,9 +32,18 @@ std::vector<std::string> differing_circumstances(const std::vector<Result>& resu
     }
     for (const auto& entry : chosen_params(result.params, result.source)) chosen.insert(entry.first);
   }
+  chosen.insert("folder");
   std::erase_if(chosen, [&](const std::string& name) {
     return !seen.contains(name) || (seen[name].first.size() == 1 && seen[name].second == results.size());
   });
+  // It goes with an engine or a commit, and is a circumstance of its own only where nothing else differs.
+  std::map<std::string, Value> environments;
+  for (const Result& result : results) {
+    Params rest = circumstances(result);
+    const auto own = rest.extract("environment");
+    if (own && environments.try_emplace(to_json_text(rest), own.mapped()).first->second != own.mapped())
+      chosen.insert("environment");
+  }
   return in_table_order(chosen);
 }
 

@@ -81,8 +81,8 @@ std::vector<Measurement> read_measurements(const std::vector<Document>& document
         if (result.status == Status::ok && result.metrics.empty() && result.summaries.empty())
           throw input_error("this {} entry has no measurement", format.name);
         result.origin->format = format.name;
-        const std::string content = sha256(
-            canonical_json({measurement.as_written.value_or(encode(result)), encode(measurement.time)}));
+        const std::string content = sha256(canonical_json(
+            {measurement.as_written.value_or(identifying_json(result)), encode(measurement.time)}));
         // Rows that agree in every digit are still two rows.
         result.origin->measurement = short_hash(fmt::format("{} {}", content, repeats[content]++));
         all.push_back(std::move(measurement));
@@ -143,6 +143,24 @@ ImportedFile read_own(const std::vector<Document>& documents, const std::string&
 }
 
 }  // namespace
+
+bool looks_like_results(std::string_view text) {
+  const auto has = [](std::string_view where, std::string_view part) {
+    return where.find(part) != std::string_view::npos;
+  };
+  constexpr auto kKeys =
+      spellings("\"avg_ts\"", "avg_ts,", "\"output_throughput\"", "_ttft_ms\"", "\"avg_latency\"",
+                "\"total_num_tokens\"", "\"real_time\"", "\"exit_codes\"");
+  return std::ranges::any_of(kKeys, [&](std::string_view key) { return has(text, key); }) ||
+         (has(text, " test |") && has(text, " t/s |"));
+}
+
+std::string import_without_secrets(std::string bytes, const std::string& file) {
+  const std::string text = decode_text(bytes, file);
+  // Our own records are hashed, so they stay as they are.
+  const bool is_own = text.find(R"("record_sha256":)") != std::string::npos;
+  return is_own || find_secrets(text).empty() ? std::move(bytes) : without_secrets(text);
+}
 
 ImportedFile read_import(std::string_view bytes, const std::string& file, const ImportSettings& settings) {
   if (bytes.size() > kMaxImportBytes)

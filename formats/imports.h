@@ -28,4 +28,10 @@ struct ImportedFile {
 ImportedFile read_import(std::string_view bytes, const std::string& file,
                          const ImportSettings& settings = {});
 
+// Whether it has what only results in one of the formats have, even if it cannot be read.
+bool looks_like_results(std::string_view text);
+
+// The same bytes, unless they have a secret to mask.
+std::string import_without_secrets(std::string bytes, const std::string& file);
+
 }  // namespace nightbench

@@ -101,6 +101,12 @@ void Measurement::fail(Status status, const std::string& reason) {
   result.error = reason;
 }
 
+Json identifying_json(const Result& result) {
+  Json json = encode(result);
+  for (const char* key : {"setup", "better"}) json.erase(key);
+  return json;
+}
+
 const Json& member(const Json& object, const std::string& key) {
   static const Json absent;
   if (!object.is_null()) json_detail::expect(object.is_object(), "an object", object);

@@ -33,6 +33,9 @@ struct Measurement {
   std::optional<Json> as_written;   // what identifies it, where the result depends on --unit
 };
 
+// What the id of an import is made from. It leaves out the keys that records have gained since.
+Json identifying_json(const Result& result);
+
 struct ReadContext {
   std::optional<std::string> unit;  // of bare times
   bool has_commit = false;          // the user supplies one

@@ -192,9 +192,12 @@ class JsonFinder {
         levels.push_back({take_line_number()});
       } else if (c == ',' && levels.back().numbered) {
         take_line_number();
-      } else if (c == '\n') {
-        ++line_;
-        if (!is_log_line(rest_of_line())) continue;
+      } else if (c == '\n' || (!levels.empty() && (c == '}' || c == ']'))) {
+        // A tool that ends a row with no line break has its next log line run into it.
+        line_ += static_cast<int>(c == '\n');
+        if (rest().empty() || std::isalpha(static_cast<unsigned char>(rest().front())) == 0 ||
+            !is_log_line(rest_of_line()))
+          continue;
         at_ += rest_of_line().size();
         notes_.insert("passed over log lines inside the data");
       }

@@ -11,20 +11,6 @@ std::string cell_text(const Cell& cell) { return cell.value ? cell.value->spelle
 
 std::string one_line(const std::string& heading) { return join(split(heading, '\n'), " "); }
 
-// Valid JSON may hold DEL and the C1 controls raw, and a terminal would obey those.
-std::string terminal_safe_json(const std::string& json) {
-  std::string out;
-  for (size_t at = 0; at < json.size(); ++at) {
-    const bool c1 = json[at] == '\xC2' && static_cast<unsigned char>(json[at + 1]) <= 0x9F;
-    if (c1 || json[at] == '\x7F') {
-      out += fmt::format("\\u{:04x}", static_cast<unsigned char>(json[c1 ? ++at : at]));
-    } else {
-      out += json[at];
-    }
-  }
-  return out;
-}
-
 std::string render_json(const Table& table) {
   std::vector<std::string> keys;
   for (const std::string& column : table.columns) {

@@ -64,6 +64,32 @@ void take_vllm_requests(const Json& run, Measurement& measurement) {
   }
 }
 
+// The figures are of the requests that succeeded, and a server that drops its load answers those quickly.
+void judge_failed_requests(const Json& run, Measurement& measurement, ReadContext& context) {
+  constexpr double kMostErrorRate = 0.01;
+  const auto errors = decoded<std::optional<std::vector<std::string>>>(member(run, "errors"))
+                          .value_or(std::vector<std::string>());
+  const auto listed = static_cast<double>(
+      std::ranges::count_if(errors, [](const std::string& error) { return !error.empty(); }));
+  const auto completed = number_in(run, "completed");
+  const double sent = std::max({number_in(run, "num_prompts").value_or(0),
+                                completed.value_or(0) + number_in(run, "failed").value_or(0),
+                                static_cast<double>(errors.size())});
+  const double failed =
+      std::max({sent - completed.value_or(sent), number_in(run, "failed").value_or(0), listed});
+  if (completed == 0) {
+    measurement.fail(Status::failed, "no request was completed");
+  } else if (failed > kMostErrorRate * sent) {
+    // Its id does not depend on this judgement.
+    std::erase_if(measurement.result.summaries, [](const auto& entry) { return !entry.second.central(); });
+    measurement.result.origin->format = "vllm-serve";
+    measurement.as_written = identifying_json(measurement.result);
+    measurement.fail(Status::failed, fmt::format("{} of {} requests failed", failed, sent));
+  } else if (failed > 0) {
+    context.notes.insert("some requests failed, and the figures are of the rest: see the metric completed");
+  }
+}
+
 std::vector<Measurement> read_vllm_serve(const Document& document, ReadContext& context) {
   static const Units figures = {{"duration", "s"},
                                 {"completed", ""},
@@ -88,10 +114,7 @@ std::vector<Measurement> read_vllm_serve(const Document& document, ReadContext& 
       take_vllm_setting(item.key(), item.value(), measurement);
   }
   take_vllm_requests(run, measurement);
-  if (const auto completed = number_in(run, "completed");
-      completed && completed < number_in(run, "num_prompts"))
-    context.notes.insert("some requests failed, and the figures are of the rest: see the metric completed");
-  if (number_in(run, "completed") == 0) measurement.fail(Status::failed, "no request was completed");
+  judge_failed_requests(run, measurement, context);
   return {measurement};
 }
 

@@ -90,16 +90,6 @@ Invitation Invitation::from_token(std::string_view token) {
   return invitation;
 }
 
-std::string without_tokens(std::string text) {
-  constexpr size_t kShortest = 40;  // so that a name such as nb1-a100 is left alone
-  for (size_t at = text.find(kTokenPrefix); at != std::string::npos; at = text.find(kTokenPrefix, at)) {
-    at += kTokenPrefix.size();
-    const size_t digits = std::min(text.find_first_not_of("0123456789abcdef", at), text.size()) - at;
-    if (digits >= kShortest) text.replace(at, digits, digits, '*');
-  }
-  return text;
-}
-
 void check_address(std::string_view address) {
   const size_t colon = address.rfind(':');
   const std::string_view host = address.substr(0, colon);

@@ -45,9 +45,6 @@ struct Invitation {
   static Invitation from_token(std::string_view token);
 };
 
-// The text with the digits of any token in it blotted out.
-std::string without_tokens(std::string text);
-
 // Throws an input error unless it is HOST:PORT, where an IPv6 host is in brackets.
 void check_address(std::string_view address);
 

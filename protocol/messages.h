@@ -109,10 +109,13 @@ struct Assign {
   static constexpr std::string_view kName = "assign";
   int slot = 0;
   Job job;
+  std::vector<Job>
+      partners{};  // the rest of its pair_on group, so that nothing is built or fetched in between
 
   static void fields(auto& self, auto&& field) {
     field("slot", self.slot);
     field("job", self.job);
+    field("partners", self.partners);
   }
 };
 
@@ -248,11 +251,13 @@ struct Retry {
   std::string sweep;
   std::set<Status> statuses;
   std::set<Flag> flags;
+  Secrets secrets{};  // of the sweep, which are forgotten when it ends
 
   static void fields(auto& self, auto&& field) {
     field("sweep", self.sweep);
     field("statuses", self.statuses);
     field("flags", self.flags);
+    field("secrets", self.secrets);
   }
 };
 

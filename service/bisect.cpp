@@ -91,7 +91,8 @@ class Bisector {
     for (const size_t commit : wanted) hashes.push_back(report_.commits[commit]);
     Submission submission = whole_.submission;
     submission.id = {random_hex(12)};
-    submission.sets = with_commits(request_.sets, hashes);
+    submission.sets.resize(request_.sets.size());  // those have their secrets masked
+    submission.sets = with_commits(submission.sets, hashes);
     submission.sets.push_back("name=" + report_.name);
     submission.ranges.clear();
     return {submission, plan_of(submission)};
@@ -144,7 +145,8 @@ class Bisector {
   double log_cost(const ResultRow& row) const {
     if (!row.metrics.contains(report_.metric)) return NAN;
     const MetricMedian& metric = row.metrics.at(report_.metric);
-    return (direction_of(report_.metric, metric.unit, request_.better) == Better::lower ? 1 : -1) *
+    return (direction_of(report_.metric, row.better(report_.metric), request_.better) == Better::lower ? 1
+                                                                                                       : -1) *
            std::log(metric.median);
   }
 

@@ -73,19 +73,15 @@ std::string lead_text(const Brief& brief, const Best& best, const std::vector<st
   const Lead lead = lead_of(brief, best);
   if (!lead.factor) return "Next is " + other;
   std::string factor = fmt::format("{:.3f}x", *lead.factor);
-  if (!lead.interval)
-    return fmt::format("{} ahead of {}, from too few trials for an interval", factor, other);
-  factor += fmt::format(" [{:.3f}, {:.3f}]", lead.interval->low, lead.interval->high);
-  switch (best.lead->verdict(kDefaultMargin)) {
-    case Verdict::faster: return factor + " ahead of " + other;
-    case Verdict::same: return "Level with " + other + ": " + factor;
-    default: return "Not clearly ahead of " + other + ": " + factor;
-  }
+  if (lead.interval) factor += fmt::format(" [{:.3f}, {:.3f}]", lead.interval->low, lead.interval->high);
+  return best.doubt ? fmt::format("Next is {}; the ratio is {}", other, factor)
+                    : factor + " ahead of " + other;
 }
 
 std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   const PointSummary& point = brief.points[best.point];
   std::vector<std::string> caveats;
+  if (best.doubt && best.runner_up) caveats.push_back("It is no winner: " + *best.doubt);
   std::vector<std::string> work;
   for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
                            "budget", "n_prompt", "n_gen", "n_depth", "benchmark"}) {
@@ -139,8 +135,10 @@ std::vector<std::string> brief_lines(const Brief& brief) {
   for (const Best& best : brief.best) {
     if (!best.runner_up && brief.best.size() == 1) continue;
     const PointSummary& point = brief.points[best.point];
-    lines.push_back(fmt::format("Best by {} on {}:", brief.metric, hardware_label(point.example)));
-    lines.push_back(fmt::format("  {}: {}", labels[best.point], figure_text(point.figures.at(brief.metric))));
+    lines.push_back(fmt::format("{} by {} on {}:", best.doubt ? "No winner" : "Best", brief.metric,
+                                hardware_label(point.example)));
+    lines.push_back(fmt::format("  {}{}: {}", best.doubt ? "first is " : "", labels[best.point],
+                                figure_text(point.figures.at(brief.metric))));
     if (best.runner_up) lines.push_back("  " + lead_text(brief, best, labels));
     for (const std::string& caveat : caveats_on(brief, best)) lines.push_back("  " + caveat);
   }
@@ -160,19 +158,28 @@ Table brief_for_programs(const Brief& brief) {
     if (const auto found = brief.points[index].figures.find(brief.metric);
         found != brief.points[index].figures.end()) {
       const Figure& figure = found->second;
-      json.update({{"unit", figure.unit}, {"median", figure.median}, {"trials", figure.trials}});
+      json.update({{"unit", figure.unit},
+                   {"median", figure.median},
+                   {"trials", figure.trials},
+                   {"median_with_discarded", encode(figure.with_discarded)}});
       add_interval(json, "", figure.interval);
     }
     return json;
   };
   Json best = Json::array();
+  Json undecided = Json::array();
   for (const Best& winner : brief.best) {
-    Json& entry = best.emplace_back(point(winner.point));
+    Json& entry = (winner.doubt ? undecided : best).emplace_back(point(winner.point));
+    if (winner.doubt) entry["doubt"] = *winner.doubt;
     const Lead lead = lead_of(brief, winner);
     entry["runner_up"] = winner.runner_up ? point(*winner.runner_up) : Json();
     entry["lead"] = encode(lead.factor);
     add_interval(entry, "lead_", lead.interval);
-    entry["verdict"] = winner.lead ? encode(winner.lead->verdict(kDefaultMargin)) : Json();
+    const bool is_level = winner.lead && winner.lead->verdict(kDefaultMargin) == Verdict::same;
+    entry["verdict"] = !winner.lead ? Json()
+                                    : encode(!winner.doubt ? Verdict::faster
+                                             : is_level    ? Verdict::same
+                                                           : Verdict::inconclusive);
   }
   Json since;
   if (const auto& last = brief.since) {
@@ -192,10 +199,11 @@ Table brief_for_programs(const Brief& brief) {
     for (const size_t index : last->broken) since["broken"].push_back(point(index));
     for (const size_t index : last->mended) since["mended"].push_back(point(index));
   }
-  return {{"whole", "metric", "best", "since", "failures", "flags", "troubles_are_whole"},
+  return {{"whole", "metric", "best", "undecided", "since", "failures", "flags", "troubles_are_whole"},
           {{brief.whole, Cell::text(brief.metric), Cell::nested(canonical_json(best)),
-            Cell::nested(canonical_json(since)), Cell::nested(to_json_text(brief.failures)),
-            Cell::nested(to_json_text(brief.flags)), brief.troubles_are_whole}}};
+            Cell::nested(canonical_json(undecided)), Cell::nested(canonical_json(since)),
+            Cell::nested(to_json_text(brief.failures)), Cell::nested(to_json_text(brief.flags)),
+            brief.troubles_are_whole}}};
 }
 
 }  // namespace nightbench

@@ -7,8 +7,8 @@
 
 namespace nightbench {
 
-// "1.120x [1.083, 1.152] ahead of batch=4", or that it is not clearly so. `labels` are by point. Empty with
-// no runner-up.
+// "1.120x [1.083, 1.152] ahead of batch=4", or which is next where there is no winner. `labels` are by point.
+// Empty with no runner-up.
 std::string lead_text(const Brief& brief, const Best& best, const std::vector<std::string>& labels);
 // What a reader must know before quoting the winner.
 std::vector<std::string> caveats_on(const Brief& brief, const Best& best);

@@ -11,17 +11,27 @@
 #include "storage/database.h"
 #include "storage/records.h"
 #include "storage/sweeps.h"
+#include "sweeps/masking.h"
 
 namespace nightbench {
 namespace {
 
-// Bundles of version 1 are checked against this, so what it gives for given records must not change.
-std::vector<Json> frozen_table(const std::vector<StoredResult>& results,
-                               const std::vector<std::string>& metrics) {
-  Sqlite database = database_of(results);
+// Bundles are checked against this, so what it gives for a version and its records must not change.
+std::vector<Json> frozen_table(const Bundle& bundle) {
+  const std::vector<std::string>& metrics = bundle.metrics;
+  Sqlite database = database_of(bundle.results);
+  std::vector<ResultRow> rows = select_results(database, "");
+  // As they are stored, whatever is taken for a secret today.
+  for (ResultRow& row : rows) row.params = whole_result(database, row).params;
   std::vector<Json> table;
-  for (const PointSummary& point : summarize_points(select_results(database, ""))) {
+  for (const PointSummary& point :
+       summarize_points(std::move(rows), bundle.version == 1 ? Pooling::by_series_and_commit
+                                                             : Pooling::by_all_that_is_recorded)) {
     Json row = {{"params", encode(point.example.params)}, {"flags", point.flags}, {"results", Json::array()}};
+    if (bundle.version > 1)
+      row.update({{"folder", encode(point.example.traits.folder)},
+                  {"environment", point.example.traits.environment},
+                  {"discarded", point.discarded}});
     for (const char* column :
          {"series_id", "hardware_class", "checkpoint_sha256", "code_commit", "code_dirty"})
       row[column] =
@@ -52,6 +62,17 @@ bool is_same_row(Json stored, Json computed) {
 
 }  // namespace
 
+void refuse_if_secret(const StoredResult& stored) {
+  if (const StoredResult masked = without_secrets(stored);
+      masked.record != stored.record || masked.log != stored.log) {
+    const Result result = from_record(stored.record);
+    throw input_error(
+        "result {} has a secret in its {}, which an earlier release stored; leave it out with the filter "
+        "'sweep_id != {}', or run its sweep again",
+        result.id.text, masked.record != stored.record ? "record" : "log", result.job.sweep_id.text);
+  }
+}
+
 Sqlite database_of(const std::vector<StoredResult>& results) {
   Sqlite database = scratch_database();
   {
@@ -80,8 +101,10 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
     if (sha256(stored.record) != stored.record_sha256)
       throw environment_error("result {} has been edited; nightbench verify says more",
                               row.text("result_id"));
+    refuse_if_secret(stored);
     if (!sweeps.insert(row.text("sweep_id")).second) continue;
-    if (const auto sweep = load_submission(database, {row.text("sweep_id")})) {
+    if (auto sweep = load_submission(database, {row.text("sweep_id")})) {
+      mask_secrets(*sweep);
       bundle.sweeps.push_back({{"sweep_id", sweep->id.text},
                                {"file", Path(sweep->file).filename()},
                                {"text", sweep->text},
@@ -89,7 +112,7 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
     }
   }
   if (bundle.results.empty()) throw input_error("no result matches");
-  bundle.table = frozen_table(bundle.results, metrics);
+  bundle.table = frozen_table(bundle);
   std::string text = write_bundle(bundle);
   check_size(text.size());
   return {std::move(text), bundle.sha256, bundle.results.size(), bundle.table.size()};
@@ -120,7 +143,7 @@ BundleCheck check_bundle(const Path& file) {
       check.faults.push_back(fmt::format("result {} is there twice", result.id.text));
   }
   if (!check.faults.empty()) return check;
-  const std::vector<Json> table = frozen_table(bundle.results, bundle.metrics);
+  const std::vector<Json> table = frozen_table(bundle);
   const auto [stored, computed] = std::ranges::mismatch(bundle.table, table, is_same_row);
   if (stored != bundle.table.end() || computed != table.end()) {
     check.faults.push_back(fmt::format(

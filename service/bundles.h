@@ -36,4 +36,8 @@ BundleCheck check_bundle(const Path& file);
 // A database in memory that holds just these.
 Sqlite database_of(const std::vector<StoredResult>& results);
 
+// Throws an input error for a record or a log, from before secrets were masked, that has one. Its hash would
+// not survive a mask.
+void refuse_if_secret(const StoredResult& stored);
+
 }  // namespace nightbench

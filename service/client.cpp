@@ -76,7 +76,11 @@ void Client::require_coordinator() {
 void Client::prepare(const Submission& submission) {
   if (database_ && !database_->coordinator_is_up()) return;
   try {
-    Requester(target_, 1).ask<message::Done>(message::Prepare{submission});
+    Requester(target_, 1)
+        .ask<message::Done>(message::Prepare{{.id = submission.id,
+                                              .file = submission.file,
+                                              .text = submission.text,
+                                              .sets = submission.sets}});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an earlier release refuses it
   }
 }

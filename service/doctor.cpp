@@ -30,7 +30,7 @@ Finding examine_limits(const Path& file) {
   const auto limits = known_limits(file);
   if (!limits)
     return {"limits", Health::ok,
-            "not measured yet; the first native job that has the device to itself does that"};
+            "not measured on a quiet machine yet; the first native job that has it to itself does that"};
   return {"limits", Health::ok,
           fmt::format("{:.1f} GB/s read, {:.1f} GFLOP/s; to have them measured again, delete {}",
                       limits->bytes_a_second / 1e9, limits->operations_a_second / 1e9, file.native())};

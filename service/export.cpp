@@ -2,10 +2,12 @@
 
 #include "analysis/filter.h"
 #include "analysis/summary.h"
+#include "core/json.h"
 #include "core/metrics.h"
 #include "formats/exports.h"
 #include "formats/jsonl.h"
 #include "formats/table.h"
+#include "service/bundles.h"
 
 namespace nightbench {
 namespace {
@@ -67,7 +69,7 @@ std::vector<Result> typical_trials(Sqlite& database, const std::vector<ResultRow
     if (point.typical.empty()) {
       ++without;
     } else {
-      trials.push_back(from_record(require_result(database, point.typical.text).record));
+      trials.push_back(from_record(without_secrets(require_result(database, point.typical.text)).record));
     }
   }
   if (trials.empty()) throw input_error("none of the matching results ended ok");
@@ -90,20 +92,23 @@ void export_results(Sqlite& database, const std::string& filter, ExportFormat fo
   bool any = false;
   wanted.for_each(database, [&](const ResultRow& row) {
     any = true;
+    if (format == ExportFormat::jsonl && !row.traits.has_setup)
+      refuse_if_secret(stored_result(database, row));
     for (const auto& entry : row.params) parameters.insert(entry.first);
   });
   if (!any) throw input_error("no result matches");
   const auto trials = [&] { return typical_trials(database, wanted.select(database), notice); };
   switch (format) {
     case ExportFormat::jsonl:
-      wanted.for_each(database,
-                      [&](const ResultRow& row) { write(jsonl_line(stored_result(database, row))); });
+      wanted.for_each(database, [&](const ResultRow& row) {
+        write(terminal_safe_json(jsonl_line(stored_result(database, row))));
+      });
       break;
     case ExportFormat::csv: write_csv(database, wanted, parameters, write); break;
-    case ExportFormat::steps_json: write(steps_json(trials())); break;
-    case ExportFormat::steps_ms_json: write(steps_ms_json(trials())); break;
-    case ExportFormat::optimum_benchmark: write(optimum_benchmark_json(trials())); break;
-    case ExportFormat::policy_json: write(policy_json(trials())); break;
+    case ExportFormat::steps_json: write(terminal_safe_json(steps_json(trials()))); break;
+    case ExportFormat::steps_ms_json: write(terminal_safe_json(steps_ms_json(trials()))); break;
+    case ExportFormat::optimum_benchmark: write(terminal_safe_json(optimum_benchmark_json(trials()))); break;
+    case ExportFormat::policy_json: write(terminal_safe_json(policy_json(trials()))); break;
   }
 }
 

@@ -8,7 +8,7 @@ namespace nightbench {
 namespace {
 
 std::string ending_json(const SweepProgress& sweep) {
-  return canonical_json(
+  return terminal_safe_json(canonical_json(
       {{"version", 1},
        {"event", "sweep_finished"},
        {"sweep_id", sweep.id.text},
@@ -19,7 +19,7 @@ std::string ending_json(const SweepProgress& sweep) {
        {"statuses", sweep.ended},
        {"submitted_at", sweep.submitted_at},
        {"finished_at", encode(sweep.finished_at)},
-       {"text", fmt::format("Sweep {} ({}) finished: {}.", sweep.id.text, sweep.name, sweep.outcome())}});
+       {"text", fmt::format("Sweep {} ({}) finished: {}.", sweep.id.text, sweep.name, sweep.outcome())}}));
 }
 
 void run_hook_command(const std::string& line, const SweepProgress& sweep, const Path& database,

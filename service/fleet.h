@@ -34,6 +34,7 @@ struct FleetAgentOptions {
   std::set<std::string> tags;
   int slots = 1;
   bool allow_commands = false;
+  std::set<std::string> secrets;
   Tools tools;
   std::optional<Seconds> idle_for;  // after which it exits
   std::optional<Seconds> time_limit;

@@ -32,7 +32,7 @@ std::string step_label(const History& history, size_t index) {
 
 std::string change_text(const History& history, const History::Change& change) {
   const ChangePoint& at = change.at;
-  const auto better = better_for(history.metric, history.unit);
+  const auto better = history.steps.back().point.figures.at(history.metric).better;
   const auto list = [](const std::vector<Difference>& changed) {
     std::vector<std::string> texts;
     for (const Difference& difference : changed) texts.push_back(difference.text());

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "agent/agent.h"
+#include "agent/engine_run.h"
+#include "agent/git.h"
 #include "agent/probe.h"
+#include "agent/speed_variables.h"
 #include "agent/spool.h"
 #include "checkpoints/hashing.h"
 #include "coordinator/server.h"
@@ -44,6 +47,62 @@ std::string run_key(const SweepRequest& request, const AgentProfile& profile) {
                                 request.submission.folder, classes, measured_code(request)}));
 }
 
+// What the key cannot hold, since a command may only make its program once it runs.
+std::map<std::string, std::string> code_in_use(const SweepRequest& request) {
+  const Plan& plan = *request.plan;
+  const Wakeup never;
+  const Path folder = request.submission.folder;
+  std::map<std::string, std::string> code;
+  std::set<std::string> seen;
+  constexpr size_t kMostPointsRead = 1000;
+  for (size_t point = 0; point < std::min(plan.size(), kMostPointsRead); ++point) {
+    const Params params = plan.params(point);
+    const std::string engine = param(params, "engine").text();
+    code.try_emplace("variables of " + engine, to_json_text(speed_variables(params)));
+    const bool runs_in_place = (engine == "command" || params.contains("entry")) &&
+                               !params.contains("repo") && !request.submission.shipped;
+    if (!runs_in_place) continue;
+    const EngineSite site{
+        .folder = folder / fill_placeholders(plan.definition().workspace.workdir.value_or(""), params),
+        .scratch = folder,
+        .cancel = never};
+    Launch launch = site.launch_of({.params = params});
+    constexpr size_t kMostCommandsRead = 16;
+    if (seen.size() == kMostCommandsRead ||
+        !seen.insert(to_json_text(launch.arguments) + launch.entry.value_or("") + launch.folder.native())
+             .second)
+      continue;
+    const WorkingCopy copy = working_copy_of(launch.folder, never);
+    launch.root = copy.top.empty() ? std::filesystem::weakly_canonical(launch.folder) : copy.top;
+    code["commit"] = copy.commit.value_or("");
+    std::string edits;
+    for (const Path& file : copy.edited) {
+      if (is_source_file(file)) edits += file.native() + try_read_file(file).value_or("");
+    }
+    code["edits"] = sha256(edits);
+    for (const Path& program : files_reached(launch, never).programs)
+      code["program " + repair_utf8(program.native())] = FileHashes(cache_folder()).hash(program).sha256;
+  }
+  return code;
+}
+
+bool has_changed(const std::map<std::string, std::string>& before,
+                 const std::map<std::string, std::string>& now) {
+  return std::ranges::any_of(before, [&](const auto& entry) {
+    return !now.contains(entry.first) || now.at(entry.first) != entry.second;
+  });
+}
+
+std::set<std::string> secrets_to_allow(const SweepDefinition& sweep) {
+  for (const std::string& name : sweep.secrets) {
+    const auto value = environment_variable(name.c_str());
+    if (!value)
+      throw input_error("{} lists {} under secrets, and that variable is not set", sweep.file, name);
+    remember_secret(*value);
+  }
+  return sweep.secrets;
+}
+
 }  // namespace
 
 LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& options, const Notice& notice)
@@ -51,7 +110,12 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
   AgentSettings settings{
       probe_machine(options.slots), database_.socket(), {cache_folder(), options.cache_limit}, notice,
       [](const std::string&) {},    options.tools};
+  settings.profile.secrets = secrets_to_allow(request.plan->definition());
+  // They go to the agent directly, so that no coordinator has to keep them.
+  for (auto& [name, value] : request.submission.secrets)
+    settings.written_secrets[name] = std::exchange(value, "");
   const std::string key = run_key(request, settings.profile);
+  request.submission.code = code_in_use(request);
   start_coordinator(request, notice);
   choose_sweep(request, key, options.fresh, notice);
   state_ = StateFolder::try_open(agent_folder(database_, sweep_));
@@ -75,11 +139,12 @@ void LocalRun::choose_sweep(const SweepRequest& request, const std::string& key,
   sweep_ = submission.id;
   if (submission.run_key && submission.run_key != key)
     notice(
-        "warning: the code or the machine has changed since the sweep's other results, with which these will "
-        "be pooled");
+        "warning: the code or the machine has changed since the sweep's other results, so these may be "
+        "listed apart from them");
   if (submission.run_key || fresh) return;
   Sqlite reader = open_reader(database_);
-  if (const auto unfinished = unfinished_run(reader, key)) {
+  if (const auto unfinished = unfinished_run(reader, key);
+      unfinished && !has_changed(load_submission(reader, *unfinished).value().code, submission.code)) {
     sweep_ = *unfinished;
     resumed_ = true;
     return;

@@ -13,6 +13,7 @@
 #include "service/bundles.h"
 #include "service/sources.h"
 #include "storage/sweeps.h"
+#include "sweeps/masking.h"
 
 namespace nightbench {
 namespace {
@@ -74,6 +75,11 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
                               int trials) {
   const std::string& hardware = original.job.hardware_class.text;
   Params params = canonical_params(original.params);
+  // A command has only those recorded that were stated, or that it reported and will report again.
+  if (choice<EngineKind>(with_defaults(params), "engine") == EngineKind::command && original.setup) {
+    params = original.params;
+    for (const std::string& name : original.setup->reported) params.erase(name);
+  }
   if (params.contains("repo") && original.code.commit) params["commit"] = *original.code.commit;
   Json sweep = {{"name", "reproduce-" + original.id.text},
                 {"params", encode(params)},
@@ -91,11 +97,29 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   if (submission) {
     const SweepDefinition earlier = parse_sweep(submission->text, submission->file, submission->sets);
     sweep.update({{"timeout", earlier.timeout}, {"build_timeout", earlier.workspace.build_timeout}});
+    if (!earlier.secrets.empty()) sweep["secrets"] = earlier.secrets;
     if (!earlier.files.empty()) sweep["files"] = earlier.files;
     if (earlier.workspace.workdir) sweep["workdir"] = *earlier.workspace.workdir;
     if (earlier.workspace.results) sweep["results"] = *earlier.workspace.results;
   }
   return sweep.dump(2) + "\n";
+}
+
+void recall_secrets(Submission& again, const std::optional<Submission>& earlier) {
+  if (!earlier) {
+    if (again.secrets.empty() && again.text.find(kMask) != std::string::npos)
+      throw input_error(
+          "its job had a secret, which is not stored; run its sweep file with the secret in place of {}",
+          kMask);
+    return;
+  }
+  const Secrets written = secrets_still_in_file(*earlier);
+  for (const auto& entry : earlier->secrets) {
+    if (!written.contains(entry.first))
+      throw input_error("its job had a secret in {}, which is not stored, and is not in {}",
+                        secret_label(entry.first), earlier->file);
+    again.secrets[entry.first] = written.at(entry.first);
+  }
 }
 
 // The very files that were shipped, if the cache still has them; else those that are in their place now.
@@ -108,7 +132,7 @@ void pin_own_code(SweepRequest& request, const Result& original, const std::opti
     again.shipped_commit = earlier->shipped_commit;
     again.shipped_dirty = earlier->shipped_dirty;
   }
-  pin_sources(request, notice);
+  pin_sources(request);
   if (original.code.files_sha256 &&
       (!again.shipped || again.shipped->checkpoint->sha256 != original.code.files_sha256))
     throw input_error("the files that its sweep shipped have changed, or are not here");
@@ -166,7 +190,10 @@ Reproduction plan_reproduction(Client& client, const Result& original, const Rep
                    .file = "the job of result " + original.id.text,
                    .folder = submission ? submission->folder : std::filesystem::current_path().native(),
                    .text = reproducing_sweep(original, submission, options.trials),
-                   .reproduces = original.id};
+                   .reproduces = original.id,
+                   .place = submission ? submission->place : std::nullopt};
+  mask_secrets(again);
+  recall_secrets(again, submission);
   if (original.params.contains("model"))
     again.models[param(original.params, "model").text()] =
         find_weights(original, submission, options, notice, progress);
@@ -213,7 +240,7 @@ ReproductionReport report_reproduction(Client& client, const Result& original, c
     if (!now.figures.contains(metric)) continue;
     report.metric = metric;
     report.speed.emplace(trials_of(old, metric), trials_of(now, metric),
-                         better_for(metric, old.figures.at(metric).unit).value());
+                         old.figures.at(metric).better.value());
     break;
   }
   return report;

@@ -11,15 +11,19 @@ namespace nightbench {
 namespace {
 
 // Its standard output.
-std::string run_sbatch(const std::vector<std::string>& command, const std::string& script) {
+std::string run_sbatch(const std::vector<std::string>& command, const std::string& script,
+                       const std::set<std::string>& secrets) {
   if (!can_run("sbatch"))
     throw environment_error("there is no sbatch on the PATH; run this on a node that can submit to Slurm");
   const ScratchFolder scratch;
   write_file(scratch.path() / "script", script);
   const Wakeup never;
+  std::map<std::string, std::string> environment;
+  for (const std::string& name : secrets) environment[name] = environment_variable(name.c_str()).value_or("");
   const ProcessOutcome outcome = run_process({.arguments = with_output_to(scratch.path() / "output", command),
                                               .folder = std::filesystem::current_path(),
                                               .input = scratch.path() / "script",
+                                              .environment = environment,
                                               .timeout = 300},
                                              never);
   if (outcome.report.ending == SupervisorReport::Ending::timed_out)
@@ -62,13 +66,13 @@ std::string AgentArray::script(const std::string& token) const {
 void AgentArray::check() const {
   std::vector<std::string> command = sbatch_command();
   command.emplace_back("--test-only");
-  run_sbatch(command, script(""));
+  run_sbatch(command, script(""), secrets);
 }
 
 std::string AgentArray::submit(const std::string& token) const {
   make_folders(log_folder);
   // Its last line is "ID" or "ID;CLUSTER". A site's plugin may print others first.
-  const std::string said = run_sbatch(sbatch_command(), script(token));
+  const std::string said = run_sbatch(sbatch_command(), script(token), secrets);
   return split(split(trim(said), '\n').back(), ';').front();
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "core/clock.h"
 #include "core/files.h"
 
@@ -21,6 +22,8 @@ struct AgentArray {
   std::vector<std::string> sbatch_options;  // the user's own, which win
   std::vector<std::string> agent_options;
   Path log_folder;
+
+  std::set<std::string> secrets{};  // variables that Slurm is to hand on to the agents
 
   std::vector<std::string> sbatch_command() const;
   // It holds the token, which so is on no command line and in no environment.

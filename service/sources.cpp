@@ -11,6 +11,7 @@
 #include "core/folders.h"
 #include "core/json.h"
 #include "core/units.h"
+#include "service/source_pack.h"
 #include "sweeps/commit_ranges.h"
 
 namespace nightbench {
@@ -27,18 +28,22 @@ Path repository_folder(const std::string& repo, const Path& folder) {
       folder / (repo.starts_with("~/") ? home_folder() / repo.substr(2) : Path(repo)));
 }
 
+std::string with_password(const std::string& repo, const Submission& submission) {
+  return param(with_secrets_revealed({{"repo", repo}}, submission.secrets), "repo").text();
+}
+
 class Repository {
  public:
-  Repository(const std::string& repo, const Path& sweep_folder, const Notice& notice)
-      : folder_(repository_folder(repo, sweep_folder)), git_(folder_, stop_), notice_(notice) {
+  Repository(const std::string& repo, const Submission& submission, const Notice& notice)
+      : folder_(repository_folder(repo, submission.folder)), git_(folder_, stop_), notice_(notice) {
     if (is_url(repo)) {
       notice("Fetching " + repo);
       make_folders(folder_);
       const Descriptor alone = lock_file(folder_.native() + ".lock");
       git_.run({"init", "--quiet", "--bare"});
-      git_.run({"fetch", "--quiet", "--prune", "--tags", "--force", "--", repo,
-                "+HEAD:refs/remotes/origin/HEAD", "+refs/heads/*:refs/heads/*",
-                "+refs/heads/*:refs/remotes/origin/*"});
+      git_.run({"fetch", "--quiet", "--prune", "--tags", "--force", "--no-write-fetch-head", "--",
+                with_password(repo, submission), "+HEAD:refs/remotes/origin/HEAD",
+                "+refs/heads/*:refs/heads/*", "+refs/heads/*:refs/remotes/origin/*"});
       git_.run({"update-ref", "--no-deref", "HEAD", "refs/remotes/origin/HEAD"});
       return;
     }
@@ -140,22 +145,24 @@ PinnedModel keep_payload(const std::string& key, const std::string& name,
   return {file, identify_checkpoint(file, FileHashes(cache_folder())), std::nullopt};
 }
 
-// The commits' trees, without their history.
-PinnedModel pack_commits(const Path& folder, const PinnedSource& source, const Notice& notice) {
-  std::set<std::string> hashes;
-  for (const auto& entry : source.commits) hashes.insert(entry.second.hash);
-  const std::string listed = join({hashes.begin(), hashes.end()}, "\n") + "\n";
-  const Wakeup never;
-  const Git git(folder, never);
-  if (git.try_run({"cat-file", "-e", *hashes.begin() + ":.gitmodules"}))
-    notice(
-        "warning: submodules are not sent to agents; a step of build can fetch them, with git submodule "
-        "update --init");
-  return keep_payload(sha256("pack " + listed), "source.pack", [&](const Path& file) {
-    git.run_into(file, {"pack-objects", "--quiet", "--stdout"},
-                 git.run({"rev-list", "--objects", "--no-walk", "--stdin"}, listed) + "\n");
-    sync_file(open_file(file, O_RDONLY), file);
-  });
+bool mentions(const Plan& plan, const std::string& word) {
+  constexpr size_t kMostPointsRead = 1000;
+  for (size_t point = 0; point < std::min(plan.size(), kMostPointsRead); ++point) {
+    const Params params = plan.params(point);
+    if (params.contains("build") && param(params, "build").spelled().find(word) != std::string::npos)
+      return true;
+  }
+  return false;
+}
+
+void pack_commits(const std::string& repo, const SweepRequest& request, PinnedSource& source) {
+  std::set<std::string> commits;
+  for (const auto& entry : source.commits) commits.insert(entry.second.hash);
+  const SourcePack pack({repository_folder(repo, request.submission.folder), commits,
+                         is_url(repo) ? std::optional(with_password(repo, request.submission)) : std::nullopt,
+                         mentions(*request.plan, "submodule"), mentions(*request.plan, "lfs")});
+  source.manifest = pack.manifest();
+  source.pack = keep_payload(pack.key(), "source.pack", [&](const Path& file) { pack.write(file); });
 }
 
 void pin_shipped_files(Submission& submission, const std::vector<std::string>& entries) {
@@ -183,7 +190,7 @@ void resolve_revisions(SweepRequest& request, const Notice& notice) {
   for (const auto& entry : plan->revisions()) {
     const std::string& repo = entry.first;
     const auto repository = with_context(fmt::format("{}: repo {}", place_of("repo"), repo), [&] {
-      return std::make_unique<Repository>(repo, submission.folder, notice);
+      return std::make_unique<Repository>(repo, submission, notice);
     });
     PinnedSource& source = submission.sources[repo];
     source.sweep_folder = repository->place_of(submission.folder);
@@ -204,10 +211,11 @@ void resolve_revisions(SweepRequest& request, const Notice& notice) {
   if (!submission.ranges.empty()) request.plan = expanded_plan(submission);
 }
 
-void pin_sources(SweepRequest& request, const Notice& notice) {
+void pin_sources(SweepRequest& request) {
   Submission& submission = request.submission;
-  for (auto& [repo, source] : submission.sources)
-    source.pack = pack_commits(repository_folder(repo, submission.folder), source, notice);
+  for (auto& entry : submission.sources)
+    with_context(submission.file + ": repo " + entry.first,
+                 [&] { pack_commits(entry.first, request, entry.second); });
   if (const std::vector<std::string>& entries = request.plan->definition().files;
       !entries.empty() && !submission.shipped)
     with_context(submission.file + ": files", [&] { pin_shipped_files(submission, entries); });

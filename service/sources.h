@@ -12,6 +12,6 @@ namespace nightbench {
 void resolve_revisions(SweepRequest& request, const Notice& notice);
 
 // Packs what has been resolved, and the files to ship.
-void pin_sources(SweepRequest& request, const Notice& notice);
+void pin_sources(SweepRequest& request);
 
 }  // namespace nightbench

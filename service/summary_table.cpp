@@ -19,7 +19,28 @@ struct Context {
 std::vector<Context> row_contexts() {
   return {{"hardware", [](const ResultRow& row) { return row.text("hardware_class"); }},
           {"checkpoint", [](const ResultRow& row) { return row.text("checkpoint_sha256").substr(0, 12); }},
-          {"commit", commit_text}};
+          {"commit", commit_text},
+          {"folder", [](const ResultRow& row) { return row.traits.folder.value_or(""); }}};
+}
+
+// One for each part of the environment that any of the points has.
+std::vector<Context> environment_contexts(const std::vector<PointSummary>& points) {
+  std::set<std::string> names;
+  for (const PointSummary& point : points) {
+    for (const auto& entry : point.example.traits.environment) names.insert(entry.first);
+  }
+  std::vector<Context> contexts;
+  for (const std::string& name : names) {
+    contexts.push_back({name.starts_with("variable ") ? name.substr(name.find(' ') + 1) : name,
+                        [name](const ResultRow& row) {
+                          const auto found = row.traits.environment.find(name);
+                          return found != row.traits.environment.end()
+                                     ? shorten(abbreviated(without_secrets(found->second)), 40)
+                                 : name.starts_with("variable ") && row.traits.has_setup ? "unset"
+                                                                                         : "unknown";
+                        }});
+  }
+  return contexts;
 }
 
 std::set<std::string> distinct_texts(const std::vector<PointSummary>& points, const Context& context) {
@@ -35,13 +56,14 @@ void add_column(Table& table, const std::string& heading, const std::vector<Poin
   for (size_t i = 0; i < points.size(); ++i) table.rows[i].push_back(cell(points[i]));
 }
 
-bool has_twin_rows(const Table& table) {
+size_t twin_rows(const Table& table) {
   std::set<std::string> seen;
-  return std::ranges::any_of(table.rows, [&](const std::vector<Cell>& row) {
+  for (const std::vector<Cell>& row : table.rows) {
     std::string text;
     for (const Cell& cell : row) text += to_json_text(cell.value);
-    return !seen.insert(text).second;
-  });
+    seen.insert(text);
+  }
+  return table.rows.size() - seen.size();
 }
 
 Table table_for_programs(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics) {
@@ -51,6 +73,7 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
   Table table{{"params", "metric", "unit", "median", "low", "high", "trials", "flags", "statuses", "error"},
               {}};
   table.columns.insert(table.columns.end(), copied.begin(), copied.end());
+  table.columns.insert(table.columns.end(), {"folder", "environment", "discarded", "median_with_discarded"});
   for (const PointSummary& point : points) {
     std::map<std::string, size_t> statuses;
     for (const auto& [status, count] : point.statuses) statuses[name_of(status)] = count;
@@ -63,6 +86,9 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
           figure != nullptr ? figure->trials : 0, Cell::nested(to_json_text(point.flags)),
           Cell::nested(to_json_text(statuses)), Cell::text(point.error)});
       for (const std::string& column : copied) row.push_back(Cell::of(point.example.columns, column));
+      row.insert(row.end(), {Cell(point.example.traits.folder),
+                             Cell::nested(to_json_text(point.example.traits.environment)), point.discarded,
+                             figure != nullptr ? Cell(figure->with_discarded) : Cell()});
     };
     const size_t before = table.rows.size();
     for (const std::string& metric : metrics) {
@@ -96,7 +122,10 @@ std::string figure_text(const Figure& figure, double unit) {
 
 std::string figure_text(const Figure& figure) {
   const Quantity unit = display_unit(figure.median, figure.unit);
-  return figure_text(figure, unit.amount) + (unit.unit.empty() ? "" : " " + unit.unit);
+  return figure_text(figure, unit.amount) + (unit.unit.empty() ? "" : " " + unit.unit) +
+         (figure.with_discarded
+              ? fmt::format(" ({} with discarded runs)", format_number(*figure.with_discarded / unit.amount))
+              : "");
 }
 
 std::string ratio_text(const Ratio& ratio) {
@@ -118,7 +147,9 @@ std::string point_title(const PointSummary& point) {
   Params params = chosen_params(row.params, row.text("source"));
   params.erase("commit");
   const std::string hardware = row.text("hardware_class");
-  return fmt::format("({}){}", shorten(describe(params), 240), hardware.empty() ? "" : " on " + hardware);
+  const std::string folder = row.traits.folder.value_or(".");
+  return fmt::format("({}){}{}", shorten(describe(params), 240), folder == "." ? "" : " in " + folder,
+                     hardware.empty() ? "" : " on " + hardware);
 }
 
 MetricColumn metric_column(const std::string& metric, const std::vector<PointSummary>& points,
@@ -139,6 +170,8 @@ MetricColumn metric_column(const std::string& metric, const std::vector<PointSum
     if (!point.figures.contains(metric)) continue;
     const Figure& figure = point.figures.at(metric);
     std::string text = figure_text(figure, unit.amount);
+    if (figure.with_discarded)
+      text += fmt::format(" ({} with discarded runs)", format_number(*figure.with_discarded / unit.amount));
     if (figure.trials != point.trials()) text += fmt::format(" ({} of the trials)", figure.trials);
     cell = units.size() != 1 ? Cell(text + " " + figure.unit)
            : for_people      ? Cell::figure(text)
@@ -162,20 +195,22 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
     add_column(table, name, points,
                [&](const PointSummary& point) { return parameter_cell(point.example.params, name); });
   std::vector<Context> contexts = row_contexts();
+  std::ranges::move(environment_contexts(all), std::back_inserter(contexts));
   contexts.push_back({"sweep", [](const ResultRow& row) { return row.text("sweep_id"); }});
   contexts.push_back({"series", [](const ResultRow& row) { return row.text("series_id"); }});
-  for (const Context& context : contexts) {
-    // Hardware and commit always matter. The rest is shown only where the rows could not be told apart
-    // without it.
+  for (size_t twins = twin_rows(table); const Context& context : contexts) {
+    // These always matter. The rest is shown only where the rows could not be told apart without it.
     const bool matters = context.heading == "hardware" || context.heading == "commit" ||
-                         has_twin_rows(table) ||
+                         context.heading == "folder" ||
                          (context.heading == "checkpoint" && std::ranges::count(varying, "model") == 0);
-    if (matters && distinct_texts(all, context).size() > 1) {
-      add_column(
-          table,
-          std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
-          points, [&](const PointSummary& point) { return Cell::text(context.text(point.example)); });
-    }
+    if ((!matters && twins == 0) || distinct_texts(all, context).size() < 2) continue;
+    add_column(table,
+               std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
+               points, [&](const PointSummary& point) { return Cell::text(context.text(point.example)); });
+    const size_t before = std::exchange(twins, twin_rows(table));
+    if (twins < before || matters) continue;
+    table.columns.pop_back();
+    for (std::vector<Cell>& row : table.rows) row.pop_back();
   }
   return table;
 }
@@ -237,7 +272,7 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.text("model"); }});
   for (const Context& context : contexts) {
-    if (const auto texts = distinct_texts(points, context); texts.size() == 1)
+    if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")
       notes.push_back(fmt::format("{:<11} {}", context.heading + ":", *texts.begin()));
   }
   return notes;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/git.h"
 #include "checkpoints/hub.h"
 #include "checkpoints/model_reference.h"
 #include "checkpoints/parcel.h"
@@ -11,6 +12,7 @@
 #include "engine/model/presets.h"
 #include "engine/model/weight_files.h"
 #include "service/sources.h"
+#include "sweeps/masking.h"
 #include "sweeps/yaml.h"
 
 namespace nightbench {
@@ -33,6 +35,11 @@ std::string random_config(const std::string& name, const Path& folder) {
   std::string config = decode_text(read_file(file, kMaxConfigBytes), file.native());
   parse_config(config, file.native());
   return config;
+}
+
+std::string place_in_repository(const Path& folder) {
+  const Path top = top_of_checkout(folder);
+  return repair_utf8((top.empty() ? folder.filename() : folder.lexically_relative(top)).native());
 }
 
 Error missing_model(const Path& path, const std::string& model) {
@@ -75,12 +82,35 @@ SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, 
                           ? std::filesystem::canonical(std::filesystem::absolute(file).parent_path())
                           : std::filesystem::current_path();
   submission.sets = sets;
-  SweepDefinition definition = parse_sweep(submission.text, submission.file, sets);
+  submission.place = place_in_repository(submission.folder);
+  // The masked text is read last, so that a mistake is told with its line in the file as it was written.
+  const Submission written = submission;
+  mask_secrets(submission);
+  SweepDefinition definition = parse_sweep(written.text, written.file, sets);
+  if (submission.text != written.text || submission.sets != sets) {
+    std::vector<std::string> warnings = std::move(definition.warnings);
+    definition = parse_sweep(submission.text, submission.file, submission.sets);
+    definition.warnings = std::move(warnings);
+  }
   if (if_large && combinations_of(definition) >= kManyCombinations) if_large(submission);
   request.plan = std::make_shared<const Plan>(std::move(definition));
   resolve_revisions(request, notice);
   for (const std::string& warning : request.plan->definition().warnings) notice("warning: " + warning);
   return request;
+}
+
+Secrets secrets_written_in(const Path& file, const std::vector<std::string>& sets) {
+  Submission submission{.file = repair_utf8(file.native()), .sets = sets};
+  submission.text = decode_text(read_file(file, kMaxSweepBytes), submission.file);
+  mask_secrets(submission);
+  return submission.secrets;
+}
+
+Secrets secrets_still_in_file(const Submission& stored) {
+  const Path file = Path(stored.folder) / Path(stored.file).filename();
+  // A remote submitter's path means nothing here.
+  if (stored.secrets.empty() || stored.uploaded || !std::filesystem::is_regular_file(file)) return {};
+  return secrets_written_in(file, {});
 }
 
 PinnedModel pin_model(const std::string& model, const Path& folder, const Notice& notice,
@@ -99,7 +129,7 @@ PinnedModel pin_model(const std::string& model, const Path& folder, const Notice
 }
 
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
-  pin_sources(request, notice);
+  pin_sources(request);
   for_each_model(request, [&](const std::string& model, bool native) {
     const PinnedModel& pinned = request.submission.models[model] =
         pin_model(model, base_folder(request, model), notice, progress);

@@ -22,6 +22,10 @@ struct SweepRequest {
 SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, const Notice& notice,
                         const std::function<void(const Submission&)>& if_large = {});
 
+// For running a stored sweep's jobs again, since its secrets are not stored with it.
+Secrets secrets_written_in(const Path& file, const std::vector<std::string>& sets);
+Secrets secrets_still_in_file(const Submission& stored);
+
 // Resolves, downloads and hashes one `model` value. A relative path starts at `folder`.
 PinnedModel pin_model(const std::string& model, const Path& folder, const Notice& notice,
                       const DownloadProgress& progress);

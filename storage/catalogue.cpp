@@ -72,9 +72,10 @@ std::optional<SweepId> previous_sweep(Sqlite& database, const SweepId& sweep) {
   Query row = database.query(
       "SELECT (SELECT sweep_id FROM result_rows r WHERE r.sweep_name = own.sweep_name AND r.number < "
       "own.number "
-      "AND r.source = own.source AND r.status = 'ok' ORDER BY r.number DESC LIMIT 1) "
-      "FROM (SELECT number, sweep_name, source FROM result_rows WHERE sweep_id = ? ORDER BY number LIMIT 1) "
-      "own",
+      "AND r.source = own.source AND r.status = 'ok' AND coalesce(json_extract(r.traits, '$.folder') = "
+      "own.folder, 1) ORDER BY r.number DESC LIMIT 1) "
+      "FROM (SELECT number, sweep_name, source, json_extract(traits, '$.folder') AS folder FROM result_rows "
+      "WHERE sweep_id = ? ORDER BY number LIMIT 1) own",
       sweep);
   return row.next() && !row.is_null(0) ? std::optional(SweepId{row.text(0)}) : std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include "core/digest.h"
 #include "core/json.h"
 #include "core/metrics.h"
+#include "core/traits.h"
 #include "storage/blocks.h"
 
 namespace nightbench {
@@ -78,6 +79,7 @@ ResultColumns columns_for(const Result& result, const std::string& record_sha256
   add("source_file", when(origin.has_value(), [&] { return origin->file; }));
   add("source_sha256", when(origin.has_value(), [&] { return origin->sha256; }));
   add("measurement", when(origin.has_value(), [&] { return origin->measurement; }));
+  add("traits", to_json_text(traits_of(result)));
   return columns;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/json.h"
+#include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/bounds_sql.h"
 
@@ -24,11 +25,22 @@ ResultRow read_result_row(Sqlite& database, const Query& query) {
       for (const auto& item : hardware.items()) {
         if (!item.value().is_null()) row.hardware[item.key()] = decoded<Value>(item.value());
       }
+    } else if (name == "traits") {
+      row.traits = from_json_text<Traits>(value->text());
     } else if (name == "flags") {
       row.columns[name] = from_json_text<Value>(value->text());
     } else {
       row.columns[name] = name == "code_dirty" ? Value(value->integer() != 0) : *value;
     }
+  }
+  // A record from before secrets were masked may have one.
+  if (!row.traits.has_setup) {
+    row.params = with_secrets_masked(std::move(row.params), remember_secret);
+    if (row.columns.contains("error")) row.columns["error"] = without_secrets(row.text("error"));
+  }
+  if (row.is_of_own_code()) {
+    Query sweep = database.query("SELECT folder FROM sweeps WHERE sweep_id = ?", row.text("sweep_id"));
+    if (sweep.next()) row.sweep_folder = sweep.text(0);
   }
   row.superseded =
       database.integer("SELECT 1 FROM result_rows WHERE supersedes = ?", row.text("result_id")) != 0;
@@ -45,6 +57,22 @@ ResultRow read_result_row(Sqlite& database, const Query& query) {
 std::string ResultRow::text(std::string_view column) const {
   const auto found = columns.find(column);
   return found == columns.end() ? "" : found->second.spelled();
+}
+
+bool ResultRow::is_of_own_code() const {
+  return text("source") != kImportSource && (text("engine") == "command" || params.contains("entry"));
+}
+
+Params ResultRow::identity() const {
+  if (!is_of_own_code()) return params;
+  const auto cores = hardware.find("cores");
+  return identifying_params(params, traits.reported,
+                            cores == hardware.end() ? std::nullopt : std::optional(cores->second.integer()));
+}
+
+std::optional<Better> ResultRow::better(const std::string& metric) const {
+  const auto declared = traits.better.find(metric);
+  return declared != traits.better.end() ? declared->second : better_for(metric, metrics.at(metric).unit);
 }
 
 void for_each_result(Sqlite& database, const Bounds& bounds, const std::function<void(ResultRow&&)>& visit) {

@@ -10,6 +10,7 @@
 
 #include "core/bounds.h"
 #include "core/result.h"
+#include "core/traits.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {
@@ -27,6 +28,15 @@ struct ResultRow {
   int64_t position = 0;  // in the order they were stored
   std::map<std::string, MetricMedian> metrics;
   bool superseded = false;
+  Traits traits;
+  std::string sweep_folder;  // where the user's own code was submitted from, if the database has its sweep
+
+  // Whether it ran a command or an `entry`.
+  bool is_of_own_code() const;
+  // Its parameters, as identifying_params() has them, and of those only the ones that were chosen.
+  Params identity() const;
+  Params chosen() const { return chosen_params(identity(), text("source")); }
+  std::optional<Better> better(const std::string& metric) const;
 
   // Empty for NULL.
   std::string text(std::string_view column) const;

@@ -3,6 +3,8 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/json.h"
+#include "core/traits.h"
 
 namespace nightbench {
 namespace {
@@ -270,10 +272,39 @@ CREATE TABLE block_fields (
 ) WITHOUT ROWID;
 )";
 
+// What keeps results apart beyond their series, and hosts that were cloned.
+constexpr std::string_view kIdentitySchema = R"(
+ALTER TABLE result_rows ADD COLUMN traits TEXT;
+UPDATE result_rows SET traits = (SELECT traits_of(record) FROM result_records WHERE result = number);
+
+ALTER TABLE sweeps ADD COLUMN folder TEXT;
+UPDATE sweeps SET folder = json_extract(submission, '$.folder');
+
+CREATE TABLE machines (
+  machine_id TEXT PRIMARY KEY,
+  claimed_id TEXT NOT NULL,
+  marks      TEXT NOT NULL
+);
+CREATE INDEX machines_by_claim ON machines (claimed_id);
+
+CREATE VIEW setups AS
+SELECT result_id, json_extract(traits, '$.folder') AS folder, json_extract(traits, '$.environment') AS environment
+FROM result_rows;
+)";
+
+// A record that has been damaged must not keep the rest from opening; verify tells of it.
+std::optional<std::string> traits_of_record(std::string_view record) {
+  try {
+    return to_json_text(traits_of(from_record(record)));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::span<const std::string_view> schema_steps() {
-  static constexpr std::array kSteps = {kFirstSchema, kEvidenceSchema, kScaleSchema};
+  static constexpr std::array kSteps = {kFirstSchema, kEvidenceSchema, kScaleSchema, kIdentitySchema};
   return kSteps;
 }
 
@@ -297,6 +328,7 @@ size_t schema_version(Sqlite& database, std::span<const std::string_view> steps)
 void migrate(Sqlite& database, std::span<const std::string_view> steps) {
   const size_t version = schema_version(database, steps);
   if (version == steps.size()) return;
+  database.define("traits_of", traits_of_record);
   Transaction transaction(database);
   for (const std::string_view step : steps.subspan(version)) database.execute(std::string(step));
   database.execute(

@@ -271,6 +271,17 @@ Query Sqlite::user_query(const std::string& sql) {
   return Query((statements_[sql] = std::move(statement)).get());
 }
 
+void Sqlite::define(const char* name, Function function) {
+  const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+    const auto* bytes = static_cast<const char*>(sqlite3_value_blob(values[0]));
+    const auto defined = reinterpret_cast<Function>(sqlite3_user_data(context));
+    if (const auto text = defined({bytes, static_cast<size_t>(sqlite3_value_bytes(values[0]))}))
+      sqlite3_result_text(context, text->c_str(), -1, SQLITE_TRANSIENT);
+  };
+  sqlite3_create_function(connection_.get(), name, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                          reinterpret_cast<void*>(function), call, nullptr, nullptr);
+}
+
 bool Sqlite::in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
 void Sqlite::pace_checkpoints() {

@@ -102,6 +102,10 @@ class Sqlite {
   // Has the write-ahead log copied into the database after a number of pages that follows the size of
   // commits.
   void pace_checkpoints();
+  // Gives SQL a function of one text or blob. It must not throw.
+  using Function = std::optional<std::string> (*)(std::string_view);
+  void define(const char* name, Function function);
+
   // Any number of statements, with nothing to bind.
   void execute(const std::string& script);
   // False if another connection's lock was in the way.

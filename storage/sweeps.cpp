@@ -17,10 +17,13 @@ std::vector<SweepId> sweep_ids(Query query) {
 
 void insert_sweep(Sqlite& database, const Submission& submission, const std::string& name,
                   size_t total_jobs) {
+  Submission stored = submission;
+  for (auto& entry : stored.secrets) entry.second.clear();
   database.run(
-      "INSERT INTO sweeps (sweep_id, name, submission, run_key, total_jobs, submitted_at) VALUES (?, ?, ?, "
-      "?, ?, ?)",
-      submission.id, name, to_json_text(submission), submission.run_key, total_jobs, iso_now());
+      "INSERT INTO sweeps (sweep_id, name, submission, run_key, total_jobs, submitted_at, folder) VALUES (?, "
+      "?, ?, ?, ?, ?, ?)",
+      submission.id, name, to_json_text(stored), submission.run_key, total_jobs, iso_now(),
+      submission.folder);
 }
 
 void insert_seat(Sqlite& database, const SweepId& sweep, const Seat& seat) {

@@ -4,6 +4,7 @@
 
 #include "core/files.h"
 #include "core/metrics.h"
+#include "core/secrets.h"
 #include "core/statistics.h"
 #include "core/units.h"
 #include "sweeps/parameter_reader.h"
@@ -12,10 +13,10 @@ namespace nightbench {
 namespace {
 
 const std::vector<std::string>& sweep_keys() {
-  static const std::vector<std::string> keys = {"name",    "params",    "matrix",   "zip",          "exclude",
-                                                "where",   "overrides", "include",  "run_on",       "trials",
-                                                "pair_on", "timeout",   "priority", "reruns",       "version",
-                                                "files",   "workdir",   "results",  "build_timeout"};
+  static const std::vector<std::string> keys = {
+      "name",    "params", "matrix",  "zip",     "exclude",       "where",    "overrides",
+      "include", "run_on", "trials",  "pair_on", "timeout",       "priority", "reruns",
+      "version", "files",  "workdir", "results", "build_timeout", "secrets"};
   return keys;
 }
 
@@ -26,21 +27,6 @@ void add_class_fields(Fields& fields) {
   for (const std::string name : {"device", "name", "memory", "power_limit", "cpu", "cores", "os", "arch"}) {
     fields.insert(all.extract("hardware." + name));
   }
-}
-
-YamlEntry parse_assignment(const std::string& assignment) {
-  const size_t equals = assignment.find('=');
-  const Place place{"--set " + shorten(assignment, 60)};
-  if (equals == std::string::npos || equals == 0) throw error_at(place, "expected KEY=VALUE");
-  if (find_invalid_utf8(assignment)) throw error_at(place, "this is not UTF-8 text");
-  const std::string text(trim(assignment.substr(equals + 1)));
-  YamlEntry entry{std::string(trim(assignment.substr(0, equals))), place, nullptr};
-  if (text.empty() || std::string_view("[{\"'").find(text[0]) != std::string_view::npos) {
-    entry.value = parse_yaml(text, place.file);
-  } else {
-    entry.value = std::make_shared<YamlNode>(YamlNode{YamlNode::Kind::scalar, place, text});
-  }
-  return entry;
 }
 
 class SweepReader {
@@ -109,6 +95,8 @@ class SweepReader {
       if (sweep_.timeout == 0) throw error_at(entry.place, "timeout must be more than 0s");
     } else if (key == "files") {
       for (const YamlEntry& item : items_of(entry)) sweep_.files.push_back(expect_scalar(item));
+    } else if (key == "secrets") {
+      for (const YamlEntry& item : items_of(entry)) sweep_.secrets.insert(variable_name(item));
     } else if (key == "workdir" || key == "results") {
       (key == "workdir" ? sweep_.workspace.workdir : sweep_.workspace.results) = expect_scalar(entry);
     } else if (key == "build_timeout") {
@@ -116,6 +104,15 @@ class SweepReader {
     } else if (key != "version" && !key.starts_with("x-")) {
       throw unknown_key(entry);
     }
+  }
+
+  // Its message must not repeat what may be the secret itself.
+  static std::string variable_name(const YamlEntry& item) {
+    const std::string& name = item.value->text;
+    if (!item.value->is_scalar() || !is_variable_name(name) || without_secrets(name) != name)
+      throw error_at(item.place,
+                     "secrets lists the names of variables, as in [HF_TOKEN], and not their values");
+    return name;
   }
 
   static Error unknown_key(const YamlEntry& entry) {
@@ -334,6 +331,21 @@ void SweepDefinition::check_size() const {
 
 std::string SweepDefinition::trials_text() const {
   return adaptive ? fmt::format("{} to {} trials", trials, adaptive->most) : counted(trials, "trial");
+}
+
+YamlEntry parse_assignment(const std::string& assignment) {
+  const size_t equals = assignment.find('=');
+  const Place place{"--set " + shorten(assignment, 60)};
+  if (equals == std::string::npos || equals == 0) throw error_at(place, "expected KEY=VALUE");
+  if (find_invalid_utf8(assignment)) throw error_at(place, "this is not UTF-8 text");
+  const std::string text(trim(assignment.substr(equals + 1)));
+  YamlEntry entry{std::string(trim(assignment.substr(0, equals))), place, nullptr};
+  if (text.empty() || std::string_view("[{\"'").find(text[0]) != std::string_view::npos) {
+    entry.value = parse_yaml(text, place.file);
+  } else {
+    entry.value = std::make_shared<YamlNode>(YamlNode{YamlNode::Kind::scalar, place, text});
+  }
+  return entry;
 }
 
 SweepDefinition parse_sweep(std::string_view bytes, const std::string& file,

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/expression.h"
@@ -59,7 +60,7 @@ struct RunOn {
 struct AdaptiveTrials {
   size_t most = 40;
   double precision = 0.02;            // how far the interval may reach from the median, as a share of it
-  std::optional<std::string> metric;  // none is decode.throughput, else prefill.throughput, else wall.latency
+  std::optional<std::string> metric;  // none is decode's, else prefill's, else wall.latency
 };
 
 struct SweepDefinition {
@@ -80,6 +81,7 @@ struct SweepDefinition {
   int priority = 0;
   int reruns = 2;
   std::vector<std::string> files;  // to ship
+  std::set<std::string> secrets;   // variables of the agent that its jobs get
   JobWorkspace workspace;
 
   std::map<std::string, Place> places;      // where each parameter is first given a value
@@ -88,9 +90,17 @@ struct SweepDefinition {
 
   // "6 trials", or "8 to 40 trials".
   std::string trials_text() const;
+  // Whether the agent lets jobs have each of its `secrets`.
+  bool is_trusted_by(const AgentProfile& agent) const {
+    return std::ranges::includes(agent.secrets, secrets);
+  }
   // Throws an input error past the limits on points and jobs.
   void check_size() const;
 };
+
+struct YamlEntry;
+// One KEY=VALUE of --set. Throws an input error.
+YamlEntry parse_assignment(const std::string& assignment);
 
 // `bytes` is the file as it was saved, and `sets` holds KEY=VALUE. Throws an input error with its place.
 SweepDefinition parse_sweep(std::string_view bytes, const std::string& file,

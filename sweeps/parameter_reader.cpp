@@ -333,6 +333,7 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
     if (const auto key = nearest(name, other_keys); key && (hint.empty() || *key == name)) {
       hint = fmt::format("; the sweep's own key '{}' goes at the top level", *key);
     }
+    if (name.starts_with(kEnvironmentPrefix) && places_.contains("build")) continue;
     const bool has_pytorch = engines_.contains(EngineKind::pytorch);
     if (!is_llama_option(name) &&
         (has_pytorch || (!is_pytorch_option(name) && engines_.contains(EngineKind::llama_cpp))))

@@ -194,6 +194,12 @@ Params Plan::params(size_t point) const {
   return with_defaults(canonical_params(expand(points_[point].combination).params));
 }
 
+std::set<std::string> Plan::stated(size_t point) const {
+  std::set<std::string> names;
+  for (const auto& entry : expand(points_[point].combination).params) names.insert(entry.first);
+  return names;
+}
+
 PointId Plan::id(size_t point) const { return {fmt::format("{:016x}", points_[point].id)}; }
 
 std::optional<size_t> Plan::find(const PointId& id) const {

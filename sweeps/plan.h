@@ -27,6 +27,8 @@ class Plan {
   size_t size() const { return points_.size(); }
   // With defaults.
   Params params(size_t point) const;
+  // The names of those that the sweep gives it.
+  std::set<std::string> stated(size_t point) const;
   PointId id(size_t point) const;
   std::optional<size_t> find(const PointId& id) const;
 

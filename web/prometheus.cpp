@@ -7,7 +7,7 @@ namespace {
 
 std::string prometheus_label(std::string_view name, std::string_view value) {
   std::string text;
-  for (const char letter : value) {
+  for (const char letter : printable(value, Lines::keep)) {
     if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
     text += letter == '\n' ? 'n' : letter;
   }

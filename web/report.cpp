@@ -113,7 +113,10 @@ class Report {
   }
 
   void add_page(const Address& address) {
-    if (!included_.insert(address.text()).second) return;
+    // These two tell of the whole database, and a filter is what the reader is meant to see.
+    const bool is_beyond_filter =
+        !results_.empty() && (address.path == "/fleet" || address.path.starts_with("/checkpoints/"));
+    if (is_beyond_filter || !included_.insert(address.text()).second) return;
     int status = 0;
     const Page& page =
         pages_

@@ -1,6 +1,7 @@
 #include "web/site.h"
 
 #include "core/digest.h"
+#include "core/json.h"
 #include "service/export.h"
 #include "web/assets.h"
 #include "web/frame.h"
@@ -121,7 +122,8 @@ Reply Site::answer(const Address& address) {
     return answer_from_database(address);
   } catch (const std::exception& error) {
     const int status = status_for(error);
-    if (address.path.starts_with("/api/")) return {status, kJsonType, error_json(error.what()) + "\n"};
+    if (address.path.starts_with("/api/"))
+      return {status, kJsonType, terminal_safe_json(error_json(error.what())) + "\n"};
     return page_reply(address, mistake_page(status, error.what()), status);
   }
 }
@@ -136,7 +138,7 @@ Reply Site::answer_from_database(const Address& address) {
   if (address.path == "/explore.csv") return csv_reply(visit);
   if (address.path.starts_with("/api/")) {
     const JsonRoute& route = route_for(kJsonRoutes, visit);
-    return {200, kJsonType, route.make(visit) + "\n"};
+    return {200, kJsonType, terminal_safe_json(route.make(visit)) + "\n"};
   }
   int status = 0;
   const Page page = page_at(visit, status);

@@ -50,12 +50,15 @@ Html best_cards(const Brief& brief, const std::vector<std::string>& labels) {
                                       number(figure.interval->high), counted(figure.trials, "trial"))
                         : fmt::format("From {}, too few for an interval", counted(figure.trials, "trial"));
     cards +=
-        tag("article.card", tag("p.hardware", hardware_label(point.example)) +
-                                tag("p.headline", number(figure.median) + tag("span", " " + unit.unit)) +
-                                remark(interval) +
-                                tag("h3", link_to(result_address(result_of(point)), labels[best.point])) +
-                                (best.runner_up ? tag("p", lead_text(brief, best, labels)) : Html()) +
-                                bullets(caveats_on(brief, best)));
+        tag("article.card",
+            tag("p.hardware",
+                (best.doubt && best.runner_up ? "No winner on " : "") + hardware_label(point.example)) +
+                tag("p.headline", number(figure.median) + tag("span", " " + unit.unit)) + remark(interval) +
+                (figure.with_discarded ? remark(number(*figure.with_discarded) + " with the discarded runs")
+                                       : Html()) +
+                tag("h3", link_to(result_address(result_of(point)), labels[best.point])) +
+                (best.runner_up ? tag("p", lead_text(brief, best, labels)) : Html()) +
+                bullets(caveats_on(brief, best)));
   }
   return cards.empty() ? Html()
                        : tag("div.cards", cards) + more_than_listed(brief.best.size(), "hardware class");
@@ -103,9 +106,16 @@ Page sweep_page(const Visit& visit) {
   const SweepEntry entry = visit.sweep(visit.subject);
   const Brief brief = visit.brief(entry.progress.id);
   const std::vector<std::string> labels = setting_labels(brief.points);
-  const bool untroubled = brief.failures.empty() && brief.flags.empty() && !brief.points.empty();
+  const bool has_winner = std::ranges::any_of(brief.best, [](const Best& best) { return !best.doubt; });
+  const bool untroubled =
+      brief.failures.empty() && brief.flags.empty() && !brief.points.empty() &&
+      std::ranges::none_of(brief.points, [](const PointSummary& point) { return point.discarded > 0; });
   const Html answer =
-      section(fmt::format("{} by {}", brief.points.size() == 1 ? "Its figure," : "Best", brief.metric),
+      section(fmt::format("{} by {}",
+                          brief.points.size() == 1 ? "Its figure,"
+                          : has_winner             ? "Best"
+                                                   : "No winner",
+                          brief.metric),
               best_cards(brief, labels)) +
       section("Since it last ran", changes_since(brief, labels)) +
       section("What failed", trouble_table(brief, brief.failures, "status")) +

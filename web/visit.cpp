@@ -45,14 +45,14 @@ Brief Visit::brief(const SweepId& sweep) const {
 }
 
 Slice Visit::results() const {
-  return Filter(database, filter())
+  return Filter(database, filter(), Judging::single_results)
       .newest(database, page_size(address, 50), {}, address.count("before", INT64_MAX, int64_t{1} << 53));
 }
 
 StoredResult Visit::result() const {
   auto stored = find_result(database, subject);
   if (!stored) throw NotFound(fmt::format("no result has the id '{}'", shorten(subject, 200)));
-  return *stored;
+  return without_secrets(*stored);
 }
 
 Histories Visit::histories() const {

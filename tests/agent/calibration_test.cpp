@@ -60,7 +60,7 @@ TEST_F(Calibrating, EachCombinationIsCheckedOnceAndTheDeviceMeasuredOnce) {
   EXPECT_GT(figure("quality.logit_error"), 0.01);
 }
 
-TEST_F(Calibrating, LimitsFromADisturbedMachineAreMeasuredAgainLater) {
+TEST_F(Calibrating, LimitsFromADisturbedMachineGiveNoShareAndAreMeasuredAgainLater) {
   struct OnBattery : Sensors {
     SensorReading read(const std::optional<std::string>& /*gpu*/) const override {
       return {.on_battery = true};
@@ -70,11 +70,13 @@ TEST_F(Calibrating, LimitsFromADisturbedMachineAreMeasuredAgainLater) {
   EXPECT_EQ(tasks_for({}), "check limits measure ");
   EXPECT_EQ(tasks_for({}), "measure ");
   runner.sensors = quiet;
+  for (const char* name : {"decode.bandwidth_share", "prefill.compute_share", "limit.bandwidth"})
+    EXPECT_FALSE(run({}).metrics.contains(name));
   const Path doubt = limits_file(runner.models.cache_folder, runner.profile.machine_id, fake_hardware())
                          .replace_extension("disturbed");
   write_file(doubt, std::to_string(std::stod(read_file(doubt, 100)) - 601));
   EXPECT_EQ(tasks_for({}), "limits measure ");
-  EXPECT_FALSE(std::filesystem::exists(doubt));
+  EXPECT_TRUE(run({}).metrics.contains("decode.bandwidth_share"));
 }
 
 TEST_F(Calibrating, AFaultyKernelGetsWrongOutputAndNoSpeed) {

@@ -40,17 +40,6 @@ TEST_F(Supervising, OneThatIsToldToStopBetweenJobsCostsTheNextNothing) {
   EXPECT_EQ(sh("echo ran").log, "ran\n");
 }
 
-TEST_F(Supervising, AnAgentOfTheFirstReleaseIsStillServed) {
-  sh(R"("$SUPERVISOR" 60 / sh -c 'echo $OWN; pwd; exit 3' 3>&1 4</dev/null >log | cat >report)",
-     {{"SUPERVISOR", program_folder() / "nightbench-supervisor"}, {"OWN", "mine"}});
-  EXPECT_EQ(try_read_file(folder.path() / "log"), "mine\n/\n");
-  const std::string bytes = try_read_file(folder.path() / "report").value();
-  ASSERT_EQ(bytes.size(), 32);
-  std::array<int32_t, 2> ending{};
-  std::memcpy(ending.data(), bytes.data(), sizeof ending);
-  EXPECT_THAT(ending, ElementsAre(0, 3));
-}
-
 TEST_F(Supervising, AProgramIsLookedForOnTheJobsOwnPath) {
   write_file_durably(folder.path() / "own-tool", "#!/bin/sh\necho found\n", 0755);
   EXPECT_EQ(run_process({{"own-tool"}, "/", "/dev/null", {{"PATH", folder.path()}}, 60}, cancel).log,

@@ -25,9 +25,9 @@ TEST_F(MorningBrief, ALeadIsAFactorAboveOneWhicheverWayIsBetter) {
 TEST_F(MorningBrief, AWinnerWithinTheMarginOrFromOneTrialIsNotCalledClear) {
   add_trials({{"precision", "fp32"}}, 100);
   add_trials({{"precision", "bf16"}}, 100.1);
-  EXPECT_THAT(text(), HasSubstr("Level with precision=fp32"));
+  EXPECT_THAT(text(), AllOf(HasSubstr("No winner"), HasSubstr("it is level with the next")));
   add_trials({{"precision", "fp16"}}, 200, [](Result&) {}, 1);
-  EXPECT_THAT(text(), HasSubstr("too few trials for an interval"));
+  EXPECT_THAT(text(), HasSubstr("too few trials to tell"));
 }
 
 TEST_F(MorningBrief, ItHoldsASweepAgainstTheLastOneOfItsName) {

@@ -104,8 +104,7 @@ TEST_F(Comparing, PairsCancelADriftThatHidesTheDifferenceOtherwise) {
   EXPECT_TRUE(judge_gate(last.ratios, 0.05).fired.at(0));
   EXPECT_FALSE(judge_gate(last.ratios, 0.06).fired.at(0));
   const Gate fifty = judge_gate(std::vector(50, last.ratios[0]), 0);
-  EXPECT_TRUE(fifty.blind.at(0) && !fifty.fired.at(0));
-  EXPECT_EQ(fifty.pairs_needed, 11);
+  EXPECT_TRUE(!fifty.blind.at(0) && fifty.fired.at(0));
 }
 
 TEST_F(Comparing, ACandidateThatFailsIsMissing) {

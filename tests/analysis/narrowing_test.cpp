@@ -1,3 +1,4 @@
+#include "analysis/summary.h"
 #include "service/export.h"
 #include "storage/blocks.h"
 #include "storage/schema.h"
@@ -61,7 +62,8 @@ class Narrowing : public StoredResults {
 
   std::vector<int64_t> selected(const std::string& text) {
     std::vector<int64_t> positions;
-    for (const ResultRow& row : select_results(database, text)) positions.push_back(row.position);
+    for (const ResultRow& row : select_results(database, text, {}, Judging::single_results))
+      positions.push_back(row.position);
     return positions;
   }
 
@@ -85,6 +87,32 @@ TEST_F(Narrowing, AFilterSelectsJustTheResultsForWhichItHolds) {
     partial += static_cast<uint64_t>(!wanted.empty() && wanted.size() < all.size());
   }
   EXPECT_GT(partial, rounds * 3 / 5);
+}
+
+TEST_F(Narrowing, AConditionOnAMetricSelectsThePointsWhoseMedianMeetsIt) {
+  size_t partial = 0;
+  for (const char* others : {"trial = 1", "machine = box1", "mixed = 1 or label = é2"}) {
+    const std::vector<PointSummary> points = summarize_points(select_results(database, others));
+    for (int round = 0; round < 8; ++round) {
+      const double low = 0.24 + 0.001 * static_cast<double>(random.below(12)) + 0.0001;
+      std::set<int64_t> wanted;
+      for (const PointSummary& point : points) {
+        const auto figure = point.figures.find("own.metric");
+        if (figure == point.figures.end() || figure->second.median < low ||
+            figure->second.median > low + 0.004)
+          continue;
+        for (const ResultRow& row : point.ok) wanted.insert(row.position);
+      }
+      std::set<int64_t> found;
+      for (const ResultRow& row : select_results(
+               database,
+               fmt::format("({}) and own.metric >= {} and own.metric <= {}", others, low, low + 0.004)))
+        found.insert(row.position);
+      EXPECT_EQ(found, wanted) << others << " " << low;
+      partial += static_cast<size_t>(!wanted.empty());
+    }
+  }
+  EXPECT_GT(partial, 3);
 }
 
 // Reading a spoiled row fails, in SQL and beyond.

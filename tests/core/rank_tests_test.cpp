@@ -78,12 +78,8 @@ TEST(RankTests, TiesAreNoEvidence) {
   EXPECT_EQ(same.interval()->high, 0);
 }
 
-TEST(RankTests, HolmStepsDownAndFiftyRowsNeedElevenPairs) {
+TEST(RankTests, HolmStepsDown) {
   EXPECT_THAT(holm_adjusted({0.25, 0.0625, 0.1875, 0.75}), ElementsAre(0.5625, 0.25, 0.5625, 0.75));
-  EXPECT_EQ(trials_to_reach(0.025, true), 6);
-  EXPECT_EQ(trials_to_reach(0.025, false), 4);
-  EXPECT_EQ(trials_to_reach(0.025 / 50, true), 11);
-  EXPECT_EQ(trials_to_reach(0.025 / 50, false), 7);
 }
 
 TEST(RankTests, AConfidenceSequenceStartsAtEightTrials) {

@@ -44,4 +44,12 @@ TEST(Shuffle, FavoursNoItemForFirstPlace) {
   }
 }
 
+TEST(StudentTail, IsWhatTablesGive) {
+  EXPECT_NEAR(student_tail(12.706, 1), 0.025, 1e-5);
+  EXPECT_NEAR(student_tail(4.303, 2), 0.025, 1e-5);
+  EXPECT_NEAR(student_tail(5.893, 5), 0.001, 1e-6);
+  EXPECT_NEAR(student_tail(4.587, 10), 0.0005, 1e-6);
+  EXPECT_NEAR(student_tail(-1.697, 30), 0.95, 1e-4);
+}
+
 }  // namespace nightbench

@@ -56,9 +56,9 @@ TEST_F(Past, AGateFiresPassesAndSaysWhenItCannotMeasure) {
   EXPECT_EQ(gate({"x=1", "--where", "y=1", "--fail-if-slower", "5%"}).code, 1);
   EXPECT_EQ(gate({"x=1", "--where", "y=1", "--fail-if-slower", "15%"}).code, 0);
   EXPECT_THAT(gate({"x=7", "--fail-if-slower", "15%"}).err, HasSubstr("No result matches CANDIDATE"));
-  const Ended blind = gate({"x=1", "--fail-if-slower", "15%"});
+  const Ended blind = gate({"x=1", "--where", "trial < 4", "--fail-if-slower", "15%"});
   EXPECT_EQ(blind.code, 2);
-  EXPECT_THAT(blind.err, HasSubstr("needs 7 pairs"));
+  EXPECT_THAT(blind.err, HasSubstr("needs 6 pairs"));
   EXPECT_EQ(gate({"x=1 and y in (1)", "--fail-if-slower", "15%"}).code, 1);
   EXPECT_EQ(gate({"x=1 and y in (1)", "--fail-if-slower", "15%", "--allow-missing"}).code, 0);
   EXPECT_EQ(gate({"x=7", "--fail-if-slower", "15%", "--allow-missing"}).code, 2);

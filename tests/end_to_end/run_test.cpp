@@ -72,10 +72,11 @@ TEST_F(RunCommand, TurnsACommandsEventsIntoMetrics) {
   write(
       "events",
       R"({"event": "generation", "token_times": [0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5], "warmup": false})");
-  ASSERT_EQ(run("params: {engine: command, command: [sh, -c, 'cp events $NIGHTBENCH_EVENTS'], batch: 2, "
-                "prompt_len: 100}")
-                .code,
-            0);
+  ASSERT_EQ(
+      run("params: {engine: command, command: [sh, -c, 'sleep 0.6; cp events $NIGHTBENCH_EVENTS'], batch: 2, "
+          "prompt_len: 100}")
+          .code,
+      0);
   const Json figures = json({"query", "sweep=last"});
   ASSERT_EQ(figures.size(), 2);
   EXPECT_EQ(figures[0].at("metric"), "prefill.throughput");

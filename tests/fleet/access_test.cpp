@@ -80,7 +80,7 @@ echo '{{"event":"status","status":"failed","reason":"'$(cat token)'"}}' > $NIGHT
   const std::string everything = agent->err() + coordinator->err() + nightbench({"logs"}).out +
                                  nightbench({"status", token, token}).err + read("seen") + read("r.db") +
                                  read("r.db-wal");
-  EXPECT_THAT(everything, AllOf(HasSubstr("failed: nb1-***"), HasSubstr("NIGHTBENCH_EVENTS=")));
+  EXPECT_THAT(everything, AllOf(HasSubstr("failed: ***"), HasSubstr("NIGHTBENCH_EVENTS=")));
   for (const std::string& secret :
        {token.substr(70, 40), Invitation::from_token(token).keys.secret_key, read("one/key").substr(0, 40),
         read("r.db-state/coordinator.key").substr(0, 40)})

@@ -100,10 +100,10 @@ TEST_F(ServedFleet, RunAndWatchEndOnTheSameSummaryWithinEightyColumns) {
   const Ended ran = run(sweep);
   const Ended watched = nightbench({"status", "last", "--watch"});
   const auto findings = [](const std::string& said) {
-    const size_t first = said.find("Best by");
+    const size_t first = said.find("No winner by");
     return said.substr(first, said.find("\n\n", first) - first);
   };
-  ASSERT_THAT(ran.err, AllOf(HasSubstr("Best by"), HasSubstr("Not ok:")));
+  ASSERT_THAT(ran.err, AllOf(HasSubstr("No winner by"), HasSubstr("Not ok:")));
   EXPECT_THAT(watched.err, HasSubstr(findings(ran.err)));
   EXPECT_THAT(nightbench({"status", "last", "--summary"}).out, HasSubstr(findings(ran.err)));
   for (const std::string& line : split(ran.err + watched.err, '\n'))

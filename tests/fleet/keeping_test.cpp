@@ -95,4 +95,21 @@ TEST_F(FleetKeeping, NoJobStartsBeforeTheLastResultIsSynced) {
 }
 #endif
 
+#ifdef __linux__
+TEST_F(FleetKeeping, HostsThatWereClonedWithOneIdAreTwoMachines) {
+  std::vector<std::unique_ptr<Program>> agents;
+  for (const std::string host : {"24", "215"}) {
+    write(host + "/sys/class/net/eth0/address", "52:54:00:00:00:" + host);
+    write(host + "/sys/class/net/eth0/addr_assign_type", "0");
+    write(host + "/sys/class/net/eth0/device", "");
+    agents.push_back(join_agent(host, token, {"NIGHTBENCH_SYSTEM_ROOT=" + path(host).native()}));
+  }
+  submit("params: {engine: command, command: ['true']}\nrun_on: {each: machine}\ntrials: 2");
+  final_status();
+  EXPECT_THAT(
+      rows("SELECT count(*), count(DISTINCT machine_name) FROM results GROUP BY machine_id, series_id"),
+      ElementsAre("2|1", "2|1"));
+}
+#endif
+
 }  // namespace nightbench

@@ -56,8 +56,8 @@ reruns: 0
   EXPECT_THAT(
       rows("SELECT machine_name, device, iif(device = 'cpu', '', hardware ->> 'name'), params ->> 'batch', "
            "params ->> 'new_tokens', count(*) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4"),
-      ElementsAre("box|cpu||1|32|2", "box|cuda|Card 0|1|32|2", "box|cuda|Card 2|1|32|2",
-                  "box|cuda|Card 2|64|32|2", "mac|cpu||1|32|2",
+      ElementsAre("box|cpu||1|NULL|2", "box|cuda|Card 0|1|NULL|2", "box|cuda|Card 2|1|NULL|2",
+                  "box|cuda|Card 2|64|NULL|2", "mac|cpu||1|NULL|2",
                   "mac|metal|Apple M2 Ultra (60-core GPU)|1|8|2",
                   "mac|metal|Apple M2 Ultra (60-core GPU)|64|8|2"));
   const std::vector<std::string> ran = split(read("ran"), '\n');

@@ -1,3 +1,4 @@
+#include "core/secrets.h"
 #include "protocol/keys.h"
 #include "protocol/messages.h"
 #include "tests/support/expect.h"
@@ -64,8 +65,7 @@ TEST(Tokens, CarryTheAddressAndBothKeysAndCatchAnySlip) {
 
 TEST(Tokens, AreBlottedOutOfText) {
   const std::string token = Invitation{{"h:1", KeyPair::generate().public_key}, KeyPair::generate()}.token();
-  EXPECT_EQ(without_tokens("nb1-a100 --join=" + token + " x"),
-            "nb1-a100 --join=nb1-" + std::string(token.size() - 4, '*') + " x");
+  EXPECT_EQ(without_secrets("nb1-a100 --join=" + token + " x"), "nb1-a100 --join=*** x");
 }
 
 TEST(Keys, AreKeptForTheirOwnerAlone) {

@@ -18,7 +18,9 @@ TEST_F(Dashboard, ASweepsPageGivesTheAnswerBeforeTheCharts) {
   add_trials({{"batch", 1}}, 100, in_sweep("111111111111"));
   add_trials({{"batch", 2}}, 200, in_sweep("111111111111"));
   add_trials({{"batch", 1}}, 100);
-  add_trials({{"batch", 2}}, 150, [](Result& result) { result.flags = {Flag::throttled}; });
+  add_trials({{"batch", 2}}, 150, [](Result& result) {
+    if (result.job.trial == 1) result.flags = {Flag::throttled};
+  });
   add_trials({{"batch", 4}}, 0, ending(Status::oom, "no room"), 2);
   const std::string sweep = page("/sweeps/nightly");
   EXPECT_THAT(between(sweep, "<h2>", "</h2>"),

@@ -67,5 +67,20 @@ TEST_F(MailedReport, StaysSmallEnoughToMailAndSaysWhatItLeftOut) {
   EXPECT_NE(html.find("Some results have no page here"), std::string::npos);
 }
 
+TEST_F(MailedReport, WithAFilterItHasNothingOfTheResultsThatAreLeftOut) {
+  add_trials({{"batch", 1}}, 100);
+  add_trials({{"batch", 2}}, 100, [](Result& result) {
+    result.job.sweep_id = {"bbbbbbbbbbbb"};
+    result.job.sweep_name = "unannounced";
+    result.machine_name = "unreleased-box";
+    result.finished_at = iso_time(1.9e9);
+  });
+  const auto report = [&](const std::string& filter) {
+    return report_html(file, {filter}, [](const std::string&) {});
+  };
+  EXPECT_THAT(report(""), AllOf(HasSubstr("unreleased-box"), HasSubstr("unannounced")));
+  EXPECT_THAT(report("batch=1"), AllOf(Not(HasSubstr("unreleased-box")), Not(HasSubstr("unannounced"))));
+}
+
 }  // namespace
 }  // namespace nightbench

@@ -1,3 +1,4 @@
+#include "storage/sweeps.h"
 #include "tests/web/dashboard.h"
 
 namespace nightbench {
@@ -72,6 +73,16 @@ TEST_F(Routes, TooManyResultsAreNeverSummedUpInPart) {
   EXPECT_THAT(visit("/checkpoints/aaaaaaaa").body, HasSubstr("nightbench audit"));
   EXPECT_EQ(data("points?metric=decode.throughput&filter=batch=1")["rows"].size(), 1);
   EXPECT_EQ(between(page("/explore"), "href=\"/results/", "\"").size(), 50);
+}
+
+TEST_F(Routes, NoControlCharacterReachesJsonOrPrometheusRaw) {
+  const std::string name = "a\x1b[2J\x7f\xc2\x9b\rb";
+  insert_sweep(database, {.id = {"aaaaaaaaaaaa"}}, name, 7);
+  add_trials({{"x", name}}, 100);
+  for (const char* route : {"/metrics", "/api/v1/sweeps", "/api/v1/results", "/api/v1/results/last"}) {
+    EXPECT_EQ(page(route).find_first_of("\x1b\x7f\x9b\r"), std::string::npos) << route;
+  }
+  EXPECT_EQ(data("sweeps")["rows"][0]["name"], name);
 }
 
 }  // namespace

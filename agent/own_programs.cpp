@@ -1,0 +1,75 @@
+#include "agent/own_programs.h"
+
+#include "checkpoints/hashing.h"
+#include "core/digest.h"
+#include "core/text.h"
+
+namespace nightbench {
+namespace {
+
+// An installer writes its environment's path into a script's first line.
+std::string program_hash(const Path& file, bool is_installed, const Path& cache_folder) {
+  if (!is_installed || read_at(file, 0, 2) != "#!") return FileHashes(cache_folder).hash(file).sha256;
+  const std::string script = try_read_file(file).value_or("");
+  return sha256(script.substr(script.find('\n') + 1));
+}
+
+bool was_written_since(const Path& file, double time) {
+  constexpr double kClockStep = 0.02;  // of a file system
+  std::error_code gone;
+  return std::filesystem::is_regular_file(file, gone) && changed_at(file) >= time - kClockStep;
+}
+
+// Takes out what the commit has as it is. Returns whether any of the rest has been edited, or is neither
+// tracked nor ignored.
+bool drop_committed(std::set<Path>& files, const WorkingCopy& copy, const Wakeup& cancel) {
+  std::vector<std::string> arguments = {
+      "ls-files", "-z", "-t", "--cached", "--others", "--modified", "--exclude-standard", "--"};
+  const size_t options = arguments.size();
+  for (const Path& file : files) {
+    if (is_within(file, copy.top)) arguments.push_back(file.lexically_relative(copy.top));
+  }
+  if (arguments.size() == options) return false;
+  bool has_strays = false;
+  std::set<Path> tracked;
+  std::set<Path> edited = copy.edited;
+  for (const std::string& line : split(Git(copy.top, cancel).try_run(arguments).value_or(""), '\0')) {
+    if (line.size() < 3) continue;
+    const Path file = copy.top / line.substr(2);
+    (line[0] == 'H' ? tracked : edited).insert(file);
+    has_strays = has_strays || line[0] == '?' || line[0] == 'C';
+  }
+  std::erase_if(files, [&](const Path& file) { return tracked.contains(file) && !edited.contains(file); });
+  return has_strays;
+}
+
+}  // namespace
+
+OwnPrograms own_programs(const Launch& launch, const std::optional<WorkingCopy>& copy, double started_at,
+                         const Path& cache_folder, const Wakeup& cancel) {
+  ReachedFiles reached = files_reached(launch, cancel);
+  std::erase_if(reached.settings, [&](const Path& file) { return was_written_since(file, started_at); });
+  std::set<Path>& files = reached.programs;
+  files.merge(reached.settings);
+
+  OwnPrograms own;
+  if (!copy) {
+    std::erase_if(files, [&](const Path& file) { return is_within(file, launch.root); });
+  } else if (copy->commit) {
+    // A tracked file that each trial writes its figures to is no change to the code.
+    own.dirty = std::ranges::any_of(copy->edited, [&](const Path& file) {
+      return files.contains(file) || is_source_file(file) || !was_written_since(file, started_at);
+    });
+    own.dirty = drop_committed(files, *copy, cancel) || own.dirty;
+  }
+  for (const Path& file : files) {
+    const bool inside = is_within(file, launch.root);
+    const std::string hash = program_hash(file, !inside, cache_folder);
+    std::string& entry =
+        own.hashes[repair_utf8((inside ? file.lexically_relative(launch.root) : file.filename()).native())];
+    entry = entry.empty() ? hash : sha256(entry + hash);
+  }
+  return own;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/value.h"
+
+namespace nightbench {
+
+// The variables of this process that a job inherits, and that are known to change the speed of its engine or
+// what its build makes. Those that name places, steer logging or hold secrets are left out.
+std::map<std::string, std::string> speed_variables(const Params& params);
+
+// Those of them that a compiler or a build system reads.
+std::map<std::string, std::string> build_variables(const Params& params);
+
+}  // namespace nightbench

@@ -1,0 +1,70 @@
+#include "analysis/pooling.h"
+
+#include "core/json.h"
+
+namespace nightbench {
+namespace {
+
+// Code with no commit, or a dirty one, may have changed between two sweeps with nothing to show it. So may
+// the user's own, where its folder and programs were not noted.
+bool is_of_known_code(const ResultRow& row, Pooling pooling) {
+  if (pooling == Pooling::by_all_that_is_recorded && row.is_of_own_code() && !row.traits.folder) return false;
+  return row.text("code_dirty") == "false" && !row.text("code_commit").empty() &&
+         (row.text("source") != kImportSource || !row.text("hardware_class").empty());
+}
+
+std::vector<std::string> pooling_key(const ResultRow& row, Pooling pooling) {
+  const std::string series = row.text("series_id");
+  std::vector<std::string> key = {series.empty() ? row.text("point_id") : series, row.text("model"),
+                                  row.text("code_commit"), row.text("code_dirty"),
+                                  is_of_known_code(row, pooling) ? "" : row.text("sweep_id")};
+  if (pooling == Pooling::by_all_that_is_recorded)
+    key.insert(key.end(), {row.traits.folder.value_or(""), to_json_text(row.traits.environment)});
+  return key;
+}
+
+}  // namespace
+
+bool was_called_off(const ResultRow& row) {
+  return row.text("status") == "skipped" || row.text("status") == "cancelled";
+}
+
+// A trial that fails early has not said its commit or quantization, and still counts against those of its
+// point that ended ok. One that was called off counts with those that failed, if none ended ok.
+std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results, Pooling pooling) {
+  using Key = std::vector<std::string>;
+  const auto point_of = [](const ResultRow& row) {
+    return Key{row.text("sweep_id"), row.text("point_id"), row.text("hardware_class")};
+  };
+  std::erase_if(results, [](const ResultRow& row) { return row.superseded; });
+  std::set<Key> measured;
+  std::map<Key, Key> measured_as;
+  for (const ResultRow& row : results) {
+    if (row.text("status") == "ok")
+      measured_as[point_of(row)] = *measured.insert(pooling_key(row, pooling)).first;
+  }
+  for (const ResultRow& row : results) {
+    if (row.text("status") != "ok" && !was_called_off(row))
+      measured_as.try_emplace(point_of(row), pooling_key(row, pooling));
+  }
+  std::map<Key, size_t> places;
+  std::vector<std::vector<ResultRow>> groups;
+  for (ResultRow& row : results) {
+    Key key = pooling_key(row, pooling);
+    if (!measured.contains(key) && measured_as.contains(point_of(row))) key = measured_as.at(point_of(row));
+    const size_t place = places.emplace(std::move(key), groups.size()).first->second;
+    groups.resize(places.size());
+    groups[place].push_back(std::move(row));
+  }
+  return groups;
+}
+
+bool may_share_folder(const ResultRow& a, const ResultRow& b) {
+  if (a.traits.folder.has_value() == b.traits.folder.has_value()) return a.traits.folder == b.traits.folder;
+  const ResultRow& noted = a.traits.folder ? a : b;
+  const std::string& earlier = (a.traits.folder ? b : a).sweep_folder;
+  return earlier.empty() || earlier == noted.sweep_folder || noted.traits.folder == "." ||
+         earlier.ends_with("/" + noted.traits.folder.value_or(""));
+}
+
+}  // namespace nightbench

@@ -1,0 +1,75 @@
+#include "analysis/verdicts.h"
+
+namespace nightbench {
+namespace {
+
+// For each direction. It is under the 2.5% of an interval's end, since the t-test is not exact.
+constexpr double kLevelOfAll = 0.02;
+
+std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margin, Runs runs) {
+  std::vector<Ratio> ratios;
+  std::vector<Verdict> verdicts;
+  for (const Contest& contest : contests)
+    verdicts.push_back(ratios.emplace_back(contest.ratio(runs)).verdict(margin));
+  if (contests.size() == 1) return verdicts;
+
+  std::ranges::replace_if(
+      verdicts, [](Verdict verdict) { return verdict != Verdict::same; }, Verdict::inconclusive);
+  for (const Verdict claim : {Verdict::slower, Verdict::faster}) {
+    std::vector<double> p_values;
+    for (const Ratio& ratio : ratios) p_values.push_back(ratio.strict_p(claim));
+    p_values = holm_adjusted(p_values);
+    for (size_t index = 0; index < ratios.size(); ++index) {
+      if (verdicts[index] != Verdict::same && p_values[index] <= kLevelOfAll) verdicts[index] = claim;
+    }
+  }
+  return verdicts;
+}
+
+bool is_flattered(const PointSummary& winner, const PointSummary& loser) {
+  // Trials of one sweep are shuffled, so whatever disturbs the machine meets both sides.
+  const bool side_by_side = winner.example.text("sweep_id") == loser.example.text("sweep_id");
+  return failing_share(winner) > kMostFailing ||
+         (!side_by_side && disturbed_by(loser) && !disturbed_by(winner));
+}
+
+}  // namespace
+
+std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margin) {
+  std::vector<Verdict> verdicts = verdicts_by(contests, margin, Runs::kept);
+  const bool has_discarded = std::ranges::any_of(contests, [](const Contest& contest) {
+    return contest.base->discarded + contest.candidate->discarded > 0;
+  });
+  const std::vector<Verdict> with_all =
+      has_discarded ? verdicts_by(contests, margin, Runs::with_discarded) : verdicts;
+  for (size_t index = 0; index < contests.size(); ++index) {
+    const Contest& contest = contests[index];
+    Verdict& verdict = verdicts[index];
+    const bool is_unfair = verdict == Verdict::faster   ? is_flattered(*contest.candidate, *contest.base)
+                           : verdict == Verdict::slower ? is_flattered(*contest.base, *contest.candidate)
+                                                        : failing_share(*contest.candidate) > kMostFailing;
+    if (is_unfair || verdict != with_all[index]) verdict = Verdict::inconclusive;
+  }
+  return verdicts;
+}
+
+double failing_share(const PointSummary& point) {
+  size_t failing = 0;
+  for (const Status status : {Status::failed, Status::oom, Status::timeout, Status::wrong_output})
+    failing += point.statuses.contains(status) ? point.statuses.at(status) : 0;
+  return static_cast<double>(failing) / static_cast<double>(std::max<size_t>(failing + point.trials(), 1));
+}
+
+std::optional<std::string> disturbed_by(const PointSummary& point) {
+  for (const Flag flag : {Flag::busy, Flag::throttled, Flag::swapped, Flag::slept, Flag::on_battery}) {
+    const auto has_it = [&](const ResultRow& row) {
+      return std::ranges::count(param(row.columns, "flags").list(), Value(name_of(flag))) > 0;
+    };
+    if (point.flags.contains(name_of(flag)) &&
+        std::cmp_greater_equal(2 * std::ranges::count_if(point.ok, has_it), point.trials()))
+      return name_of(flag);
+  }
+  return std::nullopt;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,354 @@
+#include "core/secrets.h"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <mutex>
+#include <set>
+
+#include "core/error.h"
+#include "core/names.h"
+#include "core/parameters.h"
+#include "core/text.h"
+
+extern "C" char** environ;  // NOLINT: POSIX leaves declaring it to the program
+
+namespace nightbench {
+namespace {
+
+constexpr size_t kShortestRemembered = 6;
+
+bool is_letter_or_digit(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
+bool is_in_name(char c) { return is_letter_or_digit(c) || c == '_' || c == '-' || c == '.'; }
+bool is_among_words(const auto& words, std::string_view word) { return std::ranges::count(words, word) > 0; }
+
+// "apiKey" and "--API_KEY" both give api, key.
+std::vector<std::string> words_of_name(std::string_view name) {
+  std::vector<std::string> words(1);
+  for (size_t at = 0; at < name.size(); ++at) {
+    const bool hump = at > 0 && std::isupper(static_cast<unsigned char>(name[at])) != 0 &&
+                      std::islower(static_cast<unsigned char>(name[at - 1])) != 0;
+    if ((hump || !is_letter_or_digit(name[at])) && !words.back().empty()) words.emplace_back();
+    if (is_letter_or_digit(name[at])) words.back() += static_cast<char>(std::tolower(name[at]));
+  }
+  while (words.size() > 1 && words.back().find_first_not_of("0123456789") == std::string::npos)
+    words.pop_back();
+  return words;
+}
+
+class KnownSecrets {
+ public:
+  static KnownSecrets& instance() {
+    static KnownSecrets only;
+    return only;
+  }
+  void add(const std::string& value) {
+    const std::scoped_lock lock(mutex_);
+    if (value.size() >= kShortestRemembered) values_.insert(value);
+  }
+  void for_each(const std::function<void(const std::string&)>& visit) {
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& value : values_) visit(value);
+  }
+
+ private:
+  KnownSecrets() {
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string_view text = *entry;
+      const std::string_view name = text.substr(0, text.find('='));
+      const std::string value(text.substr(std::min(name.size() + 1, text.size())));
+      if (is_secret_under(name, value) || name == "NIGHTBENCH_WEBHOOK") add(value);
+    }
+  }
+
+  std::mutex mutex_;
+  std::set<std::string> values_;
+};
+
+size_t end_of_run(std::string_view text, size_t at, bool (*holds)(char)) {
+  while (at < text.size() && holds(text[at])) ++at;
+  return at;
+}
+
+// A quoted value runs to its closing quote, and any other to a space or to what ends a word in a shell or
+// URL.
+SecretSpan value_at(std::string_view text, size_t at) {
+  if (text.substr(at).starts_with("\\\""))
+    return {at + 2, std::min(text.find_first_of("\\\n", at + 2), text.size()) - at - 2};
+  if (at < text.size() && (text[at] == '"' || text[at] == '\'')) {
+    const size_t end = text.find_first_of(std::string{text[at], '\n'}, at + 1);
+    return {at + 1, std::min(end, text.size()) - at - 1};
+  }
+  size_t end = std::min(text.find_first_of(" \t\r\n\"'&;", at), text.size());
+  while (end > at && std::string_view(",)]}\\").find(text[end - 1]) != std::string_view::npos &&
+         text[at] != '{')
+    --end;
+  return {at, end - at};
+}
+
+// The value that follows the word from `start` to `end`, if that word names a secret.
+std::optional<SecretSpan> named_secret(std::string_view text, size_t start, size_t end) {
+  const std::string_view name = text.substr(start, end - start);
+  const auto after = [&](size_t at, const char* skipped) {
+    return std::min(text.find_first_not_of(skipped, at), text.size());
+  };
+  const size_t mark = after(after(end, "\\\"'"), " \t");
+  const char sign = mark < text.size() ? text[mark] : '\0';
+  const bool is_scheme = (name == "Bearer" || name == "bearer") && mark > end;
+  const bool is_flag = name.starts_with("--") && mark > end && sign != '=';
+  if (!is_scheme && ((!is_flag && sign != '=' && sign != ':') || !is_secret_name(name))) return std::nullopt;
+
+  // A flag may stand in a list, as in ["--api-key", "X"].
+  const size_t next = !is_flag && !is_scheme ? after(mark + 1, " \t")
+                      : sign == ','          ? after(mark + 1, " ")
+                                             : after(end, " \t");
+  SecretSpan span = value_at(text, next);
+  std::string_view value = text.substr(span.start, span.size);
+  for (const std::string_view scheme : {"Bearer", "Basic", "Token"}) {
+    if (!text.substr(span.start).starts_with(std::string(scheme) + " ")) continue;
+    span = value_at(text, span.start + scheme.size() + 1);
+    value = text.substr(span.start, span.size);
+  }
+  // An engine's log speaks of tokens that are words, and a sentence may have a colon after any noun.
+  const bool is_prose = is_scheme || (sign == ':' && mark == end) || lowercase(name) == "token";
+  const bool is_word =
+      std::ranges::all_of(value, [](unsigned char c) { return std::isalpha(c) != 0 || c > 127; });
+  if (is_prose && !is_flag && (value.size() < 8 || (is_word && value.size() < 16))) return std::nullopt;
+  const bool names_variable =
+      name == "--secret" && std::ranges::none_of(value, [](unsigned char c) { return std::islower(c) != 0; });
+  if (names_variable || value == "TOKEN" || (is_flag && value.starts_with('-')) || value.starts_with('['))
+    return std::nullopt;
+  return is_secret_under(is_scheme ? "authorization" : name, value) ? std::optional(span) : std::nullopt;
+}
+
+// Keys whose makers give them a prefix, and the fewest characters that follow it.
+std::optional<SecretSpan> prefixed_secret(std::string_view text, size_t at) {
+  struct Kind {
+    std::string_view prefix;
+    size_t least;
+    bool has_dashes;
+  };
+  static constexpr auto kKinds = std::to_array<Kind>({{"hf_", 20, false},
+                                                      {"nb1-", 40, false},
+                                                      {"ghp_", 20, false},
+                                                      {"gho_", 20, false},
+                                                      {"ghs_", 20, false},
+                                                      {"ghu_", 20, false},
+                                                      {"gsk_", 20, false},
+                                                      {"AKIA", 16, false},
+                                                      {"ASIA", 16, false},
+                                                      {"github_pat_", 20, true},
+                                                      {"glpat-", 16, true},
+                                                      {"sk-", 16, true},
+                                                      {"nvapi-", 20, true},
+                                                      {"xoxb-", 16, true},
+                                                      {"xoxp-", 16, true},
+                                                      {"AIza", 30, true}});
+  for (const Kind& kind : kKinds) {
+    if (text[at] != kind.prefix[0] || !text.substr(at).starts_with(kind.prefix)) continue;
+    const size_t from = at + kind.prefix.size();
+    const size_t end = kind.has_dashes
+                           ? end_of_run(text, from, [](char c) { return c != '.' && is_in_name(c); })
+                           : end_of_run(text, from, is_letter_or_digit);
+    if (end - from >= kind.least) return SecretSpan{at, end - at};
+  }
+  return std::nullopt;
+}
+
+void find_url_passwords(std::string_view text, std::vector<SecretSpan>& spans) {
+  for (size_t at = 0; (at = text.find("://", at)) != std::string_view::npos;) {
+    at += 3;
+    const std::string_view authority = text.substr(at, text.find_first_of("/ \t\r\n\"'", at) - at);
+    const size_t colon = authority.find(':');
+    const size_t host = authority.rfind('@');
+    if (host != std::string_view::npos && colon < host &&
+        is_secret_under("password", authority.substr(colon + 1, host - colon - 1)))
+      spans.push_back({at + colon + 1, host - colon - 1});
+  }
+}
+
+// Calls `change` with each scalar of a value, after the argument that comes before it.
+Value with_scalars_changed(const Value& value,
+                           const std::function<std::string(const std::string&, const std::string&)>& change,
+                           const std::string& before = "") {
+  if (!value.is_list()) {
+    const std::string changed = change(before, value.spelled());
+    return changed == value.spelled() ? value : Value(changed);
+  }
+  Value::List items;
+  for (size_t index = 0; index < value.list().size(); ++index) {
+    const bool follows_text = index > 0 && value.list()[index - 1].is_text();
+    items.push_back(with_scalars_changed(value.list()[index], change,
+                                         follows_text ? value.list()[index - 1].text() : ""));
+  }
+  return items;
+}
+
+}  // namespace
+
+bool is_secret_name(std::string_view name) {
+  const std::vector<std::string> words = words_of_name(name);
+  const std::string& last = words.back();
+  const std::string before = words.size() > 1 ? words[words.size() - 2] : "";
+  if (words.front() == "no") return false;
+  if (last == "token") {
+    return !is_among_words(
+        spellings("max", "min", "eos", "bos", "eot", "eom", "pad", "padding", "unk", "sep", "cls", "mask",
+                  "stop", "start", "end", "first", "last", "next", "per", "new", "n", "num", "special",
+                  "image", "video", "audio", "add", "input", "output", "draft", "inter", "prompt", "linefeed",
+                  "lf", "eog", "pre", "suf", "mid", "fim", "think", "one", "single", "multi", "bad",
+                  "invalid", "unexpected"),
+        before);
+  }
+  if (last == "key")
+    return is_among_words(spellings("api", "secret", "access", "private", "auth", "license", "account",
+                                    "master", "client", "app", "openai", "hf", "wandb"),
+                          before);
+  if (last == "pass" || last == "pwd")
+    return is_among_words(spellings("db", "mysql", "redis", "smtp", "user", "admin", "ssh", "proxy"), before);
+  return last.ends_with("password") || last.ends_with("apikey") || last.ends_with("authtoken") ||
+         is_among_words(spellings("passwd", "passphrase", "secret", "authorization"), last);
+}
+
+bool is_secret_under(std::string_view name, std::string_view value) {
+  if (value.empty() || value.starts_with(kMask) || value.starts_with('$') ||
+      (value.starts_with('{') && value.ends_with('}')) || !is_secret_name(name))
+    return false;
+  const std::string plain = lowercase(value);
+  if (is_among_words(spellings("true", "false", "null", "none"), plain)) return false;
+  const auto number = parse_number(value);
+  return !number || (number->is_integer() && value.size() >= kShortestRemembered);
+}
+
+bool is_variable_name(std::string_view name) {
+  return !name.empty() && name.size() <= 200 && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::ranges::all_of(name, [](char c) { return is_letter_or_digit(c) || c == '_'; });
+}
+
+void remember_secret(const std::string& value) { KnownSecrets::instance().add(value); }
+
+std::vector<SecretSpan> find_secrets(std::string_view text) {
+  std::vector<SecretSpan> spans;
+  KnownSecrets::instance().for_each([&](const std::string& value) {
+    for (size_t at = 0; (at = text.find(value, at)) != std::string_view::npos; at += value.size())
+      spans.push_back({at, value.size()});
+  });
+  find_url_passwords(text, spans);
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (at > 0 && is_in_name(text[at - 1]) && text[at - 1] != '.') continue;
+    if (const auto span = prefixed_secret(text, at)) spans.push_back(*span);
+    if (at > 0 && text[at - 1] == '.') continue;
+    const size_t end = end_of_run(text, at, is_in_name);
+    if (const auto span = end > at ? named_secret(text, at, end) : std::nullopt) spans.push_back(*span);
+  }
+
+  std::ranges::sort(spans, {}, &SecretSpan::start);
+  std::vector<SecretSpan> apart;
+  for (const SecretSpan& span : spans) {
+    if (apart.empty() || span.start > apart.back().start + apart.back().size) {
+      apart.push_back(span);
+    } else {
+      apart.back().size = std::max(apart.back().size, span.start + span.size - apart.back().start);
+    }
+  }
+  return apart;
+}
+
+std::string without_secrets(std::string_view text) {
+  std::string out;
+  size_t at = 0;
+  for (const SecretSpan& span : find_secrets(text)) {
+    out.append(text.substr(at, span.start - at)).append(kMask);
+    at = span.start + span.size;
+  }
+  return out.append(text.substr(at));
+}
+
+std::string log_without_secrets(std::string_view log) {
+  constexpr std::string_view kGapEnd = " bytes left out]\n";
+  std::string out = without_secrets(log);
+  const size_t mark = out.find(kGapEnd);
+  const size_t gap = mark == std::string::npos ? mark : out.rfind("\n[", mark);
+  if (gap == std::string::npos) return out;
+  // The word on each side of the gap is cut, and so cannot be recognised.
+  constexpr size_t kLongestKey = 256;
+  const size_t resumes = mark + kGapEnd.size();
+  out.erase(resumes, std::min(out.find_first_of(" \t\n", resumes) - resumes, kLongestKey));
+  const size_t cut = std::min(gap - (out.find_last_of(" \t\n", gap - 1) + 1), kLongestKey);
+  return gap == 0 ? out : out.erase(gap - cut, cut);
+}
+
+std::string secret_key(std::string_view parameter, std::string_view before, std::string_view masked) {
+  if (parameter.starts_with(kEnvironmentPrefix)) parameter.remove_prefix(kEnvironmentPrefix.size());
+  return fmt::format(
+      "{}\n{}\n{}", parameter,
+      before.starts_with('-') && before.find('=') == std::string_view::npos && is_secret_name(before) ? before
+                                                                                                      : "",
+      masked);
+}
+
+std::string secret_label(const std::string& key) {
+  const std::vector<std::string> parts = split(key, '\n');
+  return parts.size() > 1 && !parts[1].empty() ? parts[1] : parts[0];
+}
+
+void remember_secrets_in(const std::string& key, const std::string& value) {
+  const std::string masked = key.substr(key.find('\n', key.find('\n') + 1) + 1);
+  // With one mask, the secret is what lies between the text before it and the text after.
+  const size_t start = masked.find(kMask);
+  if (start != std::string::npos && start == masked.rfind(kMask) && start < value.size()) {
+    const size_t after =
+        masked.size() - std::min(masked.find_first_not_of("0123456789", start + kMask.size()), masked.size());
+    remember_secret(value.substr(start, value.size() - start - after));
+  }
+  for (const SecretSpan& span : find_secrets(value)) remember_secret(value.substr(span.start, span.size));
+}
+
+std::string masked_scalar(std::string_view parameter, std::string_view before, const std::string& text) {
+  const bool follows_flag =
+      before.starts_with('-') && before.find('=') == std::string_view::npos && !text.starts_with('-');
+  if (is_secret_under(parameter, text) || (follows_flag && is_secret_under(before, text)))
+    return std::string(kMask);
+  // As one argument, a value runs to its end, whatever it has in it.
+  const size_t equals = text.find('=');
+  const bool is_assignment =
+      equals != std::string::npos && text.starts_with('-') && end_of_run(text, 0, is_in_name) == equals;
+  if (is_assignment && is_secret_under(text.substr(0, equals), text.substr(equals + 1)))
+    return text.substr(0, equals + 1).append(kMask);
+  return without_secrets(text);
+}
+
+Params with_secrets_masked(Params params, void (*found)(const std::string&)) {
+  for (auto& entry : params) {
+    const Parameter* known = find_parameter(entry.first);
+    if (known != nullptr && known->type != ParameterType::text && known->type < ParameterType::arguments)
+      continue;
+    entry.second =
+        with_scalars_changed(entry.second, [&](const std::string& before, const std::string& text) {
+          std::string masked = masked_scalar(entry.first, before, text);
+          if (found != nullptr && masked == kMask) found(text);
+          return masked;
+        });
+  }
+  return params;
+}
+
+Params with_secrets_revealed(Params params, const Secrets& secrets) {
+  if (secrets.empty()) return params;
+  for (auto& entry : params) {
+    entry.second =
+        with_scalars_changed(entry.second, [&](const std::string& before, const std::string& text) {
+          const auto found = secrets.find(secret_key(entry.first, before, text));
+          if (found == secrets.end()) return text;
+          if (found->second.empty())
+            throw input_error(
+                "the secret that its sweep gave for {} is no longer known; nightbench retry --sweep-file "
+                "FILE reads it again",
+                secret_label(found->first));
+          return found->second;
+        });
+  }
+  return params;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,41 @@
+#include "core/traits.h"
+
+#include "core/statistics.h"
+
+namespace nightbench {
+
+Traits traits_of(const Result& result) {
+  const JobSetup setup = result.setup.value_or(JobSetup{});
+  Traits traits{result.setup.has_value(), setup.folder, {}, setup.reported, {}, result.better};
+  const auto add = [&](const std::string& name, const std::optional<std::string>& value) {
+    if (value) traits.environment[name] = *value;
+  };
+  add("compiler", result.code.compiler);
+  add("compiler flags", result.code.compiler_flags);
+  add("instruction set", result.code.instruction_set);
+  for (const auto& [name, version] : result.code.libraries) add("library " + name, version);
+  if (result.hardware) {
+    add("driver", result.hardware->driver);
+    add("runtime", result.hardware->runtime);
+  }
+  for (const char* name : {"driver", "runtime"}) {
+    if (result.origin && result.origin->hardware.contains(name))
+      add(name, result.origin->hardware.at(name).spelled());
+  }
+  for (const auto& [name, hash] : setup.programs) add("program " + name, hash);
+  for (const auto& [name, value] : setup.variables) add("variable " + name, value);
+  for (const std::string& name : setup.reported) {
+    if (result.params.contains(name)) add("reported " + name, result.params.at(name).spelled());
+  }
+
+  for (const DiscardedRun& run : result.discarded) {
+    std::map<std::string, double>& medians = traits.discarded.emplace_back();
+    for (const auto& [name, samples] : run.metrics) {
+      if (const std::vector<double> values = samples.measured(); run.status == Status::ok && !values.empty())
+        medians[name] = median(values);
+    }
+  }
+  return traits;
+}
+
+}  // namespace nightbench

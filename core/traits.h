@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/result.h"
+
+namespace nightbench {
+
+// What analysis needs of a record beyond its columns and medians, small enough to read with every row.
+struct Traits {
+  bool has_setup = false;
+  std::optional<std::string> folder;
+  // All that keeps results of one series and commit apart, such as "library torch" or "variable
+  // OMP_NUM_THREADS".
+  std::map<std::string, std::string> environment;
+  std::set<std::string> reported;
+  std::vector<std::map<std::string, double>> discarded;  // each run's medians; none unless it ended ok
+  std::map<std::string, Better> better;
+
+  static void fields(auto& self, auto&& field) {
+    field("has_setup", self.has_setup);
+    field("folder", self.folder);
+    field("environment", self.environment);
+    field("reported", self.reported);
+    field("discarded", self.discarded);
+    field("better", self.better);
+  }
+};
+
+// Databases store it, and verify holds that against the records, so a change here needs a migration.
+Traits traits_of(const Result& result);
+
+}  // namespace nightbench
