@@ -122,7 +122,7 @@ void run_command(const EngineSite& site, const EngineInput& input, Seconds timeo
                           result);
   } else if (!attempt.log.empty() && trim(try_read_file(site.scratch / kEventsFile).value_or("")).empty()) {
     if (!attempt.log_was_cut) {
-      try_written_results(attempt.log, "its output", result);
+      try_written_results(attempt.output, "its output", result);
     } else if (looks_like_results(attempt.log)) {
       throw input_error(
           "its output has results, but was too long to keep whole; have it write them to a file, and name "
@@ -170,6 +170,7 @@ Launch EngineSite::launch_of(const EngineInput& input) const {
   std::error_code denied;
   Launch launch{.folder = std::filesystem::is_directory(folder, denied) ? folder : scratch,
                 .environment = environment_for(input.params)};
+  if (input.model_path) launch.model = std::filesystem::weakly_canonical(*input.model_path, denied);
   const auto engine = choice<EngineKind>(input.params, "engine");
   if (engine == EngineKind::pytorch && input.params.contains("entry"))
     launch.entry = param(input.params, "entry").spelled();
@@ -221,6 +222,7 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
                               : std::generic_category().message(outcome.report.code));
   }
   attempt.log = outcome.log;
+  attempt.output = outcome.output;
   attempt.log_was_cut = outcome.report.log_bytes > kMaxLogBytes;
   attempt.cpu_time = outcome.report.cpu_seconds;
   result.status = Status::ok;

@@ -13,6 +13,7 @@ struct Attempt {
   Result result;
   std::string log;
   Seconds cpu_time = 0;
+  std::string output{};  // see ProcessOutcome
   bool log_was_cut = false;
 };
 

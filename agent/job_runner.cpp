@@ -38,6 +38,12 @@ Job with_known_secrets(Job job, const Secrets& written) {
   return job;
 }
 
+// Many programs load such a file by themselves.
+void remember_secrets_in_file(const Path& file) {
+  const std::string text = try_read_file(file).value_or("");
+  for (const SecretSpan& span : find_secrets(text)) remember_secret(text.substr(span.start, span.size));
+}
+
 // One job on one slot.
 class JobRun {
  public:
@@ -54,7 +60,7 @@ class JobRun {
     result_.agent_version = runner.profile.version;
     result_.hardware = slot.hardware;
     result_.device_id = slot.device_id;
-    result_.setup = JobSetup{.folder = job.place};
+    result_.setup = JobSetup{.folder = job.place, .repository = job.repository};
     start_clock();
   }
 
@@ -142,8 +148,9 @@ class JobRun {
     }
     if (!place_ && (engine == EngineKind::command || job_.params.contains("entry")))
       place_ = maker.unbuilt(job_, scratch.path());
-    if (job_.source) WorkplaceMaker::refresh(place_.value());
+    if (job_.source) maker.refresh(place_.value());
     const EngineSite site = site_in(scratch.path(), lock->fd());
+    remember_secrets_in_file(site.folder / ".env");
     std::optional<ResultsLock> results_lock;
     if (site.results && engine == EngineKind::command)
       results_lock.emplace(site.folder, site.results_file(input), control_.cancel,
@@ -154,8 +161,9 @@ class JobRun {
     if (times_native && place_)
       check_engine_exists(site.engine_folder,
                           {{"engine", "native"}, {"device", param(result_.params, "device")}});
-    if (!times_native || calibrate(site, input)) run_until_undisturbed(site, input, *lock);
+    if (!times_native || calibrate(site, input)) run_until_undisturbed(site, input, *lock, maker);
     if (task_ == EngineTask::measure) note_programs(site, input);
+    if (job_.source) WorkplaceMaker::note_what_job_did(place_.value());
     if (const auto found = find_name<Precision>(result_.types.weights.value_or("")))
       result_.params.try_emplace("precision", name_of(*found));
     if (job_.pair_goes_on && alone_) control_.lock = std::move(lock);
@@ -222,7 +230,7 @@ class JobRun {
     if (choice<EngineKind>(resolved_, "engine") == EngineKind::native) {
       const Path engine = native_engine(site.engine_folder, resolved_);
       if (!job_.source && result_.code.dirty != false)
-        setup.programs[engine.filename()] = FileHashes(cache).hash(engine).sha256;
+        setup.files[engine.filename()] = FileHashes(cache).hash(engine).sha256;
       return;
     }
     Launch launch = site.launch_of(input);
@@ -232,8 +240,13 @@ class JobRun {
                                                       : !copy             ? place_->root
                                                       : copy->top.empty() ? launch.folder
                                                                           : copy->top);
-    OwnPrograms own = own_programs(launch, copy, wall_start_ - control_.clock_offset, cache, control_.cancel);
-    setup.programs = std::move(own.hashes);
+    const double started = wall_start_ - control_.clock_offset - 0.01;  // a file's clock moves in steps
+    const double submitted = job_.submitted_at ? *job_.submitted_at - control_.clock_offset : started;
+    OwnPrograms own =
+        own_programs(launch, copy, {std::min(submitted, started + 0.01), started}, cache, control_.cancel);
+    for (const std::string& name : job_.agent_secrets) own.words.erase(name);
+    setup.variables.merge(named_variables(resolved_, own.words));
+    setup.files = std::move(own.hashes);
     if (copy && copy->commit) place_->code.dirty = own.dirty;
   }
 
@@ -297,7 +310,8 @@ class JobRun {
     return true;
   }
 
-  void run_until_undisturbed(const EngineSite& site, const EngineInput& input, const DeviceLock& lock) {
+  void run_until_undisturbed(const EngineSite& site, const EngineInput& input, const DeviceLock& lock,
+                             const WorkplaceMaker& maker) {
     const Result blank = result_;
     for (int reruns_left = job_.reruns;; --reruns_left) {
       start_clock();
@@ -323,7 +337,7 @@ class JobRun {
                            result_.status, result_.started_at, std::move(result_.metrics)});
       result_ = blank;
       result_.discarded = std::move(discarded);
-      if (job_.source) WorkplaceMaker::refresh(place_.value());
+      if (job_.source) maker.refresh(place_.value());
     }
   }
 

@@ -23,6 +23,8 @@ struct ProcessOutcome {
   SupervisorReport report;
   std::string log;  // standard output and error as UTF-8; past kMaxLogBytes, the start and the end
 
+  std::string output{};  // the same before its secrets are masked: for reading, and never for keeping
+
   bool succeeded() const { return report.ending == SupervisorReport::Ending::exited && report.code == 0; }
 };
 

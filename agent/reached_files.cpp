@@ -7,6 +7,7 @@
 #include "checkpoints/hashing.h"
 #include "core/folders.h"
 #include "core/names.h"
+#include "core/secrets.h"
 #include "core/text.h"
 
 namespace nightbench {
@@ -55,7 +56,7 @@ std::vector<Path> shared_libraries(const Path& program, const Launch& launch, co
   const ProcessOutcome listed =
       run_process({{"ldd", program}, launch.folder, "/dev/null", launch.environment, 60}, cancel);
   std::vector<Path> libraries;
-  for (const std::string& line : split(listed.log, '\n')) {
+  for (const std::string& line : split(listed.output, '\n')) {
     const size_t arrow = line.find(" => ");
     if (arrow != std::string::npos)
       libraries.push_back(launch.folder / line.substr(arrow + 4, line.rfind(" (") - arrow - 4));
@@ -67,7 +68,10 @@ std::vector<Path> shared_libraries(const Path& program, const Launch& launch, co
 class FileFinder {
  public:
   FileFinder(const Launch& launch, const Wakeup& cancel)
-      : launch_(launch), cancel_(cancel), folders_{launch.folder} {}
+      : launch_(launch),
+        cancel_(cancel),
+        folders_{launch.folder},
+        script_folders_{launch.folder, launch.root} {}
 
   ReachedFiles find() && {
     const std::vector<std::string>& words = launch_.arguments;
@@ -76,15 +80,20 @@ class FileFinder {
       add(words[0].find('/') == std::string::npos ? on_path(words[0]) : launch_.folder / words[0], true);
     read_command(words, launch_.folder);
     for (size_t index = 1; index < words.size(); ++index) {
-      const Path value = words[index].substr(words[index].starts_with('-') ? words[index].find('=') + 1 : 0);
-      const bool is_settings =
-          std::ranges::count(spellings(".json", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".conf"),
-                             value.extension().native()) > 0;
-      if (const Path file = is_settings ? real_file(launch_.folder / value) : Path(); !file.empty())
-        found_.settings.insert(file);
+      note_words(words[index]);
+      const Path file =
+          real_file(launch_.folder /
+                    words[index].substr(words[index].starts_with('-') ? words[index].find('=') + 1 : 0));
+      if (!file.empty() && !is_the_systems(file)) found_.data.insert(file);
       if (words[index - 1].starts_with('-') && words[index - 1].ends_with('c'))
         read_script(words[index], launch_.folder);
     }
+    // Each script that is found this way has more words.
+    for (size_t known = 0; std::exchange(known, found_.words.size()) != found_.words.size();) {
+      std::set<Path> visited;
+      for (const Path& folder : std::set(script_folders_)) add_by_name(folder, visited);
+    }
+    std::erase_if(found_.data, [&](const Path& file) { return found_.programs.contains(file); });
     return std::move(found_);
   }
 
@@ -103,6 +112,7 @@ class FileFinder {
 
   void add(const Path& path, bool even_the_systems = false) {
     const Path file = real_file(path);
+    if (!file.empty() && path.filename().native().starts_with("python")) note_environment(path);
     if (file.empty() || found_.programs.contains(file) || found_.programs.size() >= kMostReached) return;
     if (is_the_systems(file)) {
       if (even_the_systems) found_.programs.insert(file);
@@ -119,9 +129,37 @@ class FileFinder {
         if (const Path real = real_file(library); !real.empty() && !is_the_systems(real))
           found_.programs.insert(real);
       }
-    } else if (!is_binary && is_within(file, launch_.root)) {
+    } else if (!is_binary && is_within(file, launch_.root) && installed_name(file).empty()) {
       read_script(read_at(file, 0, std::min<size_t>(kLargestScript, std::filesystem::file_size(file))),
                   file.parent_path(), file.extension() == ".py");
+    }
+  }
+
+  void note_words(std::string_view text) {
+    constexpr std::string_view kSeparators = " \t\r\n\"'`/\\,;:=()[]{}<>|&$*?!+#@%";
+    for (std::string& word : words_between(text, kSeparators)) {
+      word.erase(0, word.find_first_not_of('-'));  // as in ${BUILD:-build}
+      if (!found_.words.insert(word).second || !is_variable_name(word) || word == "PATH") continue;
+      for (const std::string& part : words_between(variable(word.c_str()), "/")) found_.words.insert(part);
+    }
+  }
+
+  // A script may put a path together in any way, so whatever has a name for each part of its path counts.
+  void add_by_name(const Path& folder, std::set<Path>& visited) {
+    std::error_code none;
+    if (!is_within(std::filesystem::canonical(folder, none), launch_.root) ||
+        !visited.insert(std::filesystem::canonical(folder, none)).second)
+      return;
+    for (std::filesystem::directory_iterator item(folder, none), end; item != end; item.increment(none)) {
+      const Path& path = item->path();
+      if (!found_.words.contains(path.filename()) || path.filename() == ".git") continue;
+      if (std::error_code denied; item->is_directory(denied)) {
+        add_by_name(path, visited);
+      } else if (const Path file = real_file(path);
+                 !file.empty() && !is_the_systems(file) && found_.data.size() < kMostReached) {
+        add(file);
+        found_.data.insert(file);
+      }
     }
   }
 
@@ -153,9 +191,11 @@ class FileFinder {
   }
 
   void read_script(const std::string& text, const Path& beside, bool is_python = false) {
+    script_folders_.insert(beside);
     read_imports(text, beside);
     for (const std::string& line : split(text, '\n')) {
       if (trim(line).starts_with('#')) continue;
+      note_words(line);
       for (const std::string& command : words_between(line, ";|&(`")) {
         std::vector<std::string> words = words_between(command, " \t\r\"'),[]<>");
         if (is_python) words.insert(words.begin(), "/");  // its lines do not start with a program's name
@@ -185,6 +225,7 @@ class FileFinder {
     if (dots == 0) starts.insert({launch_.folder, launch_.root, launch_.root / "src"});
     for (const std::string& folder : words_between(dots == 0 ? variable("PYTHONPATH") : "", ":"))
       starts.insert(launch_.folder / folder);
+    if (dots == 0) add_installed(name.substr(0, name.find('.')));
     for (Path place : starts) {
       for (const std::string& part : words_between(name, ".")) {
         add_compiled_module(place, part);
@@ -194,23 +235,52 @@ class FileFinder {
     }
   }
 
+  // Of the interpreter, by the link that names it.
+  void note_environment(const Path& python) {
+    for (const Path& version : listing_of(python.parent_path().parent_path() / "lib")) {
+      if (version.filename().native().starts_with("python") && !is_the_systems(version))
+        site_packages_.insert(version / "site-packages");
+    }
+    has_python_ = true;
+  }
+
+  // Not all that it imports in turn, but enough to tell one release from another.
+  void add_installed(const std::string& package) {
+    if (!has_python_) note_environment(on_path("python3"));
+    for (const Path& folder : site_packages_) {
+      for (const std::string& name : {package + ".py", package + "/__init__.py"}) add(folder / name);
+      for (const Path& item : listing_of(folder)) {
+        const bool describes_it = item.extension() == ".dist-info" &&
+                                  lowercase(item.filename().native()).starts_with(lowercase(package) + "-");
+        if (const Path file = describes_it ? real_file(item / "METADATA") : Path(); !file.empty())
+          found_.programs.insert(file);
+      }
+    }
+  }
+
   // Such as kernels.cpython-312-x86_64-linux-gnu.so.
   void add_compiled_module(const Path& folder, const std::string& module) {
-    const auto [listed, is_new] = compiled_.try_emplace(folder);
+    for (const Path& file : listing_of(folder)) {
+      if (file.extension() == ".so" && file.filename().native().starts_with(module + ".")) add(file);
+    }
+  }
+
+  const std::vector<Path>& listing_of(const Path& folder) {
+    const auto [listed, is_new] = listings_.try_emplace(folder);
     std::error_code none;
     for (std::filesystem::directory_iterator item(is_new ? folder : Path(), none), end; item != end;
-         item.increment(none)) {
-      if (item->path().extension() == ".so") listed->second.push_back(item->path());
-    }
-    for (const Path& file : listed->second) {
-      if (file.filename().native().starts_with(module + ".")) add(file);
-    }
+         item.increment(none))
+      listed->second.push_back(item->path());
+    return listed->second;
   }
 
   const Launch& launch_;
   const Wakeup& cancel_;
   std::set<Path> folders_;  // that a script may be in by then
-  std::map<Path, std::vector<Path>> compiled_;
+  std::set<Path> script_folders_;
+  std::set<Path> site_packages_;
+  bool has_python_ = false;
+  std::map<Path, std::vector<Path>> listings_;
   ReachedFiles found_;
 };
 
@@ -221,6 +291,12 @@ bool is_source_file(const Path& file) {
       spellings(".py", ".sh", ".bash", ".js", ".ts", ".jl", ".R", ".lua", ".pl", ".rb", ".c", ".cc", ".cpp",
                 ".h", ".hpp", ".cu", ".cuh", ".rs", ".go", ".mk", ".so", ".dylib");
   return std::ranges::count(kEndings, file.extension().native()) > 0 || file.filename() == "Makefile";
+}
+
+std::string installed_name(const Path& file) {
+  auto part = std::ranges::find(file, "site-packages");
+  if (part == file.end() || ++part == file.end()) return "";
+  return part->native().substr(0, part->native().find_first_of("-."));
 }
 
 bool is_within(const Path& file, const Path& folder) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/digest.h"
 #include "core/parameters.h"
 #include "core/secrets.h"
 #include "core/text.h"
@@ -28,7 +29,7 @@ constexpr auto kReadByBuilds =
 // A name with one of these words differs between shells and machines, and leaves the work as it is.
 constexpr auto kIncidentalWords =
     spellings("DIR", "DIRECTORY", "PATH", "HOME", "ROOT", "FILE", "HOST", "IP", "ADDR", "PORT", "URL", "ID",
-              "LOG", "LOGS", "LOGGING", "VISIBLE", "VERSION", "MODELS", "USAGE", "BACKUP");
+              "LOG", "LOGS", "LOGGING", "VISIBLE", "VERSION", "MODELS", "USAGE", "BACKUP", "ORIGINS");
 
 bool is_listed(const auto& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) {
@@ -37,7 +38,7 @@ bool is_listed(const auto& patterns, std::string_view name) {
 }
 
 bool is_incidental(const std::string& name) {
-  return is_secret_name(name) || name.ends_with("_CACHE") ||
+  return is_secret_name(name) || name.ends_with("_CACHE") || name.starts_with("NCCL_DEBUG") ||
          std::ranges::any_of(split(name, '_'),
                              [](const std::string& word) { return is_listed(kIncidentalWords, word); });
 }
@@ -70,6 +71,25 @@ std::map<std::string, std::string> speed_variables(const Params& params) {
 std::map<std::string, std::string> build_variables(const Params& params) {
   if (!params.contains("build")) return {};
   return inherited(params, [](std::string_view name) { return is_listed(kReadByBuilds, name); });
+}
+
+std::map<std::string, std::string> named_variables(const Params& params, const std::set<std::string>& words) {
+  constexpr auto kOfAnyShell =
+      spellings("_", "PWD", "OLDPWD", "USER", "LOGNAME", "HOSTNAME", "SHELL", "SHLVL", "TERM", "COLUMNS",
+                "LINES", "DISPLAY", "EDITOR", "PAGER", "LANG", "LC_*", "TZ", "CI", "NO_COLOR", "SSH_*",
+                "XDG_*", "GITHUB_*", "CI_*", "SLURM*", "BUILD_NUMBER", "NIGHTBENCH_*");
+  auto variables = inherited(params, [&](std::string_view name) {
+    return words.contains(std::string(name)) && !is_listed(kOfAnyShell, name);
+  });
+  // A path is a place, and what is run or read there has a hash of its own.
+  std::erase_if(variables, [](const auto& entry) {
+    return entry.second.find('/') != std::string::npos || entry.second == kMask;
+  });
+  for (auto& [name, value] : variables) {
+    if (value.size() > 5 || infer_scalar(value).is_text())
+      value = "#" + short_hash(name + "=" + value).substr(0, 6);
+  }
+  return variables;
 }
 
 }  // namespace nightbench

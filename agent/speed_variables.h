@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "core/value.h"
 
 namespace nightbench {
@@ -13,5 +14,9 @@ std::map<std::string, std::string> speed_variables(const Params& params);
 
 // Those of them that a compiler or a build system reads.
 std::map<std::string, std::string> build_variables(const Params& params);
+
+// Other inherited ones that are among the words of a command or its scripts, apart from what every shell has.
+// A value that is no short number is given as a hash, since nothing says that it is no secret.
+std::map<std::string, std::string> named_variables(const Params& params, const std::set<std::string>& words);
 
 }  // namespace nightbench

@@ -157,7 +157,8 @@ std::optional<ProcessOutcome> Supervisor::run(const ProcessRequest& request, con
   if (receive_whole(control_, &outcome.report, sizeof outcome.report)) {
     outcome.log.resize(outcome.report.log_bytes);
     if (receive_whole(control_, outcome.log.data(), outcome.log.size())) {
-      outcome.log = log_without_secrets(repair_utf8(outcome.log));
+      outcome.output = repair_utf8(outcome.log);
+      outcome.log = log_without_secrets(outcome.output);
       if (outcome.report.stays == 0 || watched[1].fd < 0) end();
       return outcome;
     }

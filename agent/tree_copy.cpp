@@ -18,7 +18,7 @@ void remove_tree(const Path& tree) {
   fs::remove(tree);
 }
 
-void mirror_tree(const Path& original, const Path& copy) {
+bool mirror_tree(const Path& original, const Path& copy) {
   namespace fs = std::filesystem;
   const fs::file_status wanted = fs::symlink_status(original);
   const fs::file_status found = fs::symlink_status(copy);
@@ -32,20 +32,24 @@ void mirror_tree(const Path& original, const Path& copy) {
     for (const Path& entry : paths_in(copy)) {
       if (!fs::exists(fs::symlink_status(original / entry.filename()))) remove_tree(entry);
     }
-    for (const Path& entry : paths_in(original)) mirror_tree(entry, copy / entry.filename());
-  } else if (fs::is_symlink(wanted)) {
-    if (fs::is_symlink(found) && fs::read_symlink(copy) == fs::read_symlink(original)) return;
+    bool wrote = false;
+    for (const Path& entry : paths_in(original)) wrote = mirror_tree(entry, copy / entry.filename()) || wrote;
+    return wrote;
+  }
+  if (fs::is_symlink(wanted)) {
+    if (fs::is_symlink(found) && fs::read_symlink(copy) == fs::read_symlink(original)) return false;
     remove_tree(copy);
     fs::copy_symlink(original, copy);
   } else if (fs::is_regular_file(wanted)) {
     const fs::file_time_type time = fs::last_write_time(original);
     if (fs::is_regular_file(found) && found.permissions() == wanted.permissions() &&
         fs::last_write_time(copy) == time && fs::file_size(copy) == fs::file_size(original))
-      return;
+      return false;
     remove_tree(copy);
     fs::copy_file(original, copy);
     fs::last_write_time(copy, time);
   }
+  return fs::is_symlink(wanted) || fs::is_regular_file(wanted);
 }
 
 }  // namespace nightbench

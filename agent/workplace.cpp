@@ -20,6 +20,9 @@ namespace {
 
 // A build has its own path written into it, so jobs run where it was made, and this is the copy.
 constexpr const char* kAsBuilt = "as-built";
+// Marks of what jobs have done to the built files.
+constexpr const char* kLeftAlone = "left-alone";
+constexpr const char* kEdited = "edited";
 
 // What is kept beside a checkout.
 struct BuildRecord {
@@ -180,12 +183,24 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved,
           entry.folder};
 }
 
-void WorkplaceMaker::refresh(Workplace& built) {
+// A job in a further copy may still reach the first, through a path that the build has recorded.
+void WorkplaceMaker::refresh(Workplace& built) const {
   for (int lane = 0; !built.lane; ++lane) {
+    if (lane > 0 && (!std::filesystem::exists(built.entry / kLeftAlone) ||
+                     std::filesystem::exists(built.entry / kEdited))) {
+      if (cancel.wait(0.02)) throw Stopped();
+      lane = 0;
+    }
     built.root = built.entry / (lane == 0 ? "files" : fmt::format("files-{}", lane));
     built.lane = try_lock_file(built.root.native() + ".lock").value_or(Descriptor());
   }
-  mirror_tree(built.entry / kAsBuilt, built.root);
+  if (mirror_tree(built.entry / kAsBuilt, built.root) && built.root.filename() == "files")
+    write_file(built.entry / kEdited, "");
+}
+
+void WorkplaceMaker::note_what_job_did(const Workplace& built) {
+  if (!std::filesystem::exists(built.entry / kLeftAlone) && !std::filesystem::exists(built.entry / kEdited))
+    write_file(built.entry / (mirror_tree(built.entry / kAsBuilt, built.root) ? kEdited : kLeftAlone), "");
 }
 
 Workplace WorkplaceMaker::unbuilt(const Job& job, const Path& scratch) const {
@@ -204,7 +219,8 @@ Workplace WorkplaceMaker::unbuilt(const Job& job, const Path& scratch) const {
 
 Path working_folder(const Workplace& place, const Job& job) {
   if (!job.workspace.workdir) return place.root;
-  Path folder = place.root / fill_placeholders(*job.workspace.workdir, job.params);
+  Path folder =
+      place.root / fill_placeholders(*job.workspace.workdir, with_secrets_revealed(job.params, job.secrets));
   if (std::error_code denied; !std::filesystem::is_directory(folder, denied))
     throw input_error("its workdir, {}, is no folder on this machine", folder.native());
   return folder;

@@ -39,7 +39,9 @@ struct WorkplaceMaker {
   Workplace built(const Job& job, const Params& resolved, const std::map<std::string, std::string>& secrets,
                   const MachineId& machine) const;
   // Gives the job a root of its own that has the commit as it was built, whatever other jobs have done.
-  static void refresh(Workplace& built);
+  void refresh(Workplace& built) const;
+  // After the job. Until one has left the built files as they were, or once one has not, jobs take turns.
+  static void note_what_job_did(const Workplace& built);
   // For a job with no commit.
   Workplace unbuilt(const Job& job, const Path& scratch) const;
 };

@@ -88,8 +88,9 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
   return warnings;
 }
 
-std::vector<std::string> shared_main_metrics(const PointSummary& base, const PointSummary& candidate) {
-  std::vector<std::string> guarded = guarded_metrics(base);
+std::vector<std::string> shared_main_metrics(const PointSummary& base, const PointSummary& candidate,
+                                             bool is_gate) {
+  std::vector<std::string> guarded = guarded_metrics(base, is_gate);
   // A command's rates are left out unless its batch is known, and its times stand for them.
   for (std::string& name : guarded) {
     const std::string time = name.substr(0, name.rfind('.')) + ".latency";
@@ -137,7 +138,7 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
   const std::vector<std::string> warnings = warnings_for(database, base, candidate, intended);
   std::vector<std::string> metrics;
   for (const std::string& metric :
-       request.metrics.empty() ? shared_main_metrics(base, candidate) : request.metrics) {
+       request.metrics.empty() ? shared_main_metrics(base, candidate, request.is_gate) : request.metrics) {
     if (std::ranges::count(metrics, metric) == 0) metrics.push_back(metric);
   }
   if (std::ranges::none_of(metrics, [&](const std::string& metric) {

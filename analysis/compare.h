@@ -16,6 +16,7 @@ struct CompareRequest {
   std::vector<std::string> metrics{};  // none is each row's main one
   std::vector<std::string> ignored{};
   std::optional<Better> better{};  // for metrics whose own direction is not known
+  bool is_gate = false;            // then prefill gets a row beside decode
 };
 
 struct Comparison {

@@ -10,6 +10,12 @@ namespace {
 std::optional<std::string> doubt_about_first(const std::vector<const PointSummary*>& ranked,
                                              const std::string& metric, Better better, double level) {
   const PointSummary& first = *ranked[0];
+  const auto is_comparable = [&](const PointSummary* point) {
+    const Figure& figure = point->figures.at(metric);
+    return figure.unit == first.figures.at(metric).unit && figure.better.value_or(better) == better;
+  };
+  if (!std::ranges::all_of(ranked, is_comparable))
+    return "the points report " + metric + " in different units or directions";
   if (const double failing = failing_share(first); failing > kMostFailing)
     return fmt::format("{:.0f}% of its trials did not end ok", 100 * failing);
   if (const auto flag = disturbed_by(first)) return "its trials are flagged " + *flag;
@@ -76,6 +82,7 @@ std::vector<Best> best_points(const std::vector<PointSummary>& points, const std
                                       Gate::kLevel / static_cast<double>(contests * by_class.size()))});
     if (ranked.size() == 1) continue;
     best.back().runner_up = static_cast<size_t>(ranked[1] - points.data());
+    if (ranked[0]->figures.at(metric).unit != ranked[1]->figures.at(metric).unit) continue;
     best.back().lead.emplace(trials_of(*ranked[1], metric), trials_of(*ranked[0], metric), better);
   }
   return best;

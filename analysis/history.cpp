@@ -36,20 +36,29 @@ bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
   });
 }
 
-// The folder of each result. One from before folders were noted takes that of a newer result of its setting.
+// The repository and folder of each result. One that lacks either takes that of another result of its
+// setting.
 std::vector<std::string> folders_of(const std::vector<ResultRow>& results) {
-  std::map<std::string, std::map<std::string, const ResultRow*>> noted;  // by identity and folder
+  const auto place_of = [](const ResultRow& row) {
+    return row.traits.repository.value_or("") + row.traits.folder.value_or("");
+  };
+  std::map<std::string, std::map<std::string, const ResultRow*>> noted;  // by identity and place
   for (const ResultRow& row : results) {
-    if (row.traits.folder) noted[lasting_identity(row)][*row.traits.folder] = &row;
+    if (row.traits.folder) noted[lasting_identity(row)][place_of(row)] = &row;
   }
   std::vector<std::string> folders;
   for (const ResultRow& row : results) {
-    std::string& folder = folders.emplace_back(row.traits.folder.value_or(""));
-    if (row.traits.folder || !row.is_of_own_code()) continue;
-    for (const auto& [name, newer] : noted[lasting_identity(row)]) {
-      if (may_share_folder(row, *newer) && (folder.empty() || newer->sweep_folder == row.sweep_folder))
-        folder = name;
+    const ResultRow* best = &row;
+    const auto rank = [&](const ResultRow& other) {
+      return std::tuple(other.traits.folder.has_value(), other.traits.repository.has_value(),
+                        other.sweep_folder == row.sweep_folder);
+    };
+    if (row.is_of_own_code() && !row.traits.repository) {
+      for (const auto& entry : noted[lasting_identity(row)]) {
+        if (may_share_folder(row, *entry.second) && rank(*entry.second) > rank(*best)) best = entry.second;
+      }
     }
+    folders.push_back(place_of(*best));
   }
   return folders;
 }

@@ -112,7 +112,8 @@ class Matcher {
     const auto one_of_each = [](const std::vector<PointSummary>& points) {
       std::map<std::string, const ResultRow*> rows;
       for (const PointSummary& point : points)
-        rows[point.example.traits.folder.value_or(point.example.sweep_folder)] = &point.example;
+        rows[point.example.traits.repository.value_or("") +
+             point.example.traits.folder.value_or(point.example.sweep_folder)] = &point.example;
       return rows;
     };
     const auto theirs = one_of_each(candidates_);

@@ -6,9 +6,11 @@ namespace nightbench {
 namespace {
 
 // Code with no commit, or a dirty one, may have changed between two sweeps with nothing to show it. So may
-// the user's own, where its folder and programs were not noted.
+// the user's own, where there is no telling which folder it ran in.
 bool is_of_known_code(const ResultRow& row, Pooling pooling) {
-  if (pooling == Pooling::by_all_that_is_recorded && row.is_of_own_code() && !row.traits.folder) return false;
+  if (pooling == Pooling::by_all_that_is_recorded && row.is_of_own_code() && !row.traits.folder &&
+      row.sweep_folder.empty())
+    return false;
   return row.text("code_dirty") == "false" && !row.text("code_commit").empty() &&
          (row.text("source") != kImportSource || !row.text("hardware_class").empty());
 }
@@ -19,8 +21,28 @@ std::vector<std::string> pooling_key(const ResultRow& row, Pooling pooling) {
                                   row.text("code_commit"), row.text("code_dirty"),
                                   is_of_known_code(row, pooling) ? "" : row.text("sweep_id")};
   if (pooling == Pooling::by_all_that_is_recorded)
-    key.insert(key.end(), {row.traits.folder.value_or(""), to_json_text(row.traits.environment)});
+    key.insert(key.end(),
+               {row.traits.folder.value_or(row.sweep_folder), to_json_text(row.traits.environment)});
   return key;
+}
+
+// A sweep that ran across an upgrade has earlier records that say less of the same environment.
+void complete_environments(std::vector<ResultRow>& results) {
+  const auto point_of = [](const ResultRow& row) {
+    return row.text("sweep_id") + row.text("series_id") + row.text("machine_id");
+  };
+  const auto has_setup = [](const ResultRow& row) { return row.traits.has_setup; };
+  if (std::ranges::all_of(results, has_setup) || std::ranges::none_of(results, has_setup)) return;
+  std::map<std::string, const Traits*> first_later;
+  for (const ResultRow& row : results) {
+    if (has_setup(row) && row.text("status") == "ok") first_later.try_emplace(point_of(row), &row.traits);
+  }
+  for (ResultRow& row : results) {
+    const auto later = first_later.find(point_of(row));
+    if (!has_setup(row) && later != first_later.end() &&
+        std::ranges::includes(later->second->environment, row.traits.environment))
+      row.traits.environment = later->second->environment;
+  }
 }
 
 }  // namespace
@@ -37,6 +59,7 @@ std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results
     return Key{row.text("sweep_id"), row.text("point_id"), row.text("hardware_class")};
   };
   std::erase_if(results, [](const ResultRow& row) { return row.superseded; });
+  if (pooling == Pooling::by_all_that_is_recorded) complete_environments(results);
   std::set<Key> measured;
   std::map<Key, Key> measured_as;
   for (const ResultRow& row : results) {
@@ -60,6 +83,7 @@ std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results
 }
 
 bool may_share_folder(const ResultRow& a, const ResultRow& b) {
+  if (a.traits.repository && b.traits.repository && a.traits.repository != b.traits.repository) return false;
   if (a.traits.folder.has_value() == b.traits.folder.has_value()) return a.traits.folder == b.traits.folder;
   const ResultRow& noted = a.traits.folder ? a : b;
   const std::string& earlier = (a.traits.folder ? b : a).sweep_folder;

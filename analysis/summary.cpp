@@ -177,7 +177,8 @@ std::vector<std::string> main_metrics(const PointSummary& point) {
   return names;
 }
 
-std::vector<std::string> guarded_metrics(const PointSummary& point) {
+std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases) {
+  if (both_phases && !phase_metrics(point).empty()) return phase_metrics(point);
   const std::vector<std::string> main = main_metrics(point);
   std::vector<std::string> names;
   for (const std::string& name : phase_metrics(point).empty() ? main : std::vector<std::string>()) {

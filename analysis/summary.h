@@ -55,7 +55,7 @@ std::string remarks_on(const PointSummary& point);
 std::vector<std::string> main_metrics(const PointSummary& point);
 
 // The one of those that is clearly the main one, or else all that a user would not want to get worse.
-std::vector<std::string> guarded_metrics(const PointSummary& point);
+std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases);
 
 // What to show when the user names no metric.
 std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points);

@@ -52,6 +52,7 @@ CheckpointCache::Entry CheckpointCache::hold(const std::string& key) const {
     if (errno != EINTR) throw errno_error("lock", entry.folder.native());
   }
   ::futimens(entry.hold.get(), nullptr);
+  make_private_folder(entry.folder);  // it may hold a private repository, or shipped files with secrets
   make_folders(entry.files());
   return entry;
 }

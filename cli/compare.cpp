@@ -169,7 +169,7 @@ Exit compare_sides(const Arguments& arguments) {
   const Comparison comparison =
       compare_results(database, {arguments.required("BASE"), arguments.required("CANDIDATE"),
                                  arguments.text("--where").value_or(""), arguments.names("--metric"),
-                                 arguments.names("--ignore"), arguments.better()});
+                                 arguments.names("--ignore"), arguments.better(), slowdown.has_value()});
   const char* empty_side = comparison.bases.empty()        ? "BASE"
                            : comparison.candidates.empty() ? "CANDIDATE"
                                                            : nullptr;

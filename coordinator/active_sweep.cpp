@@ -103,12 +103,14 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
   job.precision_is_stated = plan->definition().places.contains("precision");
+  job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;
   job.agent_secrets = plan->definition().secrets;
   const bool is_command = choice<EngineKind>(job.params, "engine") == EngineKind::command;
   if (is_command) job.stated = stated_for_command(job, plan->stated(key.point));
   if (submission.place && (is_command || job.params.contains("entry")))
     job.place = place_of(job, *submission.place);
+  if (job.place && !job.source) job.repository = submission.repository;
   job.retries = retries_between(this->identity(key).id, identity.id);
   return job;
 }

@@ -66,6 +66,12 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
     settings_.prepared->forget_if_stale(now);
   }
   transaction.commit();
+  // A coordinator may run for months, and meanwhile a copy of the file alone should lack as little as it can.
+  constexpr Seconds kLongestInLog = 10;
+  if (!finished_.empty() || (tick && (!has_work() || now > checkpointed_at_ + kLongestInLog))) {
+    database_.checkpoint();
+    checkpointed_at_ = now;
+  }
   for (const SweepId& sweep : std::exchange(finished_, {})) {
     if (!scheduler_.has(sweep)) secrets_.forget(sweep);
   }

@@ -94,6 +94,7 @@ class Coordinator {
   SweepSecrets secrets_{path_};
   std::vector<SweepId> finished_;  // in this round
   Seconds now_;
+  Seconds checkpointed_at_ = now_;
   std::map<AgentId, Link> links_;
   std::map<Peer, AgentId> agents_;
   Answers answers_;

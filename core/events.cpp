@@ -33,27 +33,33 @@ std::optional<int64_t> count_of(Result& result, const std::string& name, std::op
   return result.params.contains(name) ? std::optional(param(result.params, name).integer()) : std::nullopt;
 }
 
+void check_lifetime(const std::string& what, Seconds time, std::optional<Seconds> lifetime) {
+  constexpr Seconds kSlack = 1;  // a device has a clock of its own
+  if (lifetime && time > *lifetime + kSlack)
+    throw input_error("{} {:.3g} s, but the process ran for only {:.3g} s; is its unit right?", what, time,
+                      *lifetime);
+}
+
 void apply_generation(const GenerationEvent& generation, Result& result, std::optional<Seconds> lifetime) {
-  // A device has a clock of its own, which is allowed to be a little off.
-  constexpr Seconds kSlack = 1;
   const std::vector<double>& times = generation.token_times;
   const auto batch = count_of(result, "batch", generation.batch);
   const auto prompt_len = count_of(result, "prompt_len", generation.prompt_len);
   add_generation(result.metrics, generation, batch, prompt_len);
-  if (lifetime && times.back() > *lifetime + kSlack) {
-    throw input_error(
-        "token_times ends at {:.3g} s, but the process ran for only {:.3g} s; are they in seconds?",
-        times.back(), *lifetime);
-  }
+  check_lifetime("token_times ends at", times.back(), lifetime);
   if (is_of_command(result) && !generation.warmup && !generation.decode_steps &&
       result.params.contains("new_tokens"))
     note_reported(result, "new_tokens", static_cast<int64_t>(times.size()));
 }
 
-void apply_samples(const SamplesEvent& samples, Result& result) {
+void apply_samples(const SamplesEvent& samples, Result& result, std::optional<Seconds> lifetime) {
   add_samples(result.metrics, samples);
-  if (!samples.better) return;
   const MetricDefinition* known = find_metric(samples.metric);
+  // A metric of the engine's own may be an estimate, or a sum over threads.
+  if (known != nullptr && known->unit == "s" && !samples.values.empty())
+    check_lifetime(samples.metric + " is",
+                   to_stored_unit(std::ranges::max(samples.values), samples.unit.value_or("s")).amount,
+                   lifetime);
+  if (!samples.better) return;
   const Better own = known != nullptr
                          ? known->better
                          : result.better.try_emplace(samples.metric, *samples.better).first->second;
@@ -73,7 +79,7 @@ void apply_event(const Event& event, Result& result, std::optional<Seconds> life
   std::visit(
       Overloaded{
           [&](const GenerationEvent& generation) { apply_generation(generation, result, lifetime); },
-          [&](const SamplesEvent& samples) { apply_samples(samples, result); },
+          [&](const SamplesEvent& samples) { apply_samples(samples, result, lifetime); },
           [&](const StatusEvent& status) {
             if (status.status == Status::ok || status.status >= Status::skipped || status.reason.empty()) {
               throw input_error(

@@ -108,8 +108,10 @@ struct Submission {
   std::optional<bool> shipped_dirty{};
   // `folder` within its repository, which is "." at the top; outside any, its name.
   std::optional<std::string> place{};
+  std::optional<std::string> repository{};  // its first commit, unless the clone is shallow
   // Set by `run`: what its own code was, by name. It is resumed only while each is the same.
   std::map<std::string, std::string> code{};
+  std::optional<double> submitted_at{};  // seconds since 1970
   // The values are empty in the database.
   Secrets secrets{};
 
@@ -139,6 +141,8 @@ struct Submission {
     field("shipped_commit", self.shipped_commit);
     field("shipped_dirty", self.shipped_dirty);
     field("place", self.place);
+    field("repository", self.repository);
+    field("submitted_at", self.submitted_at);
     field("code", self.code);
     field("secrets", self.secrets);
   }
@@ -226,6 +230,8 @@ struct Job {
 
   std::optional<std::set<std::string>> stated{};  // of a command: the parameters that its sweep gives
   std::optional<std::string> place{};             // see JobSetup::folder
+  std::optional<std::string> repository{};
+  std::optional<double> submitted_at{};  // of its sweep
   Secrets secrets{};
   std::set<std::string> agent_secrets{};  // the variables that its sweep asks the agent for
 
@@ -253,6 +259,8 @@ struct Job {
     field("retries", self.retries);
     field("stated", self.stated);
     field("place", self.place);
+    field("repository", self.repository);
+    field("submitted_at", self.submitted_at);
     field("secrets", self.secrets);
     field("agent_secrets", self.agent_secrets);
   }

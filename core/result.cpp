@@ -59,7 +59,8 @@ Result from_record(std::string_view record) {
 Result result_for(const Job& job, Status status, std::optional<std::string> error) {
   Result result;
   result.job = job.identity;
-  result.params = job.params;
+  // A sweep that an earlier release stored still has its secrets in it.
+  result.params = with_secrets_masked(job.params, remember_secret);
   // A default says nothing of what a command does.
   if (job.stated)
     std::erase_if(result.params, [&](const auto& entry) { return !job.stated->contains(entry.first); });
@@ -101,14 +102,15 @@ void note_reported(Result& result, const std::string& name, const Value& value) 
 }
 
 void mask_secrets(Result& result) {
-  mask_texts(result.error);
-  mask_texts(result.disturbance);
+  for (std::optional<std::string>* said : {&result.error, &result.disturbance}) {
+    if (*said) *said = log_without_secrets(**said);
+  }
   mask_texts(result.code);
   mask_texts(result.types);
   mask_texts(result.model);
   mask_texts(result.output);
   mask_texts(result.setup);
-  for (DiscardedRun& run : result.discarded) mask_texts(run.reason);
+  for (DiscardedRun& run : result.discarded) run.reason = log_without_secrets(run.reason);
 }
 
 StoredResult without_secrets(StoredResult stored) {
@@ -120,7 +122,9 @@ StoredResult without_secrets(StoredResult stored) {
   if (result.origin) result.origin->metadata = with_secrets_masked(result.origin->metadata);
   mask_secrets(result);
   if (to_record(result) != before) stored.record = to_record(result);
-  stored.log = without_secrets(stored.log);
+  if (const std::string masked = log_without_secrets(stored.log);
+      std::ranges::count(masked, '*') > std::ranges::count(stored.log, '*'))
+    stored.log = masked;
   return stored;
 }
 

@@ -86,14 +86,17 @@ struct JobSetup {
   // Where the user's own code ran: the working folder within its repository, or outside any, from the name of
   // the sweep file's folder on.
   std::optional<std::string> folder;
-  std::map<std::string, std::string> programs;   // the SHA-256 of each that the commit does not account for
+  std::optional<std::string> repository;  // by its first commit
+  std::map<std::string, std::string>
+      files;  // the SHA-256 of each program or input that the commit does not account for
   std::map<std::string, std::string> variables;  // inherited ones that change speed
   std::set<std::string> reported;        // the parameters that the command told, and its sweep did not
   std::vector<std::string> build_edits;  // tracked files that the build changed
 
   static void fields(auto& self, auto&& field) {
     field("folder", self.folder);
-    field("programs", self.programs);
+    field("repository", self.repository);
+    field("files", self.files);
     field("variables", self.variables);
     field("reported", self.reported);
     field("build_edits", self.build_edits);

@@ -36,6 +36,61 @@ std::vector<std::string> words_of_name(std::string_view name) {
   return words;
 }
 
+constexpr auto kOwnersOfKeys =
+    spellings("api", "access", "auth", "secret", "private", "license", "account", "master", "client", "app",
+              "admin", "user", "refresh", "bearer", "hf", "hub", "gh", "github", "gitlab", "openai",
+              "anthropic", "wandb", "slack", "ngc", "azure", "db", "mysql", "redis", "smtp", "ssh", "proxy");
+constexpr auto kKindsOfModelToken =
+    spellings("max", "min", "eos", "bos", "eot", "eom", "pad", "padding", "unk", "sep", "cls", "mask", "stop",
+              "start", "end", "first", "last", "next", "per", "new", "n", "num", "special", "image", "video",
+              "audio", "add", "input", "output", "draft", "inter", "prompt", "linefeed", "lf", "eog", "pre",
+              "suf", "mid", "fim", "think", "one", "single", "multi", "bad", "invalid", "unexpected");
+// A name that ends so tells where a secret is, or something else of it.
+constexpr auto kAboutASecret =
+    spellings("file", "path", "dir", "name", "env", "var", "header", "url", "stdin", "id", "ids", "count",
+              "len", "length", "limit", "type", "ttl");
+
+// These stand for other things too, so it takes the value to tell.
+bool may_name_secret(std::string_view name) {
+  std::vector<std::string> words = words_of_name(name);
+  if (words.front() == "env") words.erase(words.begin());
+  return (words.size() == 1 && is_among_words(spellings("key", "auth", "sig", "signature", "session",
+                                                        "cookie", "pwd", "pass", "pat"),
+                                              words[0])) ||
+         (!words.empty() && is_among_words(spellings("auth", "credential", "credentials"), words.back()));
+}
+
+bool looks_made_up(std::string_view value) {
+  return value.size() >= 12 && value.find_first_of("/ .") == std::string_view::npos &&
+         value.find_first_of("0123456789") != std::string_view::npos &&
+         std::ranges::any_of(value, [](unsigned char c) { return std::isalpha(c) != 0; });
+}
+
+// A short one, such as "ollama" or 123456, may also be a setting or a part of a figure.
+bool is_unmistakable(std::string_view value) { return value.size() >= 20 || looks_made_up(value); }
+
+// vLLM takes any number of keys after this flag. What follows the first is one if it has no words in it.
+constexpr std::string_view kFlagOfSeveralKeys = "--api-key";
+bool is_further_key(std::string_view value) {
+  size_t longest = 0;
+  size_t run = 0;
+  for (const char c : value) longest = std::max(longest, run = is_letter_or_digit(c) ? run + 1 : 0);
+  return longest >= 12 && looks_made_up(value) && !value.starts_with('-') &&
+         std::ranges::all_of(value, is_in_name);
+}
+
+// Where it stands as a word of its own.
+void mask_word(std::string& text, std::string_view word) {
+  const auto goes_on = [&](size_t at, size_t beyond) {
+    return at < text.size() && (is_letter_or_digit(text[at]) || (text[at] == '.' && beyond < text.size() &&
+                                                                 is_letter_or_digit(text[beyond])));
+  };
+  for (size_t at = 0; (at = text.find(word, at)) != std::string::npos; ++at) {
+    if (!goes_on(at - 1, at - 2) && !goes_on(at + word.size(), at + word.size() + 1))
+      text.replace(at, word.size(), kMask);
+  }
+}
+
 class KnownSecrets {
  public:
   static KnownSecrets& instance() {
@@ -92,17 +147,18 @@ std::optional<SecretSpan> named_secret(std::string_view text, size_t start, size
   const auto after = [&](size_t at, const char* skipped) {
     return std::min(text.find_first_not_of(skipped, at), text.size());
   };
-  const size_t mark = after(after(end, "\\\"'"), " \t");
+  size_t mark = after(after(end, "\\\"']"), " \t");
+  if (text.substr(mark).starts_with("!=") || text.substr(mark).starts_with("==")) ++mark;
   const char sign = mark < text.size() ? text[mark] : '\0';
   const bool is_scheme = (name == "Bearer" || name == "bearer") && mark > end;
-  const bool is_flag = name.starts_with("--") && mark > end && sign != '=';
-  if (!is_scheme && ((!is_flag && sign != '=' && sign != ':') || !is_secret_name(name))) return std::nullopt;
+  const bool is_flag = (name.starts_with("--") || name == "-u") && mark > end && sign != '=';
+  if (!is_scheme && !is_flag && sign != '=' && sign != ':') return std::nullopt;
 
   // A flag may stand in a list, as in ["--api-key", "X"].
   const size_t next = !is_flag && !is_scheme ? after(mark + 1, " \t")
                       : sign == ','          ? after(mark + 1, " ")
                                              : after(end, " \t");
-  SecretSpan span = value_at(text, next);
+  SecretSpan span = value_at(text, text.substr(next).starts_with("\\\n") ? after(next + 2, " \t") : next);
   std::string_view value = text.substr(span.start, span.size);
   for (const std::string_view scheme : {"Bearer", "Basic", "Token"}) {
     if (!text.substr(span.start).starts_with(std::string(scheme) + " ")) continue;
@@ -121,6 +177,17 @@ std::optional<SecretSpan> named_secret(std::string_view text, size_t start, size
   return is_secret_under(is_scheme ? "authorization" : name, value) ? std::optional(span) : std::nullopt;
 }
 
+// After the last of the spans.
+void find_further_keys(std::string_view text, std::vector<SecretSpan>& spans) {
+  while (true) {
+    const size_t start =
+        std::min(text.find_first_not_of(" \t\"',", spans.back().start + spans.back().size), text.size());
+    const size_t size = std::min(text.find_first_of(" \t\r\n\"',;&|)]", start), text.size()) - start;
+    if (!is_further_key(text.substr(start, size))) return;
+    spans.push_back({start, size});
+  }
+}
+
 // Keys whose makers give them a prefix, and the fewest characters that follow it.
 std::optional<SecretSpan> prefixed_secret(std::string_view text, size_t at) {
   struct Kind {
@@ -128,7 +195,7 @@ std::optional<SecretSpan> prefixed_secret(std::string_view text, size_t at) {
     size_t least;
     bool has_dashes;
   };
-  static constexpr auto kKinds = std::to_array<Kind>({{"hf_", 20, false},
+  static constexpr auto kKinds = std::to_array<Kind>({{"hf_", 25, false},
                                                       {"nb1-", 40, false},
                                                       {"ghp_", 20, false},
                                                       {"gho_", 20, false},
@@ -150,7 +217,11 @@ std::optional<SecretSpan> prefixed_secret(std::string_view text, size_t at) {
     const size_t end = kind.has_dashes
                            ? end_of_run(text, from, [](char c) { return c != '.' && is_in_name(c); })
                            : end_of_run(text, from, is_letter_or_digit);
-    if (end - from >= kind.least) return SecretSpan{at, end - at};
+    // Words with dashes between them are a name.
+    size_t longest = 0;
+    for (size_t next = from, run = 0; next < end; ++next)
+      longest = std::max(longest, run = is_letter_or_digit(text[next]) ? run + 1 : 0);
+    if (end - from >= kind.least && longest >= 12) return SecretSpan{at, end - at};
   }
   return std::nullopt;
 }
@@ -164,6 +235,8 @@ void find_url_passwords(std::string_view text, std::vector<SecretSpan>& spans) {
     if (host != std::string_view::npos && colon < host &&
         is_secret_under("password", authority.substr(colon + 1, host - colon - 1)))
       spans.push_back({at + colon + 1, host - colon - 1});
+    if (host != std::string_view::npos && looks_made_up(authority.substr(0, std::min(colon, host))))
+      spans.push_back({at, std::min(colon, host)});
   }
 }
 
@@ -176,10 +249,10 @@ Value with_scalars_changed(const Value& value,
     return changed == value.spelled() ? value : Value(changed);
   }
   Value::List items;
-  for (size_t index = 0; index < value.list().size(); ++index) {
-    const bool follows_text = index > 0 && value.list()[index - 1].is_text();
-    items.push_back(with_scalars_changed(value.list()[index], change,
-                                         follows_text ? value.list()[index - 1].text() : ""));
+  ArgumentOwners arguments;
+  for (const Value& item : value.list()) {
+    const std::string text = item.is_text() ? item.text() : "";
+    items.push_back(with_scalars_changed(item, change, arguments.next(text)));
   }
   return items;
 }
@@ -188,36 +261,45 @@ Value with_scalars_changed(const Value& value,
 
 bool is_secret_name(std::string_view name) {
   const std::vector<std::string> words = words_of_name(name);
-  const std::string& last = words.back();
-  const std::string before = words.size() > 1 ? words[words.size() - 2] : "";
-  if (words.front() == "no") return false;
-  if (last == "token") {
-    return !is_among_words(
-        spellings("max", "min", "eos", "bos", "eot", "eom", "pad", "padding", "unk", "sep", "cls", "mask",
-                  "stop", "start", "end", "first", "last", "next", "per", "new", "n", "num", "special",
-                  "image", "video", "audio", "add", "input", "output", "draft", "inter", "prompt", "linefeed",
-                  "lf", "eog", "pre", "suf", "mid", "fim", "think", "one", "single", "multi", "bad",
-                  "invalid", "unexpected"),
-        before);
+  if (words.front() == "no" || is_among_words(kAboutASecret, words.back())) return false;
+  for (size_t index = 0; index < words.size(); ++index) {
+    const std::string& word = words[index];
+    const std::string before = index > 0 ? words[index - 1] : "";
+    const bool is_owned = is_among_words(kOwnersOfKeys, before);
+    if (word == "token" && index + 1 == words.size() && !is_among_words(kKindsOfModelToken, before))
+      return true;
+    if (is_owned && is_among_words(spellings("token", "key", "keys", "pat", "pass", "pwd"), word))
+      return true;
+    if (word.ends_with("password") ||
+        is_among_words(spellings("passwd", "passphrase", "secret", "authorization"), word))
+      return true;
+    for (const std::string_view ending : {"token", "key"}) {
+      if (word.ends_with(ending) &&
+          is_among_words(kOwnersOfKeys, word.substr(0, word.size() - ending.size())))
+        return true;
+    }
   }
-  if (last == "key")
-    return is_among_words(spellings("api", "secret", "access", "private", "auth", "license", "account",
-                                    "master", "client", "app", "openai", "hf", "wandb"),
-                          before);
-  if (last == "pass" || last == "pwd")
-    return is_among_words(spellings("db", "mysql", "redis", "smtp", "user", "admin", "ssh", "proxy"), before);
-  return last.ends_with("password") || last.ends_with("apikey") || last.ends_with("authtoken") ||
-         is_among_words(spellings("passwd", "passphrase", "secret", "authorization"), last);
+  return false;
 }
 
 bool is_secret_under(std::string_view name, std::string_view value) {
   if (value.empty() || value.starts_with(kMask) || value.starts_with('$') ||
-      (value.starts_with('{') && value.ends_with('}')) || !is_secret_name(name))
+      (value.starts_with('{') && value.ends_with('}')))
     return false;
-  const std::string plain = lowercase(value);
-  if (is_among_words(spellings("true", "false", "null", "none"), plain)) return false;
-  const auto number = parse_number(value);
-  return !number || (number->is_integer() && value.size() >= kShortestRemembered);
+  if (name == "-u" || name == "--user")
+    return value.find(':') != std::string_view::npos &&
+           is_secret_under("password", value.substr(value.find(':') + 1));
+  if (!is_secret_name(name)) return may_name_secret(name) && looks_made_up(value);
+  if (is_among_words(spellings("true", "false", "null", "none"), lowercase(value))) return false;
+  const std::string plain = lowercase(name);
+  if (const auto number = parse_number(value))
+    return number->is_integer() &&
+           value.size() >= (plain.find("token") == std::string::npos ? kShortestRemembered : 12);
+  // A flag such as --router-token may well choose among words; a variable such as MY_TOKEN hardly does.
+  const std::vector<std::string> words = words_of_name(name);
+  const bool may_be_setting = words.size() > 1 && words.back() == "token" &&
+                              !is_among_words(kOwnersOfKeys, words[words.size() - 2]) && plain == name;
+  return !may_be_setting || is_unmistakable(value);
 }
 
 bool is_variable_name(std::string_view name) {
@@ -230,6 +312,7 @@ void remember_secret(const std::string& value) { KnownSecrets::instance().add(va
 std::vector<SecretSpan> find_secrets(std::string_view text) {
   std::vector<SecretSpan> spans;
   KnownSecrets::instance().for_each([&](const std::string& value) {
+    if (!is_unmistakable(value)) return;
     for (size_t at = 0; (at = text.find(value, at)) != std::string_view::npos; at += value.size())
       spans.push_back({at, value.size()});
   });
@@ -239,7 +322,9 @@ std::vector<SecretSpan> find_secrets(std::string_view text) {
     if (const auto span = prefixed_secret(text, at)) spans.push_back(*span);
     if (at > 0 && text[at - 1] == '.') continue;
     const size_t end = end_of_run(text, at, is_in_name);
-    if (const auto span = end > at ? named_secret(text, at, end) : std::nullopt) spans.push_back(*span);
+    const auto span = end > at ? named_secret(text, at, end) : std::nullopt;
+    if (span) spans.push_back(*span);
+    if (span && text.substr(at, end - at) == kFlagOfSeveralKeys) find_further_keys(text, spans);
   }
 
   std::ranges::sort(spans, {}, &SecretSpan::start);
@@ -267,6 +352,14 @@ std::string without_secrets(std::string_view text) {
 std::string log_without_secrets(std::string_view log) {
   constexpr std::string_view kGapEnd = " bytes left out]\n";
   std::string out = without_secrets(log);
+  // What is named as a secret in one line may stand bare in another.
+  std::set<std::string_view> values;
+  for (const SecretSpan& span : find_secrets(log)) {
+    if (span.size >= kShortestRemembered && values.size() < 100)
+      values.insert(log.substr(span.start, span.size));
+  }
+  for (const std::string_view value : values) mask_word(out, value);
+  KnownSecrets::instance().for_each([&](const std::string& value) { mask_word(out, value); });
   const size_t mark = out.find(kGapEnd);
   const size_t gap = mark == std::string::npos ? mark : out.rfind("\n[", mark);
   if (gap == std::string::npos) return out;
@@ -282,8 +375,10 @@ std::string secret_key(std::string_view parameter, std::string_view before, std:
   if (parameter.starts_with(kEnvironmentPrefix)) parameter.remove_prefix(kEnvironmentPrefix.size());
   return fmt::format(
       "{}\n{}\n{}", parameter,
-      before.starts_with('-') && before.find('=') == std::string_view::npos && is_secret_name(before) ? before
-                                                                                                      : "",
+      before.starts_with('-') && before.find('=') == std::string_view::npos &&
+              (is_secret_name(before) || may_name_secret(before) || before == "-u" || before == "--user")
+          ? before
+          : "",
       masked);
 }
 
@@ -302,6 +397,14 @@ void remember_secrets_in(const std::string& key, const std::string& value) {
     remember_secret(value.substr(start, value.size() - start - after));
   }
   for (const SecretSpan& span : find_secrets(value)) remember_secret(value.substr(span.start, span.size));
+}
+
+std::string ArgumentOwners::next(const std::string& argument) {
+  const bool goes_on = owner_ == kFlagOfSeveralKeys &&
+                       (is_further_key(argument) || without_secrets(argument).starts_with(kMask));
+  if (!goes_on) owner_ = previous_;
+  previous_ = argument;
+  return owner_;
 }
 
 std::string masked_scalar(std::string_view parameter, std::string_view before, const std::string& text) {

@@ -26,12 +26,12 @@ struct SecretSpan {
   size_t size = 0;
 };
 // In rising order, and apart: a value after a secret's name, a URL's password, a key with a known prefix, and
-// any value that this process has inherited under a secret's name or has been told to remember.
+// any long value that this process has inherited under a secret's name or has been told to remember.
 std::vector<SecretSpan> find_secrets(std::string_view text);
 std::string without_secrets(std::string_view text);
-// The same for a log whose middle was left out, perhaps in the middle of a secret.
+// For what a job has printed. It also masks the shorter values, and what the cut in a long log has halved.
 std::string log_without_secrets(std::string_view log);
-// From now on it is found wherever it stands, unless it is so short that it could be any word. Thread-safe.
+// One of under 6 characters is not. Thread-safe.
 void remember_secret(const std::string& value);
 
 // What a sweep had in place of its masks. A key is the parameter, the argument before, and the masked text.
@@ -42,6 +42,16 @@ std::string secret_label(const std::string& key);
 
 // Those in one entry, which may be a whole shell line.
 void remember_secrets_in(const std::string& key, const std::string& value);
+
+// Tells of each argument in turn which earlier one it may be the value of.
+class ArgumentOwners {
+ public:
+  std::string next(const std::string& argument);
+
+ private:
+  std::string previous_;
+  std::string owner_;
+};
 
 // One scalar of a parameter, or an argument of its list, with its secrets masked.
 std::string masked_scalar(std::string_view parameter, std::string_view before, const std::string& text);

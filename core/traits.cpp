@@ -6,7 +6,8 @@ namespace nightbench {
 
 Traits traits_of(const Result& result) {
   const JobSetup setup = result.setup.value_or(JobSetup{});
-  Traits traits{result.setup.has_value(), setup.folder, {}, setup.reported, {}, result.better};
+  Traits traits{result.setup.has_value(), setup.folder, setup.repository, {},
+                setup.reported,           {},           result.better};
   const auto add = [&](const std::string& name, const std::optional<std::string>& value) {
     if (value) traits.environment[name] = *value;
   };
@@ -22,7 +23,7 @@ Traits traits_of(const Result& result) {
     if (result.origin && result.origin->hardware.contains(name))
       add(name, result.origin->hardware.at(name).spelled());
   }
-  for (const auto& [name, hash] : setup.programs) add("program " + name, hash);
+  for (const auto& [name, hash] : setup.files) add("file " + name, hash);
   for (const auto& [name, value] : setup.variables) add("variable " + name, value);
   for (const std::string& name : setup.reported) {
     if (result.params.contains(name)) add("reported " + name, result.params.at(name).spelled());

@@ -8,6 +8,7 @@ namespace nightbench {
 struct Traits {
   bool has_setup = false;
   std::optional<std::string> folder;
+  std::optional<std::string> repository;
   // All that keeps results of one series and commit apart, such as "library torch" or "variable
   // OMP_NUM_THREADS".
   std::map<std::string, std::string> environment;
@@ -18,6 +19,7 @@ struct Traits {
   static void fields(auto& self, auto&& field) {
     field("has_setup", self.has_setup);
     field("folder", self.folder);
+    field("repository", self.repository);
     field("environment", self.environment);
     field("reported", self.reported);
     field("discarded", self.discarded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/requests.h"
 #include "core/units.h"
 #include "formats/measurement.h"
 
@@ -64,9 +65,7 @@ void take_vllm_requests(const Json& run, Measurement& measurement) {
   }
 }
 
-// The figures are of the requests that succeeded, and a server that drops its load answers those quickly.
 void judge_failed_requests(const Json& run, Measurement& measurement, ReadContext& context) {
-  constexpr double kMostErrorRate = 0.01;
   const auto errors = decoded<std::optional<std::vector<std::string>>>(member(run, "errors"))
                           .value_or(std::vector<std::string>());
   const auto listed = static_cast<double>(
@@ -79,12 +78,12 @@ void judge_failed_requests(const Json& run, Measurement& measurement, ReadContex
       std::max({sent - completed.value_or(sent), number_in(run, "failed").value_or(0), listed});
   if (completed == 0) {
     measurement.fail(Status::failed, "no request was completed");
-  } else if (failed > kMostErrorRate * sent) {
+  } else if (const auto cause = too_many_failed(failed, sent)) {
     // Its id does not depend on this judgement.
     std::erase_if(measurement.result.summaries, [](const auto& entry) { return !entry.second.central(); });
     measurement.result.origin->format = "vllm-serve";
     measurement.as_written = identifying_json(measurement.result);
-    measurement.fail(Status::failed, fmt::format("{} of {} requests failed", failed, sent));
+    measurement.fail(Status::failed, *cause);
   } else if (failed > 0) {
     context.notes.insert("some requests failed, and the figures are of the rest: see the metric completed");
   }

@@ -82,11 +82,14 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   const PointSummary& point = brief.points[best.point];
   std::vector<std::string> caveats;
   if (best.doubt && best.runner_up) caveats.push_back("It is no winner: " + *best.doubt);
+  const auto chosen = [](const PointSummary& of) {
+    return chosen_params(of.example.params, of.example.text("source"));
+  };
   std::vector<std::string> work;
   for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
                            "budget", "n_prompt", "n_gen", "n_depth", "benchmark"}) {
-    if (best.runner_up && Cell::of(point.example.params, name).value !=
-                              Cell::of(brief.points[*best.runner_up].example.params, name).value)
+    if (best.runner_up &&
+        Cell::of(chosen(point), name).value != Cell::of(chosen(brief.points[*best.runner_up]), name).value)
       work.emplace_back(name);
   }
   if (!work.empty()) caveats.push_back("The two do different work: " + join(work, ", "));

@@ -8,6 +8,7 @@
 #include "agent/probe.h"
 #include "agent/speed_variables.h"
 #include "agent/spool.h"
+#include "analysis/filter.h"
 #include "checkpoints/hashing.h"
 #include "coordinator/server.h"
 #include "core/digest.h"
@@ -47,8 +48,10 @@ std::string run_key(const SweepRequest& request, const AgentProfile& profile) {
                                 request.submission.folder, classes, measured_code(request)}));
 }
 
-// What the key cannot hold, since a command may only make its program once it runs.
-std::map<std::string, std::string> code_in_use(const SweepRequest& request) {
+// What the key cannot hold, since a command may only make its program once it runs. `inputs` gets the other
+// files that it names, as a result would call them.
+std::map<std::string, std::string> code_in_use(const SweepRequest& request,
+                                               std::map<std::string, Path>& inputs) {
   const Plan& plan = *request.plan;
   const Wakeup never;
   const Path folder = request.submission.folder;
@@ -80,7 +83,13 @@ std::map<std::string, std::string> code_in_use(const SweepRequest& request) {
       if (is_source_file(file)) edits += file.native() + try_read_file(file).value_or("");
     }
     code["edits"] = sha256(edits);
-    for (const Path& program : files_reached(launch, never).programs)
+    const ReachedFiles reached = files_reached(launch, never);
+    for (const auto& [name, value] : named_variables(params, reached.words)) code["variable " + name] = value;
+    for (const Path& file : reached.data) {
+      if (is_within(file, launch.root))
+        inputs[repair_utf8(file.lexically_relative(launch.root).native())] = file;
+    }
+    for (const Path& program : reached.programs)
       code["program " + repair_utf8(program.native())] = FileHashes(cache_folder()).hash(program).sha256;
   }
   return code;
@@ -91,6 +100,22 @@ bool has_changed(const std::map<std::string, std::string>& before,
   return std::ranges::any_of(before, [&](const auto& entry) {
     return !now.contains(entry.first) || now.at(entry.first) != entry.second;
   });
+}
+
+// Only a result shows which of the files are inputs.
+bool has_other_inputs(Sqlite& database, const SweepId& sweep, const std::map<std::string, Path>& files) {
+  constexpr size_t kMostResultsRead = 100;
+  if (files.empty()) return false;
+  const Transaction snapshot(database);
+  for (const ResultRow& row : Filter(database, "").newest(database, kMostResultsRead, sweep).rows) {
+    for (const auto& [name, file] : files) {
+      const auto recorded = row.traits.environment.find("file " + name);
+      if (recorded != row.traits.environment.end() &&
+          recorded->second != FileHashes(cache_folder()).hash(file).sha256)
+        return true;
+    }
+  }
+  return false;
 }
 
 std::set<std::string> secrets_to_allow(const SweepDefinition& sweep) {
@@ -115,9 +140,10 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
   for (auto& [name, value] : request.submission.secrets)
     settings.written_secrets[name] = std::exchange(value, "");
   const std::string key = run_key(request, settings.profile);
-  request.submission.code = code_in_use(request);
+  std::map<std::string, Path> inputs;
+  request.submission.code = code_in_use(request, inputs);
   start_coordinator(request, notice);
-  choose_sweep(request, key, options.fresh, notice);
+  choose_sweep(request, key, inputs, options.fresh, notice);
   state_ = StateFolder::try_open(agent_folder(database_, sweep_));
   if (!state_)
     throw environment_error("sweep {} is being run by another nightbench run; --fresh starts a second one",
@@ -133,8 +159,8 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
   });
 }
 
-void LocalRun::choose_sweep(const SweepRequest& request, const std::string& key, bool fresh,
-                            const Notice& notice) {
+void LocalRun::choose_sweep(const SweepRequest& request, const std::string& key,
+                            const std::map<std::string, Path>& inputs, bool fresh, const Notice& notice) {
   const Submission& submission = request.submission;
   sweep_ = submission.id;
   if (submission.run_key && submission.run_key != key)
@@ -144,7 +170,8 @@ void LocalRun::choose_sweep(const SweepRequest& request, const std::string& key,
   if (submission.run_key || fresh) return;
   Sqlite reader = open_reader(database_);
   if (const auto unfinished = unfinished_run(reader, key);
-      unfinished && !has_changed(load_submission(reader, *unfinished).value().code, submission.code)) {
+      unfinished && !has_changed(load_submission(reader, *unfinished).value().code, submission.code) &&
+      !has_other_inputs(reader, *unfinished, inputs)) {
     sweep_ = *unfinished;
     resumed_ = true;
     return;

@@ -54,7 +54,8 @@ class LocalRun {
   };
 
   void start_coordinator(const SweepRequest& request, const Notice& notice);
-  void choose_sweep(const SweepRequest& request, const std::string& key, bool fresh, const Notice& notice);
+  void choose_sweep(const SweepRequest& request, const std::string& key,
+                    const std::map<std::string, Path>& inputs, bool fresh, const Notice& notice);
   static Path agent_folder(const DatabasePath& database, const SweepId& sweep) {
     return database.state_folder() / "runs" / sweep.text;
   }

@@ -191,7 +191,9 @@ Reproduction plan_reproduction(Client& client, const Result& original, const Rep
                    .folder = submission ? submission->folder : std::filesystem::current_path().native(),
                    .text = reproducing_sweep(original, submission, options.trials),
                    .reproduces = original.id,
-                   .place = submission ? submission->place : std::nullopt};
+                   .place = submission ? submission->place : std::nullopt,
+                   .repository = submission ? submission->repository : std::nullopt,
+                   .submitted_at = wall_now()};
   mask_secrets(again);
   recall_secrets(again, submission);
   if (original.params.contains("model"))

@@ -166,7 +166,9 @@ void pack_commits(const std::string& repo, const SweepRequest& request, PinnedSo
 }
 
 void pin_shipped_files(Submission& submission, const std::vector<std::string>& entries) {
-  const std::vector<std::string> files = list_shipped_files(submission.folder, entries);
+  std::vector<std::string> files = list_shipped_files(submission.folder, entries);
+  // Shipped files are stored as they are.
+  if (!submission.secrets.empty()) std::erase(files, Path(submission.file).filename().native());
   make_folders(cache_folder());
   const ScratchFolder scratch(cache_folder());
   const Path parcel = scratch.path() / "parcel";

@@ -37,9 +37,15 @@ std::string random_config(const std::string& name, const Path& folder) {
   return config;
 }
 
-std::string place_in_repository(const Path& folder) {
+void note_place(Submission& submission) {
+  const Path folder = submission.folder;
   const Path top = top_of_checkout(folder);
-  return repair_utf8((top.empty() ? folder.filename() : folder.lexically_relative(top)).native());
+  submission.place = repair_utf8((top.empty() ? folder.filename() : folder.lexically_relative(top)).native());
+  if (top.empty()) return;
+  const Wakeup never;
+  const Git git(top, never);
+  if (git.try_run({"rev-parse", "--is-shallow-repository"}) == "false")
+    submission.repository = git.try_run({"rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"});
 }
 
 Error missing_model(const Path& path, const std::string& model) {
@@ -82,7 +88,8 @@ SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, 
                           ? std::filesystem::canonical(std::filesystem::absolute(file).parent_path())
                           : std::filesystem::current_path();
   submission.sets = sets;
-  submission.place = place_in_repository(submission.folder);
+  submission.submitted_at = wall_now();
+  note_place(submission);
   // The masked text is read last, so that a mistake is told with its line in the file as it was written.
   const Submission written = submission;
   mask_secrets(submission);

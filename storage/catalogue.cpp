@@ -70,12 +70,12 @@ std::optional<SweepEntry> find_sweep_entry(Sqlite& database, const std::string& 
 
 std::optional<SweepId> previous_sweep(Sqlite& database, const SweepId& sweep) {
   Query row = database.query(
-      "SELECT (SELECT sweep_id FROM result_rows r WHERE r.sweep_name = own.sweep_name AND r.number < "
-      "own.number "
-      "AND r.source = own.source AND r.status = 'ok' AND coalesce(json_extract(r.traits, '$.folder') = "
-      "own.folder, 1) ORDER BY r.number DESC LIMIT 1) "
-      "FROM (SELECT number, sweep_name, source, json_extract(traits, '$.folder') AS folder FROM result_rows "
-      "WHERE sweep_id = ? ORDER BY number LIMIT 1) own",
+      R"(SELECT (SELECT sweep_id FROM result_rows r
+                 WHERE r.sweep_name = own.sweep_name AND r.number < own.number AND r.source = own.source AND r.status = 'ok'
+                   AND coalesce(json_extract(r.traits, '$.folder') = json_extract(own.traits, '$.folder'), 1)
+                   AND coalesce(json_extract(r.traits, '$.repository') = json_extract(own.traits, '$.repository'), 1)
+                 ORDER BY r.number DESC LIMIT 1)
+         FROM (SELECT * FROM result_rows WHERE sweep_id = ? ORDER BY number LIMIT 1) own)",
       sweep);
   return row.next() && !row.is_null(0) ? std::optional(SweepId{row.text(0)}) : std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include "core/digest.h"
 #include "core/json.h"
 #include "core/metrics.h"
+#include "core/requests.h"
 #include "core/traits.h"
 #include "storage/blocks.h"
 
@@ -52,8 +53,9 @@ ResultColumns columns_for(const Result& result, const std::string& record_sha256
   add("trial", when(!origin, [&] { return job.trial; }));
   add("pair_id", job.pair_id);
   add("supersedes", result.supersedes);
-  add("status", name_of(result.status));
-  add("error", result.error);
+  const std::optional<std::string> dropped = too_many_failed(result);
+  add("status", name_of(dropped ? Status::failed : result.status));
+  add("error", dropped ? dropped : result.error);
   add("flags", to_json_text(result.flags));
   for (const char* name : {"engine", "model", "device", "precision"})
     add(name, when(result.params.contains(name), [&] { return param(result.params, name).spelled(); }));

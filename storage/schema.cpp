@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/json.h"
+#include "core/requests.h"
 #include "core/traits.h"
 
 namespace nightbench {
@@ -272,10 +273,18 @@ CREATE TABLE block_fields (
 ) WITHOUT ROWID;
 )";
 
-// What keeps results apart beyond their series, and hosts that were cloned.
+// What keeps results apart beyond their series, hosts that were cloned, and serving runs that dropped their
+// load.
 constexpr std::string_view kIdentitySchema = R"(
 ALTER TABLE result_rows ADD COLUMN traits TEXT;
 UPDATE result_rows SET traits = (SELECT traits_of(record) FROM result_records WHERE result = number);
+
+UPDATE result_rows
+SET status = 'failed', error = (SELECT too_many_failed(record) FROM result_records WHERE result = number)
+WHERE number IN (SELECT result FROM metric_rows JOIN result_records USING (result)
+                 WHERE metric = 'completed' AND too_many_failed(record) IS NOT NULL);
+-- They are listed anew when the database is opened.
+DELETE FROM sealed_blocks WHERE changes() > 0;
 
 ALTER TABLE sweeps ADD COLUMN folder TEXT;
 UPDATE sweeps SET folder = json_extract(submission, '$.folder');
@@ -293,9 +302,10 @@ FROM result_rows;
 )";
 
 // A record that has been damaged must not keep the rest from opening; verify tells of it.
-std::optional<std::string> traits_of_record(std::string_view record) {
+template <auto kOf>
+std::optional<std::string> of_record(std::string_view record) {
   try {
-    return to_json_text(traits_of(from_record(record)));
+    return kOf(from_record(record));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -328,7 +338,9 @@ size_t schema_version(Sqlite& database, std::span<const std::string_view> steps)
 void migrate(Sqlite& database, std::span<const std::string_view> steps) {
   const size_t version = schema_version(database, steps);
   if (version == steps.size()) return;
-  database.define("traits_of", traits_of_record);
+  database.define("traits_of",
+                  of_record<[](const Result& result) { return to_json_text(traits_of(result)); }>);
+  database.define("too_many_failed", of_record<[](const Result& result) { return too_many_failed(result); }>);
   Transaction transaction(database);
   for (const std::string_view step : steps.subspan(version)) database.execute(std::string(step));
   database.execute(

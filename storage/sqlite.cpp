@@ -288,6 +288,10 @@ void Sqlite::pace_checkpoints() {
   sqlite3_wal_hook(connection_.get(), checkpoint_if_due, logged_pages_.get());
 }
 
+void Sqlite::checkpoint() {
+  sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
+}
+
 int64_t Sqlite::last_inserted_row() const { return sqlite3_last_insert_rowid(connection_.get()); }
 
 Transaction::Transaction(Sqlite& database) : database_(database), outermost_(!database.in_transaction()) {

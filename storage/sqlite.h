@@ -102,6 +102,8 @@ class Sqlite {
   // Has the write-ahead log copied into the database after a number of pages that follows the size of
   // commits.
   void pace_checkpoints();
+  // Copies what it can of the log into the database now, without waiting for any reader.
+  void checkpoint();
   // Gives SQL a function of one text or blob. It must not throw.
   using Function = std::optional<std::string> (*)(std::string_view);
   void define(const char* name, Function function);

@@ -22,9 +22,9 @@ std::string rewritten(const YamlNode& node, const std::string& parameter, const 
   }
   std::vector<std::string> parts;
   const bool holds_arguments = parameter == "command" || parameter == "build";
-  for (size_t index = 0; index < node.items.size(); ++index)
-    parts.push_back(rewritten(*node.items[index], parameter,
-                              holds_arguments && index > 0 ? node.items[index - 1]->text : "", visit));
+  ArgumentOwners arguments;
+  for (const auto& item : node.items)
+    parts.push_back(rewritten(*item, parameter, holds_arguments ? arguments.next(item->text) : "", visit));
   for (const YamlEntry& entry : node.entries)
     parts.push_back(to_json_text(entry.key) + ": " + rewritten(*entry.value, entry.key, "", visit));
   return fmt::format(fmt::runtime(node.is_list() ? "[{}]" : "{{{}}}"), join(parts, ", "));
@@ -58,6 +58,8 @@ class SecretMasker {
     const bool is_passed_as_one = secret_parameters_.contains(parameter) && is_secret_under("password", text);
     const std::string masked = is_passed_as_one ? std::string(kMask) : masked_scalar(parameter, before, text);
     if (masked == text) return text;
+    if (parameter == "where" || parameter == "when")
+      throw input_error("{} has a secret in it, which cannot be stored; go by another parameter", parameter);
     if (masked == kMask) remember_secret(text);
     changed_ = true;
     // Two secrets in one place are two points.

@@ -30,7 +30,7 @@ TEST(ReachedFiles, FollowImportsAndScriptsButNotWhatIsOnlyNearby) {
   for (const Path& file : reached.programs) names.push_back(file.lexically_relative(root));
   EXPECT_THAT(names, ElementsAre("bench.py", "kernels/__init__.py", "kernels/fast.py",
                                  "kernels/tiles.cpython-312.so", "model.py", "run.sh", "tools/after"));
-  EXPECT_THAT(reached.settings, ElementsAre(root / "config.yaml"));
+  EXPECT_THAT(reached.data, ElementsAre(root / "config.yaml", root / "out.txt"));
 }
 
 }  // namespace nightbench

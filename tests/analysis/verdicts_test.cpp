@@ -85,6 +85,24 @@ TEST_F(WholeSweep, APointThatMostlyTimedOutIsNoWinner) {
   EXPECT_EQ(compare_results(database, {"seed=1", "seed=2"}).verdicts(0.02).at(0), Verdict::inconclusive);
 }
 
+TEST_F(WholeSweep, FiguresInDifferentUnitsNameNoWinner) {
+  add_trials({{"seed", 1}}, 1, [](Result& result) { result.metrics = {{"step", {"ms/token", {20}, {}}}}; });
+  add_trials({{"seed", 2}}, 1, [](Result& result) { result.metrics = {{"step", {"s/token", {0.05}, {}}}}; });
+  EXPECT_THAT(text(), AllOf(HasSubstr("in different units"), Not(HasSubstr("Best")), Not(HasSubstr("400"))));
+}
+
+TEST_F(WholeSweep, AGateHoldsPrefillAsWellAsDecode) {
+  for (const int seed : {1, 2})
+    add_trials({{"seed", seed}}, 100, [&](Result& result) {
+      result.metrics["prefill.throughput"] = {"tokens/s", {800.0 / seed}, {}};
+    });
+  EXPECT_THAT(
+      judge_gate(compare_results(database, {.base = "seed=1", .candidate = "seed=2", .is_gate = true}).ratios,
+                 0.1)
+          .fired,
+      ElementsAre(false, true));
+}
+
 TEST_F(WholeSweep, DisturbedTrialsNameNoWinner) {
   add_trials({{"seed", 1}}, 100, flagged(Flag::busy));
   add_trials({{"seed", 2}}, 200, flagged(Flag::busy));
@@ -137,6 +155,25 @@ TEST_F(EarlierRecords, ArePartnersOfNewOnesFromTheSameFolderAndInTheirHistory) {
   const std::vector<History> histories = histories_of(database, select_results(database, ""), {});
   ASSERT_EQ(histories.size(), 2);
   EXPECT_EQ(histories[1].steps.size(), 2);
+}
+
+TEST_F(EarlierRecords, OfOneFolderAndCommitStayPooled) {
+  add_night("111111111111", "attn", 10, true);
+  add_night("222222222222", "attn", 10, true);
+  add_night("333333333333", "mlp", 80, true);
+  EXPECT_EQ(summarize_points(select_results(database, "")).size(), 2);
+}
+
+TEST_F(EarlierRecords, ArePooledWithTheRestOfTheirOwnSweep) {
+  add_trials({}, 10);
+  add_trials({}, 10,
+             [](Result& result) { result.setup = JobSetup{.variables = {{"MALLOC_ARENA_MAX", "2"}}}; });
+  EXPECT_EQ(summarize_points(select_results(database, "")).size(), 1);
+}
+
+TEST(EarlierSweeps, GiveNewResultsNoneOfTheirSecrets) {
+  const Job job{.params = with_defaults({{"engine", "command"}, {"env.HF_TOKEN", "hunter-stored-9"}})};
+  EXPECT_THAT(to_record(result_for(job, Status::ok, {})), Not(HasSubstr("hunter")));
 }
 
 TEST_F(EarlierRecords, WithASecretAreMaskedWhenShownAndRefusedWhereTheyCannotBe) {

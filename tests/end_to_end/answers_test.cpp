@@ -76,6 +76,8 @@ TEST_F(TrueAnswers, TimesThatOutlastTheirProcessAreFailed) {
   run_events("", R"({"event": "generation", "token_times": [20, 50, 80]})");
   EXPECT_THAT(last_outcome(),
               HasSubstr("failed: events line 1: token_times ends at 80 s, but the process ran for only"));
+  run_events("", R"({"event": "samples", "metric": "generate.latency", "unit": "s", "values": [80]})");
+  EXPECT_THAT(last_outcome(), HasSubstr("generate.latency is 80 s, but"));
 }
 
 TEST_F(TrueAnswers, AJobThatWasStoppedIsRunAgain) {

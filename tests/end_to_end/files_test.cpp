@@ -186,4 +186,14 @@ TEST_F(Files, TheDatabaseAndItsCopiesArePrivate) {
   ::umask(usual);
 }
 
+TEST_F(Files, BesideAnIdleCoordinatorTheFileAloneHasEveryResult) {
+  const auto coordinator = start({"coordinator", "--listen", "tcp://127.0.0.1:0"});
+  ASSERT_TRUE(coordinator->says("agents reach it"));
+  run_trials(3);
+  EXPECT_TRUE(eventually([&] {
+    write("copy.db", read("r.db"));
+    return results_in("copy.db") == "3";
+  }));
+}
+
 }  // namespace nightbench

@@ -126,6 +126,38 @@ TEST_F(SameThing, EachJobSeesTheCommitAsItWasBuilt) {
               ElementsAre("0.01|0"));
 }
 
+TEST_F(SameThing, JobsThatEditTheCheckoutThroughAPathThatItsBuildRecordedTakeTurns) {
+  repository.commit(
+      {{"time", "10"},
+       {"bench.sh", "sleep 0.05; cd $(cat where)\n" + reporting("$(cat time)") + "echo 99 > time"}});
+  run(sweep_of("repo: repo, build: [sh, -c, 'pwd > where'], command: [sh, bench.sh]", "trials: 6"),
+      {"--slots", "2"});
+  EXPECT_THAT(rows("SELECT median, count(*) FROM metrics WHERE metric = 'time' GROUP BY 1"),
+              ElementsAre("0.01|6"));
+}
+
+TEST_F(SameThing, AnInstalledPackageThatIsUpgradedIsAnotherRow) {
+  repository.commit({{".gitignore", "venv\n"},
+                     {"s.yaml", sweep_of("command: [venv/bin/python, bench.py]")},
+                     {"bench.py", "import kernels"}});
+  write_program("repo/venv/bin/python", reporting("$(cat ../speed)"));
+  for (const std::string release : {"10", "90"}) {
+    write("speed", release);
+    write("repo/venv/lib/python3.12/site-packages/kernels-1.dist-info/METADATA", "Version: " + release);
+    run_file("repo/s.yaml");
+  }
+  EXPECT_THAT(figures(), ElementsAre("10x4", "90x4"));
+  EXPECT_THAT(nightbench({"query"}).out, HasSubstr("of kernels"));
+}
+
+TEST_F(SameThing, AScriptThatEachTrialMakesAnewSplitsNothing) {
+  repository.commit({{".gitignore", "made.sh\n"},
+                     {"s.yaml", sweep_of("command: [sh, bench.sh]")},
+                     {"bench.sh", "echo : $$ > made.sh; sh made.sh\n" + reporting("50")}});
+  run_file("repo/s.yaml");
+  EXPECT_THAT(figures(), ElementsAre("50x4"));
+}
+
 TEST_F(SameThing, WhatABuildEditsIsRecorded) {
   repository.commit({{"time", "10"}, {"bench.sh", reporting("$(cat time)")}});
   run(sweep_of("repo: repo, build: [sh, -c, 'echo 5 > time'], command: [sh, bench.sh]", "trials: 1"));
@@ -201,6 +233,50 @@ TEST_F(SameThing, LargeFilesHaveTheirContentsOrTheSweepIsRefused) {
   write(fmt::format("repo/.git/lfs/objects/{}/{}/{}", hash.substr(0, 2), hash.substr(2, 2), hash), "42");
   run(sweep);
   EXPECT_THAT(figures("code_dirty=false"), ElementsAre("42x1"));
+}
+
+TEST_F(SameThing, AProgramOrAnInputIsFoundHoweverItsPathIsPutTogether) {
+  repository.commit({{".gitignore", "build\n"},
+                     {"built.yaml", sweep_of("command: [sh, built.sh]")},
+                     {"built.sh", R"(BUILD=${BUILD:-build}; cd "$(dirname "$0")/$BUILD"; ./bench)"},
+                     {"read.yaml", sweep_of("command: [sh, read.sh]")},
+                     {"read.sh", reporting("1$(cat prompts.txt)")},
+                     {"told.yaml", sweep_of("command: [sh, told.sh]")},
+                     {"told.sh", reporting("2$BATCH_SIZE")}});
+  for (const std::string time : {"10", "30"}) {
+    write_program("repo/build/bench", reporting(time));
+    write("repo/prompts.txt", time);
+    for (const char* file : {"repo/built.yaml", "repo/read.yaml", "repo/told.yaml"})
+      run_file(file, {"BATCH_SIZE=" + time});
+  }
+  EXPECT_THAT(figures(), ElementsAre("10x4", "110x4", "130x4", "210x4", "230x4", "30x4"));
+}
+
+TEST_F(SameThing, ASweepIsResumedAfterItsOutputsHaveChangedButNotItsInputs) {
+  write("s.yaml", sweep_of("command: [sh, bench.sh, in.txt, out.txt]"));
+  write("bench.sh", "cat $1 >> $2; [ $(wc -l < $2) -lt 3 ] || sleep 100");
+  const auto sweeps_after_interrupting = [&](size_t lines) {
+    const auto running = start({"run", "s.yaml"});
+    EXPECT_TRUE(eventually([&] { return read("out.txt").size() == 2 * lines; }));
+    running->signal(SIGINT);
+    running->wait();
+    return json({"status"}).size();
+  };
+  write("in.txt", "a\n");
+  write("out.txt", "-\n");
+  EXPECT_EQ(sweeps_after_interrupting(3), 1);
+  EXPECT_EQ(sweeps_after_interrupting(4), 1);
+  write("in.txt", "b\n");
+  EXPECT_EQ(sweeps_after_interrupting(5), 2);
+}
+
+TEST_F(SameThing, AnotherRepositoryWithTheSameLayoutIsAnotherBenchmark) {
+  repository.commit({{"s.yaml", sweep_of("command: [sh, bench.sh]")}, {"bench.sh", reporting("10")}});
+  ScratchRepository(path("other"))
+      .commit({{"s.yaml", sweep_of("command: [sh, bench.sh]")}, {"bench.sh", reporting("20")}});
+  run_file("repo/s.yaml");
+  EXPECT_THAT(run_file("other/s.yaml").err, Not(HasSubstr("Since it last ran")));
+  EXPECT_EQ(histories(), 2);
 }
 
 }  // namespace nightbench

@@ -40,6 +40,14 @@ TEST_F(Released, ADatabaseOpensWholeAndItsUnfinishedSweepGoesOn) {
   EXPECT_TRUE(agent->says("of unfinished: failed")) << agent->err();
 }
 
+TEST_F(Released, AServingRunThatWasStoredAsOkThoughItsRequestsFailedIsListedAsFailed) {
+  copy_in("database-3-serving.db", "r.db");
+  EXPECT_THAT(rows("SELECT status, error, count(*) FROM results GROUP BY 1, 2"),
+              ElementsAre("failed|18 of 20 requests failed|1", "ok|NULL|1"));
+  EXPECT_EQ(json({"query", "status = failed", "--results"}).size(), 1);
+  EXPECT_EQ(nightbench({"verify"}).code, 0);
+}
+
 TEST_F(Released, ABundleVerifiesAndIsImportedWhole) {
   copy_in("bundle-1.jsonl", "b.jsonl");
   EXPECT_EQ(nightbench({"verify", "b.jsonl", "--expect",

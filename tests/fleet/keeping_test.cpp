@@ -24,11 +24,14 @@ TEST_F(FleetKeeping, ARevokedKeyStaysRevokedAfterARestoreOrACopy) {
   EXPECT_THAT(nightbench({"restore", "b.db"}).err, HasSubstr("in use"));
   for (const bool copies : {false, true}) {
     stop_coordinator();
-    if (copies) write("r.db", read("b.db"));
-    if (!copies) ASSERT_EQ(nightbench({"restore", "b.db"}).code, 0);
+    if (copies) {
+      write("r.db", read("b.db"));
+    } else {
+      ASSERT_EQ(nightbench({"restore", "b.db"}).code, 0);
+    }
     restart_coordinator();
     EXPECT_THAT(nightbench({"agent", "--state-dir", "thief"}).err, HasSubstr("does not accept this key"));
-    if (!copies) EXPECT_TRUE(start({"agent", "--state-dir", "later"})->says("connected to"));
+    EXPECT_TRUE(copies || start({"agent", "--state-dir", "later"})->says("connected to"));
   }
 }
 

@@ -46,8 +46,8 @@ reruns: 0
     EXPECT_THAT(said + coordinator->err(), AllOf(Not(HasSubstr("hunter")), HasSubstr("***"),
                                                  HasSubstr("gpt2"), HasSubstr("\"max_tokens\":64")));
     for (const auto& file : std::filesystem::recursive_directory_iterator(path(""))) {
-      if (file.is_regular_file() && file.path() != path("in/s.yaml"))
-        EXPECT_EQ(try_read_file(file).value_or("").find("hunter"), std::string::npos) << file;
+      if (!file.is_regular_file() || file.path() == path("in/s.yaml")) continue;
+      EXPECT_EQ(try_read_file(file).value_or("").find("hunter"), std::string::npos) << file;
     }
   }
   std::unique_ptr<Program> trusting_agent() const {

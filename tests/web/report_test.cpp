@@ -80,6 +80,8 @@ TEST_F(MailedReport, WithAFilterItHasNothingOfTheResultsThatAreLeftOut) {
   };
   EXPECT_THAT(report(""), AllOf(HasSubstr("unreleased-box"), HasSubstr("unannounced")));
   EXPECT_THAT(report("batch=1"), AllOf(Not(HasSubstr("unreleased-box")), Not(HasSubstr("unannounced"))));
+  for (const std::string& page : pages_of(report("batch=1")))
+    EXPECT_THAT(page, Not(testing::AnyOf("/fleet", testing::StartsWith("/checkpoints/"))));
 }
 
 }  // namespace
