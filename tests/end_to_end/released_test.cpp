@@ -58,6 +58,28 @@ TEST_F(Released, ABundleVerifiesAndIsImportedWhole) {
   expect_native_results();
 }
 
+TEST_F(Released, ADatabaseAndABundleKeepWhatTellsResultsApart) {
+  copy_in("database-4.db", "r.db");
+  copy_in("bundle-2.jsonl", "b.jsonl");
+  EXPECT_EQ(
+      nightbench({"verify", "--expect", "d17d2dca41cf3205ba9c4c1c27bed7adb29668b2020d9ad1f80e1f60d7a7bc75"})
+          .code,
+      0);
+  EXPECT_EQ(nightbench({"verify", "b.jsonl", "--expect",
+                        "5daedf6fa5ca735997f04a0894ef3a2359546465c5429f6e41956ef69feb526c"})
+                .code,
+            0);
+  const auto expect_results = [&] {
+    EXPECT_THAT(rows("SELECT median, folder, json_extract(environment, '$.\"variable OMP_NUM_THREADS\"') "
+                     "FROM setups JOIN metrics USING (result_id) WHERE metric = 'score' ORDER BY 1"),
+                ElementsAre("3|bench|1", "5|bench|1"));
+  };
+  expect_results();
+  std::filesystem::remove(path("r.db"));
+  ASSERT_EQ(nightbench({"import", "b.jsonl"}).code, 0);
+  expect_results();
+}
+
 TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
   copy_in("bundle-1.jsonl", "b.jsonl");
   std::string newer = read("b.jsonl");

@@ -29,14 +29,17 @@ def main():
             return json.loads(run(*arguments, "--format", "json").stdout)
 
         files = {"run": ["40-of-40", "39-of-40-failed"]}
-        served = sweep("served", ["cp", f"{folder}/vllm-serve-{{run}}.json", "out"], matrix=files, results="out")
+        served = sweep(
+            "served", ["cp", f"{folder}/vllm-serve-{{run}}.json", "out"], matrix=files, results="out"
+        )
         statuses = {row["params"]["run"]: row["statuses"] for row in rows("query", "sweep=served")}
         gate = run("compare", *(f"run='{name}'" for name in files["run"]), "--fail-if-slower", "5%")
         sweep("progress", ["cat", f"{folder}/llama-bench-json-with-progress.log"], trials=1)
         speeds = {row["metric"]: row["median"] for row in rows("query", "sweep=progress")}
 
     checks = {
-        "39 failed requests fail the job": statuses == {"40-of-40": {"ok": 6}, "39-of-40-failed": {"failed": 6}},
+        "39 failed requests fail the job": statuses
+        == {"40-of-40": {"ok": 6}, "39-of-40-failed": {"failed": 6}},
         "that run is not the best": "run=39" not in served.stderr.split("Not ok")[0],
         "it fires the gate": gate.returncode == 1,
         "progress lines hide no figure": speeds == {"prefill.throughput": 1000, "decode.throughput": 50},
