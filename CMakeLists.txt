@@ -10,32 +10,37 @@ include(cmake/dependencies.cmake)
 include(cmake/accelerators.cmake)
 include(cmake/targets.cmake)
 
-# A folder may use only those on lower lines. ops/check_includes.py holds the source to the same order.
-nightbench_library(core USES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads build_info
-                             ${CMAKE_DL_LIBS})
+# A folder may use only those on lower lines. ops/checks/includes.py holds the source to the same order.
+nightbench_library(base FOLDERS base base/expressions base/statistics
+                   USES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads build_info ${CMAKE_DL_LIBS})
+nightbench_library(core USES base)
+nightbench_library(machine FOLDERS machine machine/processes USES core)
+nightbench_program(nightbench-supervisor SOURCES machine/processes/supervisor_main.cpp)
+nightbench_link_statically(nightbench-supervisor)
 
 nightbench_library(sweeps USES core PkgConfig::Yaml)
-nightbench_library(storage USES core SQLite::SQLite3)
+nightbench_library(storage USES machine SQLite::SQLite3)
 nightbench_library(formats USES core)
-nightbench_library(protocol USES core PkgConfig::ZeroMQ)
-nightbench_library(checkpoints USES core CURL::libcurl)
+nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
+nightbench_library(checkpoints USES machine CURL::libcurl)
 add_subdirectory(engine)
 
-nightbench_library(coordinator USES sweeps storage protocol checkpoints formats)
+nightbench_library(coordinator FOLDERS coordinator coordinator/scheduling USES sweeps storage protocol checkpoints formats)
 nightbench_library(analysis USES storage)
-nightbench_library(agent USES protocol checkpoints formats engine_model)
-nightbench_program(nightbench-supervisor SOURCES agent/supervisor_main.cpp)
-nightbench_link_statically(nightbench-supervisor)
+nightbench_library(agent FOLDERS agent agent/adapters agent/job agent/spool USES protocol checkpoints formats engine_model)
 add_dependencies(agent nightbench-supervisor engines)
 
-nightbench_library(service USES coordinator analysis agent formats)
+nightbench_library(client USES coordinator analysis agent)
+
+nightbench_library(views USES client)
+nightbench_library(workflows USES client)
 
 nightbench_embed(web_assets HEADER web/assets.h
                  FILES web/assets/style.css web/assets/charts.js web/assets/page.js "${CHART_JS}")
-nightbench_library(web USES service web_assets)
+nightbench_library(web USES views workflows web_assets)
 target_link_libraries(web PRIVATE httplib)
 
-nightbench_library(cli USES web)
+nightbench_library(cli FOLDERS cli cli/commands USES web)
 nightbench_program(nightbench SOURCES cli/main.cpp USES cli CLI11::CLI11)
 
 include(cmake/install.cmake)

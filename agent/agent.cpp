@@ -6,10 +6,10 @@
 
 #include "agent/agent_logic.h"
 #include "agent/slot_thread.h"
-#include "core/digest.h"
-#include "core/keep_awake.h"
-#include "core/units.h"
+#include "base/digest.h"
+#include "base/units.h"
 #include "formats/jsonl.h"
+#include "machine/keep_awake.h"
 
 namespace nightbench {
 namespace {

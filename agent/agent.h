@@ -1,9 +1,9 @@
 #pragma once
 
-#include "agent/engines.h"
-#include "agent/model_store.h"
+#include "agent/adapters/engines.h"
+#include "agent/job/model_store.h"
 #include "agent/state_folder.h"
-#include "core/wakeup.h"
+#include "base/wakeup.h"
 
 namespace nightbench {
 

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "agent/probe.h"
-#include "core/digest.h"
-#include "core/error.h"
-#include "core/folders.h"
-#include "core/value.h"
+#include "agent/profile.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/folders.h"
+#include "base/value.h"
 
 namespace nightbench {
 namespace {

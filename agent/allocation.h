@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/hardware.h"
 
 namespace nightbench {

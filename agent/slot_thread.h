@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "agent/job_runner.h"
-#include "agent/spool.h"
+#include "agent/job/job_runner.h"
+#include "agent/spool/spool.h"
 #include "agent/standing_thread.h"
 
 namespace nightbench {

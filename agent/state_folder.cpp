@@ -1,7 +1,7 @@
 #include "agent/state_folder.h"
 
-#include "agent/engine_run.h"
-#include "agent/spool.h"
+#include "agent/adapters/engine_run.h"
+#include "agent/spool/spool.h"
 
 namespace nightbench {
 

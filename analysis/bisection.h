@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/names.h"
-#include "core/statistics.h"
+#include "base/names.h"
+#include "base/statistics/estimates.h"
 
 namespace nightbench {
 

@@ -6,7 +6,7 @@
 
 #include "analysis/matching.h"
 #include "analysis/verdicts.h"
-#include "core/json.h"
+#include "base/json.h"
 #include "storage/catalogue.h"
 
 namespace nightbench {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/expression.h"
+#include "base/expressions/expression.h"
 #include "storage/results.h"
 
 namespace nightbench {

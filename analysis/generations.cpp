@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "analysis/verdicts.h"
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "analysis/environment.h"
 #include "analysis/ratio.h"
-#include "core/change_points.h"
+#include "base/statistics/change_points.h"
 
 namespace nightbench {
 

@@ -1,6 +1,6 @@
 #include "analysis/pooling.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include "core/strict_test.h"
+#include "base/statistics/strict_test.h"
 
 namespace nightbench {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "analysis/summary.h"
+#include "base/statistics/rank_tests.h"
 #include "core/metrics.h"
-#include "core/rank_tests.h"
 
 namespace nightbench {
 
@@ -43,8 +43,8 @@ class Ratio {
 
   // Against "the candidate costs no more than 1 + `slowdown` times the base"; a rate's cost is its inverse.
   double p_slower_than(double slowdown) const;
-  // The same by core/strict_test.h, or against "it costs no less" for Verdict::faster. It is 1 with too few
-  // trials for an interval.
+  // The same by base/statistics/strict_test.h, or against "it costs no less" for Verdict::faster. It is 1
+  // with too few trials for an interval.
   double strict_p(Verdict claim, double slowdown = 0) const;
   double least_p() const { return cost_ ? cost_->least_p() : 1; }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "analysis/pooling.h"
+#include "base/statistics/estimates.h"
 #include "core/metrics.h"
-#include "core/statistics.h"
 #include "storage/results.h"
 
 namespace nightbench {

@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <vector>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace nightbench {
 namespace {

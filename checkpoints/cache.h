@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/files.h"
+#include "base/files.h"
 
 namespace nightbench {
 

@@ -5,10 +5,10 @@
 #include <chrono>
 #include <thread>
 
+#include "base/error.h"
+#include "base/units.h"
 #include "checkpoints/hashing.h"
 #include "checkpoints/http.h"
-#include "core/error.h"
-#include "core/units.h"
 
 namespace nightbench {
 namespace {

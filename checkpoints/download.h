@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/files.h"
+#include "base/files.h"
 
 namespace nightbench {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/digest.h"
-#include "core/files.h"
+#include "base/digest.h"
+#include "base/files.h"
 #include "core/job.h"
 
 namespace nightbench {

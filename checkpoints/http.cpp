@@ -5,10 +5,10 @@
 #include <exception>
 #include <memory>
 
-#include "core/build_info.h"
-#include "core/error.h"
-#include "core/folders.h"
-#include "core/text.h"
+#include "base/build_info.h"
+#include "base/error.h"
+#include "base/folders.h"
+#include "base/text.h"
 
 namespace nightbench {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
+#include "base/folders.h"
 #include "checkpoints/http.h"
-#include "core/error.h"
-#include "core/folders.h"
 #include "core/model_folder.h"
 
 namespace nightbench {

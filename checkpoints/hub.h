@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "base/text.h"
 #include "checkpoints/download.h"
 #include "checkpoints/hashing.h"
-#include "core/text.h"
 
 namespace nightbench {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace nightbench {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "checkpoints/hashing.h"
-#include "core/error.h"
 #include "core/model_folder.h"
 
 namespace nightbench {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/digest.h"
 #include "checkpoints/cache.h"
-#include "core/digest.h"
 #include "core/job.h"
 
 namespace nightbench {

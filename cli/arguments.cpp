@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "analysis/ratio.h"
+#include "base/folders.h"
+#include "base/units.h"
 #include "checkpoints/cache.h"
 #include "cli/settings.h"
-#include "core/folders.h"
 #include "core/parameters.h"
-#include "core/units.h"
 
 namespace nightbench {
 

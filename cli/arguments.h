@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "agent/engines.h"
+#include "agent/adapters/engines.h"
+#include "client/client.h"
 #include "core/metrics.h"
 #include "formats/table.h"
-#include "service/client.h"
-#include "service/finish_hooks.h"
+#include "workflows/finish_hooks.h"
 
 namespace nightbench {
 

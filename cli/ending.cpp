@@ -4,9 +4,9 @@
 
 #include "cli/terminal.h"
 #include "core/secrets.h"
-#include "service/brief_text.h"
-#include "service/summary_table.h"
 #include "storage/catalogue.h"
+#include "views/brief_text.h"
+#include "views/summary_table.h"
 
 namespace nightbench {
 namespace {

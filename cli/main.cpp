@@ -3,14 +3,14 @@
 #include <cstdio>
 #include <span>
 
+#include "base/build_info.h"
 #include "cli/command.h"
 #include "cli/remote.h"
 #include "cli/settings.h"
 #include "cli/terminal.h"
-#include "core/build_info.h"
 #include "core/secrets.h"
-#include "service/answers.h"
 #include "sweeps/masking.h"
+#include "workflows/answers.h"
 
 namespace nightbench {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
+#include "base/digest.h"
+#include "base/folders.h"
 #include "checkpoints/hashing.h"
 #include "cli/terminal.h"
-#include "core/digest.h"
-#include "core/folders.h"
 
 namespace nightbench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/files.h"
 #include "cli/arguments.h"
-#include "core/files.h"
 
 namespace nightbench {
 

@@ -4,9 +4,9 @@
 
 #include "analysis/compare.h"
 #include "analysis/environment.h"
-#include "core/json.h"
-#include "core/units.h"
-#include "service/summary_table.h"
+#include "base/json.h"
+#include "base/units.h"
+#include "views/summary_table.h"
 
 namespace nightbench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/folders.h"
+#include "base/folders.h"
 #include "sweeps/yaml.h"
 
 namespace nightbench {

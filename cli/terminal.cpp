@@ -8,12 +8,12 @@
 #include <cstdio>
 #include <mutex>
 
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/folders.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/folders.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "core/secrets.h"
-#include "core/text.h"
-#include "core/units.h"
 #include "protocol/keys.h"
 
 namespace nightbench {

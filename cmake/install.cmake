@@ -42,12 +42,12 @@ nightbench_install_output(share/fish/vendor_completions.d/nightbench.fish comple
 
 install(FILES ops/packaging/config.yaml DESTINATION share/nightbench)
 if(APPLE)
-  install(DIRECTORY ops/launchd DESTINATION ${private})
-  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/ops/launchd" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/launchd" SYMBOLIC)
+  install(DIRECTORY ops/packaging/launchd DESTINATION ${private})
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/ops/packaging/launchd" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/launchd" SYMBOLIC)
 else()
-  install(DIRECTORY ops/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN "nightbench-*")
-  install(FILES ops/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME nightbench.conf)
-  install(FILES ops/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME nightbench.conf)
+  install(DIRECTORY ops/packaging/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN "nightbench-*")
+  install(FILES ops/packaging/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME nightbench.conf)
+  install(FILES ops/packaging/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME nightbench.conf)
 endif()
 
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "benchmarks LLM inference on one machine or a fleet")

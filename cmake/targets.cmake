@@ -4,16 +4,20 @@ function(nightbench_configure target)
 endfunction()
 
 # The .cpp files of FOLDERS (by default the folder called `name`), apart from any *main.cpp and
-# program_backend.cpp, as a library.
+# program_backend.cpp, as a static library, or with OBJECT as objects that are always linked.
 function(nightbench_library name)
-  cmake_parse_arguments(ARG "" "" "FOLDERS;USES" ${ARGN})
+  cmake_parse_arguments(ARG "OBJECT" "" "FOLDERS;USES" ${ARGN})
   if(NOT ARG_FOLDERS)
     set(ARG_FOLDERS ${name})
   endif()
   list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "(main|program_backend)\\.cpp$")
-  add_library(${name} STATIC ${sources})
+  if(ARG_OBJECT)
+    add_library(${name} OBJECT ${sources})
+  else()
+    add_library(${name} STATIC ${sources})
+  endif()
   nightbench_configure(${name})
   target_link_libraries(${name} PUBLIC ${ARG_USES})
 endfunction()

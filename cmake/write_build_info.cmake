@@ -45,7 +45,7 @@ else()
 endif()
 
 file(CONFIGURE OUTPUT "${OUTPUT}" @ONLY CONTENT [[
-#include "core/build_info.h"
+#include "base/build_info.h"
 
 namespace nightbench::build_info {
 const char* const version = "@VERSION@";

@@ -5,7 +5,7 @@
 
 #include "coordinator/depot.h"
 #include "coordinator/prepared_plan.h"
-#include "coordinator/scheduler.h"
+#include "coordinator/scheduling/scheduler.h"
 #include "coordinator/sweep_secrets.h"
 #include "protocol/listener.h"
 #include "storage/database.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/overloaded.h"
+#include "base/overloaded.h"
 #include "storage/fleet.h"
 #include "storage/jobs.h"
 #include "storage/records.h"

@@ -2,8 +2,8 @@
 
 // Between the scheduler and the database: its writes go in, and its sweeps come back out.
 
-#include "coordinator/active_sweep.h"
 #include "coordinator/prepared_plan.h"
+#include "coordinator/scheduling/active_sweep.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {

@@ -1,6 +1,6 @@
 #include "coordinator/prepared_plan.h"
 
-#include "coordinator/active_sweep.h"
+#include "coordinator/scheduling/active_sweep.h"
 
 namespace nightbench {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "coordinator/access.h"
-#include "core/host.h"
-#include "core/keep_awake.h"
+#include "machine/host.h"
+#include "machine/keep_awake.h"
 
 namespace nightbench {
 namespace {

@@ -1,6 +1,6 @@
 #include "coordinator/sweep_secrets.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "base/overloaded.h"
+#include "base/tagged.h"
+#include "base/units.h"
 #include "core/metrics.h"
-#include "core/overloaded.h"
-#include "core/tagged.h"
 
 namespace nightbench {
 namespace {

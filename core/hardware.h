@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/expression.h"
+#include "base/expressions/expression.h"
+#include "base/value.h"
 #include "core/ids.h"
 #include "core/parameters.h"
-#include "core/value.h"
 
 namespace nightbench {
 

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
+#include "base/names.h"
+#include "base/value.h"
 #include "core/ids.h"
-#include "core/names.h"
 #include "core/parameters.h"
 #include "core/secrets.h"
-#include "core/value.h"
 
 namespace nightbench {
 
@@ -74,7 +74,7 @@ struct PinnedSource {
   PinnedModel pack;
   std::map<std::string, Commit> commits;  // by the revision as it is spelled
   std::string sweep_folder{};             // within the repository; empty if it is the top, or outside
-  std::string manifest{};                 // the id of a blob in the pack: see agent/checkout.h
+  std::string manifest{};                 // the id of a blob in the pack: see agent/job/checkout.h
 
   static void fields(auto& self, auto&& field) {
     field("pack", self.pack);

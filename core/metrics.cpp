@@ -4,8 +4,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "core/statistics.h"
-#include "core/units.h"
+#include "base/statistics/estimates.h"
+#include "base/units.h"
 
 namespace nightbench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/files.h"
+#include "base/files.h"
 
 namespace nightbench {
 

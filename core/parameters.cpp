@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {
@@ -49,6 +49,17 @@ std::optional<Value> derived_default(std::string_view name, const Params& params
   const auto policy = choice<Policy>(params, "policy");
   if (policy == Policy::budget0 || policy == Policy::controller) return std::nullopt;
   return policy == Policy::forced_pair ? 2 : 1;
+}
+
+FieldType field_type(ParameterType type) {
+  switch (type) {
+    case ParameterType::count: return FieldType::number;
+    case ParameterType::count_or_auto: return FieldType::any;
+    case ParameterType::flag: return FieldType::flag;
+    case ParameterType::choice:
+    case ParameterType::text: return FieldType::text;
+    default: return FieldType::list;
+  }
 }
 
 }  // namespace
@@ -225,6 +236,18 @@ std::string describe(const Params& params) {
   parts.reserve(params.size());
   for (const auto& [name, value] : params) parts.push_back(name + "=" + shorten(value.spelled(), 60));
   return join(parts, " ");
+}
+
+Fields parameter_fields() {
+  Fields fields;
+  for (const Parameter& parameter : known_parameters()) {
+    Field& field = fields[parameter.name];
+    field.type = field_type(parameter.type);
+    if (parameter.type == ParameterType::choice || parameter.type == ParameterType::count_or_auto) {
+      field.read = [&parameter](std::string_view token) { return parameter.read(token); };
+    }
+  }
+  return fields;
 }
 
 }  // namespace nightbench

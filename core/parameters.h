@@ -9,9 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/expressions/expression.h"
+#include "base/names.h"
+#include "base/value.h"
 #include "core/ids.h"
-#include "core/names.h"
-#include "core/value.h"
 
 namespace nightbench {
 
@@ -61,6 +62,8 @@ struct Parameter {
 const std::vector<Parameter>& known_parameters();
 const Parameter* find_parameter(std::string_view name);
 std::vector<std::string> parameter_names();
+// The known parameters, as an expression may name them.
+Fields parameter_fields();
 // The known ones as the table has them, and then the free ones by name.
 std::vector<std::string> in_table_order(const std::set<std::string>& names);
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/names.h"
 #include "core/hardware.h"
 #include "core/job.h"
-#include "core/names.h"
 
 namespace nightbench {
 

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <set>
 
-#include "core/error.h"
-#include "core/names.h"
+#include "base/error.h"
+#include "base/names.h"
+#include "base/text.h"
 #include "core/parameters.h"
-#include "core/text.h"
 
 extern "C" char** environ;  // NOLINT: POSIX leaves declaring it to the program
 

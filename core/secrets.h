@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/value.h"
+#include "base/value.h"
 
 namespace nightbench {
 

@@ -1,6 +1,6 @@
 #include "core/traits.h"
 
-#include "core/statistics.h"
+#include "base/statistics/estimates.h"
 
 namespace nightbench {
 

@@ -1,5 +1,5 @@
 # The agent and the submitter need to know models, but not to run them.
-nightbench_library(engine_model FOLDERS model USES core)
+nightbench_library(engine_model FOLDERS model USES machine)
 nightbench_library(engine_measure FOLDERS measure reference USES engine_model)
 
 nightbench_library(engine_cpu FOLDERS cpu USES engine_model highway)

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "formats/jsonl.h"
 #include "formats/measurement.h"
 

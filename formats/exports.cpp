@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 #include "core/traits.h"
 
 namespace nightbench {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/digest.h"
-#include "core/files.h"
+#include "base/digest.h"
+#include "base/files.h"
 #include "core/metrics.h"
 #include "formats/bundle.h"
 #include "formats/jsonl.h"

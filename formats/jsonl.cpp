@@ -1,6 +1,6 @@
 #include "formats/jsonl.h"
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "core/metrics.h"
 #include "formats/measurement.h"
 

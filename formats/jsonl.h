@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/result.h"
 
 namespace nightbench {

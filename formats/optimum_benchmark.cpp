@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/json.h"
+#include "base/json.h"
+#include "base/statistics/estimates.h"
+#include "base/units.h"
 #include "core/metrics.h"
-#include "core/statistics.h"
-#include "core/units.h"
 #include "formats/exports.h"
 #include "formats/measurement.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace nightbench {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/json.h"
+#include "base/json.h"
+#include "base/units.h"
 #include "core/metrics.h"
-#include "core/units.h"
 #include "formats/exports.h"
 #include "formats/measurement.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/json.h"
-#include "core/statistics.h"
-#include "core/units.h"
+#include "base/json.h"
+#include "base/statistics/estimates.h"
+#include "base/units.h"
 #include "formats/exports.h"
 #include "formats/measurement.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/names.h"
-#include "core/value.h"
+#include "base/names.h"
+#include "base/value.h"
 
 namespace nightbench {
 

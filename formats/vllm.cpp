@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "core/requests.h"
-#include "core/units.h"
 #include "formats/measurement.h"
 
 namespace nightbench {

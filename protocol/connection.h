@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "protocol/keys.h"
 #include "protocol/messages.h"
 

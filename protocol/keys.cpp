@@ -7,10 +7,10 @@
 #include <cctype>
 #include <cstdint>
 
-#include "core/digest.h"
-#include "core/error.h"
-#include "core/text.h"
-#include "core/value.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/value.h"
 
 namespace nightbench {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/wakeup.h"
+#include "base/clock.h"
+#include "base/wakeup.h"
 #include "protocol/keys.h"
 
 namespace nightbench {

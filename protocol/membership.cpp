@@ -1,6 +1,6 @@
 #include "protocol/membership.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

@@ -1,6 +1,6 @@
 #include "protocol/messages.h"
 
-#include "core/tagged.h"
+#include "base/tagged.h"
 
 namespace nightbench {
 namespace {

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "core/hardware.h"
 #include "core/progress.h"
 #include "core/role.h"

@@ -7,7 +7,7 @@
 #include <vector>
 #include <zmq.hpp>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "protocol/messages.h"
 
 namespace nightbench {

@@ -1,7 +1,7 @@
 #include "storage/access_keys.h"
 
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "storage/bounds_sql.h"
 
 namespace nightbench {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "storage/blocks.h"
 
 namespace nightbench {

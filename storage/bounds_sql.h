@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/bounds.h"
+#include "base/expressions/bounds.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {

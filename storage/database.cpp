@@ -9,11 +9,11 @@
 #include <chrono>
 #include <thread>
 
-#include "core/clock.h"
-#include "core/digest.h"
-#include "core/error.h"
-#include "core/folders.h"
-#include "core/mounts.h"
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/folders.h"
+#include "machine/mounts.h"
 #include "storage/access_keys.h"
 #include "storage/blocks.h"
 #include "storage/schema.h"

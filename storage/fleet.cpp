@@ -1,7 +1,7 @@
 #include "storage/fleet.h"
 
-#include "core/clock.h"
-#include "core/json.h"
+#include "base/clock.h"
+#include "base/json.h"
 
 namespace nightbench {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
-#include "core/digest.h"
+#include "base/clock.h"
+#include "base/digest.h"
 #include "storage/records.h"
 #include "storage/results.h"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 #include "core/metrics.h"
 #include "core/requests.h"
 #include "core/traits.h"

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "core/clock.h"
-#include "core/digest.h"
-#include "core/error.h"
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/error.h"
 #include "storage/access_keys.h"
 #include "storage/schema.h"
 #include "storage/verify.h"

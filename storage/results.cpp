@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/bounds_sql.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/bounds.h"
+#include "base/expressions/bounds.h"
 #include "core/result.h"
 #include "core/traits.h"
 #include "storage/sqlite.h"

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "core/error.h"
-#include "core/json.h"
+#include "base/error.h"
+#include "base/json.h"
 #include "core/requests.h"
 #include "core/traits.h"
 

@@ -7,10 +7,10 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include "core/digest.h"
-#include "core/error.h"
-#include "core/names.h"
-#include "core/text.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/names.h"
+#include "base/text.h"
 
 namespace nightbench {
 namespace {

@@ -9,9 +9,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/files.h"
+#include "base/files.h"
+#include "base/value.h"
 #include "core/ids.h"
-#include "core/value.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "storage/blocks.h"
 #include "storage/database.h"
 #include "storage/records.h"

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/files.h"
+#include "base/files.h"
+#include "base/statistics/estimates.h"
+#include "base/units.h"
 #include "core/metrics.h"
 #include "core/secrets.h"
-#include "core/statistics.h"
-#include "core/units.h"
 #include "sweeps/parameter_reader.h"
 
 namespace nightbench {

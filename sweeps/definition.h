@@ -10,9 +10,9 @@
 #include <vector>
 
 #include <algorithm>
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/expression.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/expressions/expression.h"
 #include "core/hardware.h"
 #include "core/job.h"
 

@@ -1,6 +1,6 @@
 #include "sweeps/masking.h"
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/secrets.h"
 #include "sweeps/definition.h"
 #include "sweeps/yaml.h"

@@ -11,7 +11,7 @@
 #include <sstream>
 #include <utility>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace nightbench {
 namespace {

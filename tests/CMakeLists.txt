@@ -1,20 +1,24 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# A unit a folder, so that a change recompiles little. Optimising most tests would only slow the build.
+# One unit of compilation, of the tests in some folders. Few units build quickly from cold, and many after a change.
+# Optimising most tests would only slow the build.
 set(test_objects "")
-foreach(folder support core sweeps protocol storage checkpoints formats engine coordinator agent analysis
-               web simulation end_to_end fleet)
-  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
-  add_library(test_${folder} OBJECT ${sources})
-  nightbench_configure(test_${folder})
-  if(NOT folder STREQUAL "simulation")
-    target_compile_options(test_${folder} PRIVATE -O0)
+function(nightbench_tests name)
+  nightbench_library(test_${name} OBJECT FOLDERS ${name} ${ARGN}
+                     USES web engine_cpu engine_measure GTest::gmock GTest::gtest)
+  if(NOT name STREQUAL "simulation")
+    target_compile_options(test_${name} PRIVATE -O0)
   endif()
-  target_link_libraries(test_${folder} PUBLIC web engine_cpu engine_measure GTest::gmock GTest::gtest)
-  list(APPEND test_objects test_${folder})
+  set(test_objects ${test_objects} test_${name} PARENT_SCOPE)
+endfunction()
+nightbench_tests(base base/expressions base/statistics core)
+nightbench_tests(coordinator coordinator/scheduling)
+nightbench_tests(agent agent/job agent/spool machine machine/processes)
+foreach(folder support sweeps protocol storage checkpoints formats engine analysis web simulation end_to_end fleet)
+  nightbench_tests(${folder})
 endforeach()
+target_sources(test_base PRIVATE fuzz/fuzzed_readers_test.cpp)
 target_link_libraries(test_fleet PRIVATE httplib)
 
 nightbench_program(faulty-engine SOURCES engine/faulty_engine_main.cpp USES engine_cpu engine_measure)
@@ -36,7 +40,7 @@ nightbench_fake(slow_sync slow-sync.so)
 target_compile_options(fake_slow_sync PRIVATE -fno-sanitize=all)
 target_link_options(fake_slow_sync PRIVATE -fno-sanitize=all)
 
-add_subdirectory(conformance)
+add_subdirectory(engine/conformance)
 add_subdirectory(fuzz)
 
 nightbench_program(nightbench-tests SOURCES main.cpp USES ${test_objects} fuzz_readers)

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "core/files.h"
+#include "base/files.h"
 
 // Tests read files by their path in the repository, so they run from its root. Nothing that they do, or
 // start, reaches the user's own files, device locks, sensors, GPUs or the network.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "core/parameters.h"
-#include "core/text.h"
 
 namespace nightbench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "service/brief_text.h"
-#include "service/summary_table.h"
+#include "views/brief_text.h"
+#include "views/summary_table.h"
 
 namespace nightbench {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "service/audit_tables.h"
+#include "views/audit_tables.h"
 #include "web/pages.h"
 #include "web/parts.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/units.h"
+#include "base/units.h"
 #include "web/pages.h"
 #include "web/parts.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/units.h"
-#include "service/progress.h"
+#include "base/units.h"
+#include "views/progress_text.h"
 #include "web/pages.h"
 #include "web/parts.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/digest.h"
+#include "base/digest.h"
 
 namespace nightbench {
 namespace {

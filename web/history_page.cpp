@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "service/history_tables.h"
-#include "service/summary_table.h"
+#include "views/history_tables.h"
+#include "views/summary_table.h"
 #include "web/axes.h"
 #include "web/pages.h"
 #include "web/parts.h"

@@ -1,12 +1,12 @@
 #include "web/json_routes.h"
 
-#include "core/json.h"
-#include "service/audit_tables.h"
-#include "service/brief_text.h"
-#include "service/history_tables.h"
-#include "service/progress.h"
-#include "service/result_tables.h"
-#include "service/summary_table.h"
+#include "base/json.h"
+#include "views/audit_tables.h"
+#include "views/brief_text.h"
+#include "views/history_tables.h"
+#include "views/progress_text.h"
+#include "views/result_tables.h"
+#include "views/summary_table.h"
 
 namespace nightbench {
 namespace {

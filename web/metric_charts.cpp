@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "service/summary_table.h"
+#include "views/summary_table.h"
 #include "web/charts.h"
 #include "web/parts.h"
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/names.h"
-#include "core/statistics.h"
-#include "core/units.h"
+#include "base/names.h"
+#include "base/statistics/estimates.h"
+#include "base/units.h"
 #include "web/html.h"
 
 namespace nightbench {

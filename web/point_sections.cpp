@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "service/summary_table.h"
+#include "views/summary_table.h"
 #include "web/charts.h"
 #include "web/pages.h"
 #include "web/parts.h"

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/build_info.h"
-#include "core/digest.h"
-#include "service/export.h"
+#include "base/build_info.h"
+#include "base/digest.h"
 #include "web/assets.h"
 #include "web/frame.h"
 #include "web/parts.h"
 #include "web/site.h"
+#include "workflows/export.h"
 
 namespace nightbench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "storage/database.h"
 
 namespace nightbench {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "service/result_tables.h"
+#include "views/result_tables.h"
 #include "web/pages.h"
 #include "web/parts.h"
 #include "web/plot.h"

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/text.h"
-#include "core/wakeup.h"
+#include "base/text.h"
+#include "base/wakeup.h"
 #include "storage/database.h"
 
 namespace nightbench {

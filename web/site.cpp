@@ -1,13 +1,13 @@
 #include "web/site.h"
 
-#include "core/digest.h"
-#include "core/json.h"
-#include "service/export.h"
+#include "base/digest.h"
+#include "base/json.h"
 #include "web/assets.h"
 #include "web/frame.h"
 #include "web/json_routes.h"
 #include "web/parts.h"
 #include "web/prometheus.h"
+#include "workflows/export.h"
 
 namespace nightbench {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "service/brief_text.h"
-#include "service/progress.h"
-#include "service/summary_table.h"
+#include "views/brief_text.h"
+#include "views/progress_text.h"
+#include "views/summary_table.h"
 #include "web/axes.h"
 #include "web/pages.h"
 #include "web/parts.h"

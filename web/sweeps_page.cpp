@@ -1,4 +1,4 @@
-#include "service/progress.h"
+#include "views/progress_text.h"
 #include "web/pages.h"
 #include "web/parts.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/units.h"
+#include "base/units.h"
 #include "web/pages.h"
 #include "web/parts.h"
 #include "web/plot.h"

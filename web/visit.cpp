@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "service/history_tables.h"
-#include "service/progress.h"
+#include "client/liveness.h"
 #include "storage/sweeps.h"
+#include "views/history_tables.h"
+#include "views/progress_text.h"
 
 namespace nightbench {
 namespace {

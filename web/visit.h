@@ -9,8 +9,8 @@
 #include "analysis/audit.h"
 #include "analysis/brief.h"
 #include "analysis/history.h"
-#include "service/agent_views.h"
 #include "storage/catalogue.h"
+#include "views/agent_tables.h"
 #include "web/address.h"
 
 namespace nightbench {

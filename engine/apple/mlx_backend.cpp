@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
-#include "core/apple_chip.h"
-#include "core/host.h"
 #include "engine/apple/mlx_attention.h"
 #include "engine/apple/mlx_session.h"
+#include "machine/apple_chip.h"
+#include "machine/host.h"
 
 namespace nightbench::apple {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "engine/apple/mlx_attention.h"
 #include "engine/apple/mlx_graphs.h"
 

@@ -2,12 +2,12 @@
 
 #include <hwy/highway.h>
 
-#include "core/apple_chip.h"
-#include "core/host.h"
-#include "core/rapl.h"
 #include "engine/cpu/cpu_session.h"
 #include "engine/cpu/limits.h"
 #include "engine/cpu/workspace.h"
+#include "machine/apple_chip.h"
+#include "machine/host.h"
+#include "machine/rapl.h"
 
 namespace nightbench {
 namespace {

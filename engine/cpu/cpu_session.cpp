@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "engine/cpu/workspace.h"
 
 namespace nightbench {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/clock.h"
-#include "core/host.h"
+#include "base/clock.h"
 #include "engine/cpu/kernels.h"
+#include "machine/host.h"
 
 namespace nightbench {
 namespace {

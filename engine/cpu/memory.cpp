@@ -11,8 +11,8 @@
 #include <malloc.h>
 #endif
 
-#include "core/error.h"
-#include "core/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 namespace nightbench {
 

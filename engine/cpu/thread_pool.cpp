@@ -2,8 +2,8 @@
 
 #include <system_error>
 
-#include "core/error.h"
-#include "core/host.h"
+#include "base/error.h"
+#include "machine/host.h"
 
 namespace nightbench {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/nvml.h"
 #include "engine/backend.h"
+#include "machine/nvml.h"
 
 namespace nightbench {
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "engine/cuda/kernels/kernels.h"
 
 namespace nightbench::cuda {

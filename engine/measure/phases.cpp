@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/host.h"
+#include "machine/host.h"
 
 namespace nightbench {
 namespace {

@@ -5,12 +5,12 @@
 
 #include <cstdio>
 
-#include "core/folders.h"
-#include "core/host.h"
-#include "core/json.h"
+#include "base/folders.h"
+#include "base/json.h"
 #include "engine/measure/check.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/trial.h"
+#include "machine/host.h"
 
 namespace nightbench {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "core/digest.h"
-#include "core/units.h"
+#include "base/digest.h"
+#include "base/units.h"
 #include "engine/measure/check.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/phases.h"

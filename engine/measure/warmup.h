@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace nightbench {
 

@@ -1,8 +1,8 @@
 #include "engine/measure/workload.h"
 
-#include "core/build_info.h"
-#include "core/random.h"
-#include "core/units.h"
+#include "base/build_info.h"
+#include "base/random.h"
+#include "base/units.h"
 #include "engine/model/cost.h"
 
 namespace nightbench {

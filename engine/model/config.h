@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/files.h"
-#include "core/names.h"
+#include "base/files.h"
+#include "base/names.h"
 #include "engine/model/half.h"
 
 namespace nightbench {

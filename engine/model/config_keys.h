@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 

@@ -1,6 +1,6 @@
 #include "engine/model/presets.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/json.h"
+#include "base/json.h"
+#include "base/random.h"
 #include "core/model_folder.h"
-#include "core/random.h"
 #include "engine/model/safetensors.h"
 
 namespace nightbench {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace nightbench {
 namespace {

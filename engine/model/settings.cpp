@@ -1,6 +1,6 @@
 #include "engine/model/settings.h"
 
-#include "core/host.h"
+#include "machine/host.h"
 
 namespace nightbench {
 

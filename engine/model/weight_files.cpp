@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/model_folder.h"
 
 namespace nightbench {

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <iostream>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/parameters.h"
 #include "engine/cpu/limits.h"
 

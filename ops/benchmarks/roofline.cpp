@@ -12,8 +12,8 @@
 #include <iostream>
 #include <map>
 
-#include "core/json.h"
-#include "core/statistics.h"
+#include "base/json.h"
+#include "base/statistics/estimates.h"
 #include "engine/measure/workload.h"
 #include "engine/model/cost.h"
 #include "engine/model/presets.h"

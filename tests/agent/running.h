@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/job_runner.h"
+#include "agent/job/job_runner.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 

@@ -1,7 +1,7 @@
 #include "analysis/brief.h"
 
-#include "service/brief_text.h"
 #include "tests/analysis/stored_results.h"
+#include "views/brief_text.h"
 
 namespace nightbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "analysis/ratio.h"
-#include "core/change_points.h"
+#include "base/statistics/change_points.h"
 #include "tests/support/expect.h"
 #include "tests/support/noise.h"
 

@@ -1,9 +1,9 @@
 #include "analysis/summary.h"
-#include "service/export.h"
 #include "storage/blocks.h"
 #include "storage/schema.h"
 #include "storage/verify.h"
 #include "tests/analysis/stored_results.h"
+#include "workflows/export.h"
 
 namespace nightbench {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/filter.h"
-#include "core/digest.h"
+#include "base/digest.h"
 #include "storage/database.h"
 #include "storage/records.h"
 #include "tests/support/expect.h"

@@ -1,13 +1,13 @@
 #include "analysis/brief.h"
 #include "analysis/compare.h"
 #include "analysis/history.h"
-#include "service/brief_text.h"
-#include "service/bundles.h"
-#include "service/export.h"
-#include "service/summary_table.h"
 #include "storage/sweeps.h"
 #include "tests/analysis/stored_results.h"
 #include "tests/support/noise.h"
+#include "views/brief_text.h"
+#include "views/summary_table.h"
+#include "workflows/bundles.h"
+#include "workflows/export.h"
 
 namespace nightbench {
 namespace {

@@ -1,4 +1,4 @@
-"""The dashboard and the report as a reader meets them. ops/groups/browser runs it."""
+"""The dashboard and the report as a reader meets them. ops/checks/groups/browser runs it."""
 
 import csv
 import json

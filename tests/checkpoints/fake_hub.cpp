@@ -6,10 +6,10 @@
 
 #include <array>
 
-#include "core/digest.h"
-#include "core/error.h"
-#include "core/host.h"
-#include "core/text.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "machine/host.h"
 
 namespace nightbench {
 namespace {

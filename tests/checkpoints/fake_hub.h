@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/wakeup.h"
+#include "base/wakeup.h"
 
 namespace nightbench {
 

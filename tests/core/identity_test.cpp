@@ -1,5 +1,5 @@
-#include "core/digest.h"
-#include "core/host.h"
+#include "base/digest.h"
+#include "machine/host.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
 

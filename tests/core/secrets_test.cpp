@@ -1,5 +1,5 @@
 #include "core/secrets.h"
-#include "core/random.h"
+#include "base/random.h"
 #include "sweeps/masking.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"

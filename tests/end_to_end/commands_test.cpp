@@ -1,6 +1,6 @@
 #include "core/metrics.h"
-#include "core/rapl.h"
 #include "engine/model/presets.h"
+#include "machine/rapl.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 

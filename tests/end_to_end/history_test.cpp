@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "core/model_folder.h"
 #include "engine/model/presets.h"
 #include "storage/sqlite.h"

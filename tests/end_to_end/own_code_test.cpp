@@ -1,5 +1,5 @@
-#include "agent/process.h"
-#include "core/digest.h"
+#include "base/digest.h"
+#include "machine/processes/process.h"
 #include "tests/support/program.h"
 
 namespace nightbench {

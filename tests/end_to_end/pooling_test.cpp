@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "tests/end_to_end/own_benchmarks.h"
 
 namespace nightbench {

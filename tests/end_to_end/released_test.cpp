@@ -1,8 +1,8 @@
 // The files of tests/released are what releases have stored. They never change; a new version gets a file of
 // its own.
 
-#include "agent/spool.h"
-#include "core/digest.h"
+#include "agent/spool/spool.h"
+#include "base/digest.h"
 #include "tests/support/program.h"
 
 namespace nightbench {

@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "core/build_info.h"
-#include "core/digest.h"
+#include "base/build_info.h"
+#include "base/digest.h"
 #include "engine/model/presets.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"

@@ -1,6 +1,6 @@
 #include "engine/model/config.h"
 
-#include "core/json.h"
+#include "base/json.h"
 #include "engine/model/model.h"
 #include "engine/model/presets.h"
 #include "tests/support/expect.h"

@@ -1,5 +1,5 @@
 #include "engine/reference/reference.h"
-#include "core/json.h"
+#include "base/json.h"
 #include "engine/measure/check.h"
 #include "engine/model/presets.h"
 #include "tests/support/expect.h"

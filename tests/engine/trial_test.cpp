@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "core/digest.h"
+#include "base/digest.h"
 #include "engine/cpu/cpu_backend.h"
 #include "engine/cpu/workspace.h"
 #include "engine/measure/fingerprint.h"

@@ -1,5 +1,5 @@
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 #include "engine/model/presets.h"
 #include "engine/model/weight_files.h"
 #include "tests/support/expect.h"

@@ -1,4 +1,4 @@
-#include "core/digest.h"
+#include "base/digest.h"
 #include "engine/model/presets.h"
 #include "protocol/membership.h"
 #include "tests/fleet/fleet.h"

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "core/folders.h"
+#include "base/folders.h"
 #include "tests/checkpoints/fake_hub.h"
 #include "tests/fleet/fleet.h"
 #include "tests/support/repository.h"

@@ -1,8 +1,8 @@
 #include <future>
 
 #include "agent/agent.h"
-#include "agent/gpus.h"
-#include "core/folders.h"
+#include "base/folders.h"
+#include "machine/gpus.h"
 #include "tests/fleet/fleet.h"
 
 namespace nightbench {

@@ -1,6 +1,6 @@
 #include "formats/exports.h"
 
-#include "core/json.h"
+#include "base/json.h"
 #include "core/metrics.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"

@@ -1,7 +1,7 @@
 #include "formats/imports.h"
 
-#include "core/digest.h"
-#include "core/json.h"
+#include "base/digest.h"
+#include "base/json.h"
 #include "core/metrics.h"
 #include "formats/exports.h"
 #include "formats/jsonl.h"

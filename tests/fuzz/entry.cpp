@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/error.h"
-#include "core/folders.h"
+#include "base/error.h"
+#include "base/folders.h"
 #include "tests/fuzz/readers.h"
 
 namespace {

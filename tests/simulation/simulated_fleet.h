@@ -5,8 +5,8 @@
 // disks that fill and damage; a job that kills its agent; and a user who pauses, cancels and retries.
 
 #include "agent/agent_logic.h"
-#include "coordinator/scheduler.h"
-#include "core/random.h"
+#include "base/random.h"
+#include "coordinator/scheduling/scheduler.h"
 #include "tests/simulation/simulated_ledger.h"
 
 namespace nightbench {

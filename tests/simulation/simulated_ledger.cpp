@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordinator/scheduler.h"
+#include "coordinator/scheduling/scheduler.h"
 
 namespace nightbench {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "coordinator/active_sweep.h"
+#include "coordinator/scheduling/active_sweep.h"
 
 namespace nightbench {
 

@@ -1,4 +1,4 @@
-#include "core/digest.h"
+#include "base/digest.h"
 #include "formats/imports.h"
 #include "formats/jsonl.h"
 #include "storage/database.h"

@@ -1,4 +1,4 @@
-#include "core/digest.h"
+#include "base/digest.h"
 #include "storage/database.h"
 #include "storage/records.h"
 #include "storage/results.h"

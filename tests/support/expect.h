@@ -8,11 +8,11 @@
 #include <string>
 #include <thread>
 
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/names.h"
-#include "core/random.h"
-#include "core/value.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/names.h"
+#include "base/random.h"
+#include "base/value.h"
 
 namespace nightbench {
 

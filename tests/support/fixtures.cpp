@@ -1,6 +1,6 @@
 #include "tests/support/fixtures.h"
 
-#include "core/digest.h"
+#include "base/digest.h"
 
 namespace nightbench {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "coordinator/active_sweep.h"
-#include "core/files.h"
+#include "base/files.h"
+#include "coordinator/scheduling/active_sweep.h"
 #include "core/result.h"
 #include "engine/model/random_weights.h"
 

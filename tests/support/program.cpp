@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "core/folders.h"
+#include "base/folders.h"
 #include "storage/database.h"
 
 namespace nightbench {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/git.h"
-#include "core/clock.h"
-#include "core/text.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "machine/git.h"
 
 namespace nightbench {
 

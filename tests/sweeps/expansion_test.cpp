@@ -1,4 +1,4 @@
-#include "core/json.h"
+#include "base/json.h"
 #include "sweeps/starter.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"

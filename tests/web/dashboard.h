@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/json.h"
+#include "base/json.h"
 #include "tests/analysis/stored_results.h"
 #include "web/site.h"
 

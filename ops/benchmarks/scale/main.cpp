@@ -6,7 +6,7 @@
 
 #include <cstdio>
 
-#include "core/files.h"
+#include "base/files.h"
 #include "ops/benchmarks/scale/loads.h"
 
 int main(int argc, char** argv) {

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "agent/agent_logic.h"
-#include "core/digest.h"
+#include "base/digest.h"
 #include "ops/benchmarks/scale/dealers.h"
 #include "ops/benchmarks/scale/loads.h"
 #include "protocol/connection.h"

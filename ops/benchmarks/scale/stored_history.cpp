@@ -1,8 +1,8 @@
 // A database of nightly sweeps, stored as a coordinator stores them. Whatever its size, ten sweeps that are
 // spread evenly through it are of one watched checkpoint, so that questions about those have equal answers.
 
-#include "core/digest.h"
-#include "core/random.h"
+#include "base/digest.h"
+#include "base/random.h"
 #include "ops/benchmarks/scale/loads.h"
 #include "storage/database.h"
 #include "storage/records.h"

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "core/job.h"
+
+namespace nightbench {
+
+// The programs behind the engines that are not ours.
+struct Tools {
+  std::string python = "python3";
+  std::string llama_bench = "llama-bench";
+
+  // NIGHTBENCH_PYTHON and NIGHTBENCH_LLAMA_BENCH, where they are set.
+  static Tools from_environment();
+  // A path is made absolute, since jobs run in other folders; a bare name is left for the PATH.
+  static std::string program(const std::string& name);
+};
+
+// Replaces each {name} that names a parameter. What is put in is not looked at again.
+std::string fill_placeholders(std::string_view argument, const Params& params);
+
+// The executable for the job's device, in the folder that holds the engines.
+Path native_engine(const Path& folder, const Params& params);
+
+// Throws an `unsupported` error for a job that this agent has no engine for.
+void check_engine_exists(const Path& folder, const Params& params);
+
+// The variables that the point's env.NAME parameters set.
+std::map<std::string, std::string> environment_for(const Params& params);
+
+}  // namespace nightbench

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/files.h"
+
+namespace nightbench {
+
+inline constexpr const char* kJobFile = "job.json";
+inline constexpr const char* kEventsFile = "events.jsonl";
+
+// A job's scratch folder: private, empty at first, and under a name that no other job has had. Making and
+// removing a folder takes a disk longer than a short job does, so one that is left empty is renamed for the
+// slot's next job.
+class JobFolder {
+ public:
+  JobFolder(const Path& parent, size_t slot);
+  JobFolder(const JobFolder&) = delete;
+  JobFolder& operator=(const JobFolder&) = delete;
+  ~JobFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+  Path spare_;
+};
+
+}  // namespace nightbench

@@ -1,0 +1,385 @@
+#include "agent/job/job_runner.h"
+
+#include <algorithm>
+
+#include "agent/job/calibration.h"
+#include "agent/job/job_folder.h"
+#include "agent/job/own_programs.h"
+#include "agent/job/results_lock.h"
+#include "agent/job/speed_variables.h"
+#include "agent/job/workplace.h"
+#include "base/folders.h"
+#include "base/json.h"
+#include "checkpoints/hashing.h"
+#include "core/model_folder.h"
+#include "engine/model/quantization.h"
+
+namespace nightbench {
+namespace {
+
+bool comes_quantized(const Path& model) {
+  if (!std::filesystem::is_directory(model)) return false;
+  const Json config = parse_json(decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile));
+  return config.contains("quantization_config") && !config.at("quantization_config").is_null();
+}
+
+Params resolved_on(const Hardware& hardware, Params params) {
+  params["device"] = name_of(hardware.device);
+  if (!param(params, "threads").is_integer()) params["threads"] = hardware.cores;
+  return params;
+}
+
+// So that each is masked wherever the job prints it.
+Job with_known_secrets(Job job, const Secrets& written) {
+  for (auto& [key, value] : job.secrets) {
+    if (written.contains(key)) value = written.at(key);
+    remember_secrets_in(key, value);
+  }
+  return job;
+}
+
+// Many programs load such a file by themselves.
+void remember_secrets_in_file(const Path& file) {
+  const std::string text = try_read_file(file).value_or("");
+  for (const SecretSpan& span : find_secrets(text)) remember_secret(text.substr(span.start, span.size));
+}
+
+// One job on one slot.
+class JobRun {
+ public:
+  JobRun(const JobRunner& runner, const Job& job, const Slot& slot, JobControl& control, EngineTask task)
+      : runner_(runner),
+        job_(job),
+        slot_(slot),
+        control_(control),
+        task_(task),
+        alone_(std::ranges::count(runner.profile.slots, slot.device_name(), &Slot::device_name) == 1),
+        attempt_{result_for(job, Status::failed, std::nullopt), ""} {
+    result_.machine_id = runner.profile.machine_id;
+    result_.machine_name = runner.profile.name;
+    result_.agent_version = runner.profile.version;
+    result_.hardware = slot.hardware;
+    result_.device_id = slot.device_id;
+    result_.setup = JobSetup{.folder = job.place, .repository = job.repository};
+    start_clock();
+  }
+
+  std::optional<Attempt> to_the_end() && {
+    try {
+      if (!prepare_and_run()) return std::nullopt;
+    } catch (const Stopped&) {
+      // Stopping a service signals all its processes at once, and the agent's own signal may take a moment.
+      if (control_.cancel.wait(2) || control_.draining) return std::nullopt;
+      end_as(Status::failed, "something other than its agent told it to stop");
+    } catch (const Error& error) {
+      if (control_.cancel.raised()) return std::nullopt;
+      if (error.fault() == Fault::disk_full) throw;
+      end_as(error.fault() == Fault::unsupported ? Status::unsupported : Status::failed, error.what());
+    } catch (const std::filesystem::filesystem_error& error) {
+      end_as(Status::failed, error.what());
+    }
+    note_workplace();
+    mask_secrets(result_);
+    // The time of day may have been set meanwhile.
+    result_.finished_at = iso_time(wall_start_ + steady_now() - steady_start_);
+    return std::move(attempt_);
+  }
+
+ private:
+  void start_clock() {
+    wall_start_ = wall_now() + control_.clock_offset;
+    steady_start_ = steady_now();
+    result_.started_at = iso_time(wall_start_);
+  }
+
+  void end_as(Status status, const std::string& reason) {
+    result_.status = status;
+    result_.error = reason;
+  }
+
+  void resolve_parameters() {
+    const Hardware& hardware = slot_.hardware;
+    const auto device = choice<Device>(job_.params, "device");
+    if (device != Device::automatic && device != hardware.device)
+      throw unsupported_error("this machine has no {} device", name_of(device));
+    if (runs_user_code(job_.params) && !runner_.profile.allows_commands)
+      throw unsupported_error("this agent was started without --allow-commands");
+    resolved_ = resolved_on(hardware, job_.params);
+    for (const char* name : {"device", "threads"}) {
+      if (result_.params.contains(name)) result_.params[name] = param(resolved_, name);
+    }
+    check_engine_exists(runner_.engine_folder, resolved_);
+    result_.setup.value().variables = speed_variables(resolved_);
+    for (const std::string& name : job_.agent_secrets) {
+      const auto value =
+          runner_.profile.secrets.contains(name) ? environment_variable(name.c_str()) : std::nullopt;
+      if (!value) throw unsupported_error("this agent was started without --secret {}", name);
+      remember_secret(agent_secrets_[name] = *value);
+    }
+  }
+
+  // False if it was cancelled before it had the device.
+  bool prepare_and_run() {
+    std::optional<DeviceLock> lock = std::exchange(control_.lock, std::nullopt);
+    resolve_parameters();
+    // Hashing or writing weights would disturb another agent's job, so the lock comes first.
+    const Notice on_waiting = [&](const std::string& text) {
+      runner_.notice(text);
+      control_.set_remark(text);
+    };
+    if (task_ == EngineTask::describe) return describe_engine();
+    const WorkplaceMaker maker{
+        runner_.models, control_.cancel, on_waiting,
+        [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned, job_); },
+        [&] { lock.reset(); }};
+    for (const Job& partner : control_.partners) prepare_build(maker, partner);
+    if (job_.params.contains("repo") && !build(maker)) return true;
+    if (!lock) lock = DeviceLock::acquire(slot_.device_name(), !alone_, control_.cancel, on_waiting);
+    if (!lock) return false;
+    const std::vector<LocalModel> partners_models = prepare_models();
+    EngineInput input{.identity = job_.identity, .params = with_secrets_revealed(resolved_, job_.secrets)};
+    if (job_.model) input.model_path = obtain_model();
+    const JobFolder scratch(runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
+    const auto engine = choice<EngineKind>(job_.params, "engine");
+    if (engine == EngineKind::pytorch && !job_.precision_is_stated && model_ &&
+        comes_quantized(model_->path)) {
+      input.params.erase("precision");
+      result_.params.erase("precision");
+    }
+    if (!place_ && (engine == EngineKind::command || job_.params.contains("entry")))
+      place_ = maker.unbuilt(job_, scratch.path());
+    if (job_.source) maker.refresh(place_.value());
+    const EngineSite site = site_in(scratch.path(), lock->fd());
+    remember_secrets_in_file(site.folder / ".env");
+    std::optional<ResultsLock> results_lock;
+    if (site.results && engine == EngineKind::command)
+      results_lock.emplace(site.folder, site.results_file(input), control_.cancel,
+                           [&](const std::string& text) { control_.set_remark(text); });
+    control_.set_remark("");
+    control_.measuring = true;
+    const bool times_native = task_ == EngineTask::measure && engine == EngineKind::native;
+    if (times_native && place_)
+      check_engine_exists(site.engine_folder,
+                          {{"engine", "native"}, {"device", param(result_.params, "device")}});
+    if (!times_native || calibrate(site, input)) run_until_undisturbed(site, input, *lock, maker);
+    if (task_ == EngineTask::measure) note_programs(site, input);
+    if (job_.source) WorkplaceMaker::note_what_job_did(place_.value());
+    if (const auto found = find_name<Precision>(result_.types.weights.value_or("")))
+      result_.params.try_emplace("precision", name_of(*found));
+    if (job_.pair_goes_on && alone_) control_.lock = std::move(lock);
+    if (model_ && model_->has_changed()) {
+      result_.checkpoint.reset();
+      throw input_error("{} changed while the job ran", model_->path.native());
+    }
+    return true;
+  }
+
+  // `doctor` should neither wait for a job to end, nor disturb it.
+  bool describe_engine() {
+    Wakeup impatient;
+    impatient.raise();
+    const auto lock = DeviceLock::acquire(slot_.device_name(), false, impatient, runner_.notice);
+    const ScratchFolder scratch(runner_.work_folder);
+    if (lock) {
+      site_in(scratch.path(), lock->fd()).run({.params = resolved_}, task_, job_.timeout, attempt_);
+    } else {
+      end_as(Status::skipped, "the device is in use");
+    }
+    return true;
+  }
+
+  // False, with the attempt ended, if the commit does not build.
+  bool build(const WorkplaceMaker& maker) {
+    if (!job_.source)
+      throw unsupported_error("its commit was not pinned; submit the sweep again with this release");
+    place_ = maker.built(job_, resolved_, agent_secrets_, runner_.profile.machine_id);
+    if (!place_->failure) return true;
+    end_as(Status::failed, "the build failed: " + *place_->failure);
+    attempt_.log = place_->log;
+    return false;
+  }
+
+  // What goes wrong for a partner is told when its own turn comes.
+  void prepare_build(const WorkplaceMaker& maker, const Job& partner) const {
+    if (!partner.source || !runner_.profile.allows_commands) return;
+    WorkplaceMaker own = maker;
+    own.obtain = [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned, partner); };
+    try {
+      own.built(with_known_secrets(partner, runner_.written_secrets),
+                resolved_on(slot_.hardware, partner.params), agent_secrets_, runner_.profile.machine_id);
+    } catch (const Error&) {
+      if (control_.cancel.raised()) throw;
+    }
+  }
+
+  std::vector<LocalModel> prepare_models() const {
+    std::vector<LocalModel> models;
+    for (const Job& partner : control_.partners) {
+      try {
+        if (partner.model) models.push_back(obtain(Payload::model, *partner.model, partner));
+      } catch (const Error&) {
+        if (control_.cancel.raised()) throw;
+      }
+    }
+    return models;
+  }
+
+  void note_programs(const EngineSite& site, const EngineInput& input) {
+    JobSetup& setup = result_.setup.value();
+    const Path& cache = runner_.models.cache_folder;
+    if (choice<EngineKind>(resolved_, "engine") == EngineKind::native) {
+      const Path engine = native_engine(site.engine_folder, resolved_);
+      if (!job_.source && result_.code.dirty != false)
+        setup.files[engine.filename()] = FileHashes(cache).hash(engine).sha256;
+      return;
+    }
+    Launch launch = site.launch_of(input);
+    const std::optional<WorkingCopy> copy = place_ ? place_->copy : std::nullopt;
+    if (place_)
+      launch.root = std::filesystem::weakly_canonical(job_.source         ? place_->entry
+                                                      : !copy             ? place_->root
+                                                      : copy->top.empty() ? launch.folder
+                                                                          : copy->top);
+    const double started = wall_start_ - control_.clock_offset - 0.01;  // a file's clock moves in steps
+    const double submitted = job_.submitted_at ? *job_.submitted_at - control_.clock_offset : started;
+    OwnPrograms own =
+        own_programs(launch, copy, {std::min(submitted, started + 0.01), started}, cache, control_.cancel);
+    for (const std::string& name : job_.agent_secrets) own.words.erase(name);
+    setup.variables.merge(named_variables(resolved_, own.words));
+    setup.files = std::move(own.hashes);
+    if (copy && copy->commit) place_->code.dirty = own.dirty;
+  }
+
+  // A commit that was built here outranks what the engine says of itself; a working folder's does not.
+  void note_workplace() {
+    if (!place_) return;
+    result_.code.files_sha256 = place_->code.files_sha256;
+    result_.setup.value().build_edits = place_->build_edits;
+    if (result_.code.commit && !job_.source) return;
+    result_.code.commit = place_->code.commit;
+    result_.code.dirty = place_->code.dirty;
+    result_.code.commit_number = place_->code.commit_number;
+  }
+
+  EngineSite site_in(const Path& scratch, int lock) const {
+    const auto checkout = job_.source && place_ ? std::optional(place_->root) : std::nullopt;
+    const bool builds_engine = checkout && choice<EngineKind>(job_.params, "engine") == EngineKind::native;
+    return {builds_engine ? *checkout / "build/bin" : runner_.engine_folder,
+            place_ ? working_folder(*place_, job_) : Path(job_.folder),
+            scratch,
+            lock,
+            control_.cancel,
+            slot_.device_id,
+            runner_.tools,
+            checkout,
+            job_.workspace.results,
+            job_.precision_is_stated,
+            agent_secrets_};
+  }
+
+  LocalModel obtain(Payload payload, const PinnedModel& pinned, const Job& job) const {
+    const FetchCheckpoint fetch = [&](StreamWriter& writer) {
+      runner_.fetcher->fetch(job, payload, writer, control_.cancel,
+                             [&](const std::string& text) { control_.set_remark(text); });
+    };
+    return runner_.models.obtain(pinned, control_.cancel, runner_.fetcher ? fetch : nullptr);
+  }
+
+  Path obtain_model() {
+    result_.checkpoint.reset();  // until the files here are known to be it
+    model_ = obtain(Payload::model, *job_.model, job_);
+    result_.checkpoint = model_->checkpoint;
+    return model_->path;
+  }
+
+  // False, with the attempt ended, if the engine fails its check.
+  bool calibrate(const EngineSite& site, EngineInput& input) {
+    const Calibrator calibrator{site, runner_.models, *runner_.sensors, runner_.profile.machine_id,
+                                slot_.hardware};
+    if (const auto failed = calibrator.failed_check(input)) {
+      const bool ran = failed->result.status != Status::unsupported;
+      end_as(failed->result.status, (ran ? "the engine failed its check on a small model: " : "") +
+                                        failed->result.error.value_or(""));
+      result_.code = failed->result.code;
+      attempt_.log = failed->log;
+      return false;
+    }
+    if (is_quantized(choice<Precision>(input.params, "precision")))
+      input.calibration.exact_fingerprint = calibrator.exact_fingerprint(input, model_.value().checkpoint);
+    input.calibration.limits = calibrator.limits(input, alone_);
+    return true;
+  }
+
+  void run_until_undisturbed(const EngineSite& site, const EngineInput& input, const DeviceLock& lock,
+                             const WorkplaceMaker& maker) {
+    const Result blank = result_;
+    for (int reruns_left = job_.reruns;; --reruns_left) {
+      start_clock();
+      const SensorReading before = runner_.sensors->read(slot_.device_id);
+      site.run(input, task_, job_.timeout, attempt_);
+      const bool shared = lock.was_shared();
+      if (shared) result_.flags.insert(Flag::shared);
+      for (const auto& [flag, seen] : judge_disturbance(
+               before, runner_.sensors->read(slot_.device_id),
+               shared ? std::nullopt : std::optional(attempt_.cpu_time), slot_.hardware.device)) {
+        result_.flags.insert(flag);
+        add_disturbance(result_, seen);
+      }
+      if (!runner_.reruns->should_rerun(slot_.device_name(), result_, reruns_left)) return;
+      if (control_.draining && !result_.flags.contains(Flag::slept)) return;
+      std::vector<DiscardedRun> discarded = std::move(result_.discarded);
+      // A figure that a tool gave with no samples would otherwise be lost with its run.
+      for (const auto& [name, summary] : result_.summaries) {
+        if (const auto value = summary.central())
+          result_.metrics.try_emplace(name, Samples{summary.unit, {*value}, {}});
+      }
+      discarded.push_back({result_.flags, result_.disturbance.value_or("the engine flagged it"),
+                           result_.status, result_.started_at, std::move(result_.metrics)});
+      result_ = blank;
+      result_.discarded = std::move(discarded);
+      if (job_.source) maker.refresh(place_.value());
+    }
+  }
+
+  const JobRunner& runner_;
+  const Job& job_;
+  const Slot& slot_;
+  JobControl& control_;
+  EngineTask task_;
+  bool alone_;  // no other slot has its device
+  Attempt attempt_;
+  Result& result_ = attempt_.result;
+  Params resolved_;  // with defaults, and its secrets masked
+  std::map<std::string, std::string> agent_secrets_;
+  std::optional<LocalModel> model_;
+  std::optional<Workplace> place_;
+  double wall_start_ = 0;
+  Seconds steady_start_ = 0;
+};
+
+}  // namespace
+
+std::string JobControl::remark() const {
+  const std::scoped_lock guard(mutex_);
+  return remark_;
+}
+
+void JobControl::set_remark(const std::string& text) {
+  const std::scoped_lock guard(mutex_);
+  remark_ = text;
+}
+
+std::optional<Attempt> JobRunner::run(const Job& job, size_t slot, JobControl& control,
+                                      EngineTask task) const {
+  // A command may well pass over a write that failed, and leave half of its events.
+  constexpr int64_t kAsGoodAsFull = int64_t{64} << 10;
+  auto attempt =
+      JobRun(*this, with_known_secrets(job, written_secrets), profile.slots.at(slot), control, task)
+          .to_the_end();
+  if (signal_delay > 0 && control.cancel.wait(signal_delay)) return std::nullopt;
+  if (attempt && free_bytes(work_folder) < kAsGoodAsFull)
+    throw Error(Fault::disk_full, fmt::format("the disk of {} is full", work_folder.native()));
+  return attempt;
+}
+
+}  // namespace nightbench

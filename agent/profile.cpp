@@ -1,0 +1,41 @@
+#include "agent/profile.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "agent/adapters/engines.h"
+#include "base/build_info.h"
+#include "base/digest.h"
+#include "base/folders.h"
+#include "core/job.h"
+#include "machine/gpus.h"
+#include "machine/host.h"
+#include "machine/probe.h"
+
+namespace nightbench {
+
+AgentProfile probe_machine(int slots_a_device) {
+  AgentProfile profile;
+  profile.name = host_name();
+  profile.machine_id = probe_machine_id();
+  profile.host = probe_host_marks(system_root());
+  const Hardware cpu = probe_cpu();
+  // Set but empty, it hides every GPU.
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  std::vector<Slot> devices =
+      probe_nvidia_gpus(Nvml(), cpu, visible != nullptr ? std::optional<std::string>(visible) : std::nullopt);
+  if (const auto apple = probe_apple_gpu(cpu)) devices.push_back(*apple);
+  // `device: auto` means a GPU only if there is an engine for it.
+  for (Slot& gpu : devices)
+    gpu.best =
+        std::filesystem::exists(native_engine(program_folder(), {{"device", name_of(gpu.hardware.device)}}));
+  devices.insert(devices.begin(), {cpu, std::ranges::none_of(devices, &Slot::best)});
+  for (const Slot& device : devices)
+    profile.slots.insert(profile.slots.end(), static_cast<size_t>(slots_a_device), device);
+  profile.incarnation = random_hex(16);
+  profile.job_version = kJobVersion;
+  profile.version = build_info::version;
+  return profile;
+}
+
+}  // namespace nightbench

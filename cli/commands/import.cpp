@@ -1,0 +1,74 @@
+#include "base/digest.h"
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "formats/imports.h"
+
+namespace nightbench {
+namespace {
+
+std::string import_outcome(const ImportedFile& imported, const message::Imported& stored) {
+  if (stored.added == 0)
+    return fmt::format(
+        "nothing is new; its {} there already",
+        imported.results.size() == 1 ? "result is" : counted(imported.results.size(), "result") + " are");
+  std::string text = fmt::format("added {} ({})", counted(stored.added, "result"), imported.format);
+  if (stored.present > 0) text += fmt::format("; {} there already", stored.present);
+  if (stored.corrected > 0) text += fmt::format("; {} in place of an earlier import", stored.corrected);
+  if (stored.doubled > 0)
+    text += fmt::format(
+        "; {} beside an earlier import whose --set says otherwise, which --replace would supersede",
+        stored.doubled);
+  return text;
+}
+
+Exit import_files(const Arguments& arguments) {
+  const TableFormat format = arguments.format();
+  Client client = arguments.client();
+  Table table{{"file", "format", "added", "present", "superseded", "sweep_id", "source_sha256", "notes"}, {}};
+  Exit exit = Exit::fine;
+  for (const std::string& file : arguments.all("FILE")) {
+    try {
+      message::Import request{repair_utf8(file == "-" ? "stdin" : file), arguments.all("--set"),
+                              arguments.text("--unit"), arguments.has("--replace"),
+                              read_file(file == "-" ? "/dev/stdin" : file, kMaxImportBytes)};
+      const std::string hash = sha256(request.bytes);
+      request.bytes = import_without_secrets(std::move(request.bytes), request.file);
+      if (sha256(request.bytes) != hash) tell(request.file + " has a secret, which is stored as ***");
+      for (std::string& set : request.sets) set = without_secrets(set);
+      // Here first, so that a bad file makes no database and never reaches a coordinator.
+      const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
+      const message::Imported stored =
+          with_context(request.file, [&] { return client.import_file(request, imported); });
+      tell(fmt::format("{}: {}", request.file, import_outcome(imported, stored)));
+      for (const std::string& note : imported.notes) tell("  " + note);
+      table.rows.push_back({request.file, imported.format, stored.added, stored.present, stored.corrected,
+                            Cell::text(stored.sweep.text), sha256(request.bytes),
+                            Cell::nested(to_json_text(imported.notes))});
+    } catch (const Error& error) {
+      if (error.fault() != Fault::input || arguments.all("FILE").size() == 1) throw;
+      tell(fmt::format("error: {}", error.what()));
+      exit = Exit::bad_input;
+    }
+  }
+  if (format != TableFormat::table) print(render(table, format));
+  return exit;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {
+      "import",
+      "Read other tools' results, our own jsonl, or a bundle",
+      {{"FILE", "", "Each is imported whole or not at all; - is standard input", Option::Count::one_or_more},
+       {"--set", "KEY=VALUE",
+        "Supply what the file lacks: a parameter, commit, machine, date, hardware.name...",
+        Option::Count::repeated},
+       {"--unit", "UNIT", "Of times that name none: s, ms (the default), us or ns"},
+       {"--replace", "", "Supersede an earlier import of these measurements"},
+       format_option()},
+      import_files};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,110 @@
+#include "base/json.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "client/sweep_request.h"
+#include "views/summary_table.h"
+#include "workflows/forecast.h"
+
+namespace nightbench {
+namespace {
+
+// Rows of points under one leading column: their parameters as one object for JSON, and a column each
+// otherwise.
+class PointTable {
+ public:
+  static constexpr size_t kMostOnScreen = 1000;
+
+  PointTable(const std::string& first_column, const std::set<std::string>& names, TableFormat format)
+      : names_(in_table_order(names)), format_(format), table_{{first_column}, {}} {
+    if (format == TableFormat::json) names_ = {"params"};
+    table_.columns.insert(table_.columns.end(), names_.begin(), names_.end());
+  }
+
+  bool is_full() const { return format_ == TableFormat::table && table_.rows.size() == kMostOnScreen; }
+
+  void add(const std::string& first, const Params& params) {
+    if (is_full()) return;
+    std::vector<Cell>& row = table_.rows.emplace_back(std::vector<Cell>{first});
+    for (const std::string& name : names_) {
+      if (format_ == TableFormat::json) {
+        row.push_back(Cell::nested(to_json_text(params)));
+      } else {
+        row.push_back(is_for_people(format_) ? parameter_cell(params, name) : Cell::of(params, name));
+      }
+    }
+  }
+
+  std::string text() const {
+    return render(table_, format_) +
+           (is_full() ? fmt::format("(the first {}; --format csv lists all)\n", kMostOnScreen) : "");
+  }
+
+ private:
+  std::vector<std::string> names_;
+  TableFormat format_;
+  Table table_;
+};
+
+std::string points_text(const Plan& plan, bool excluded, TableFormat format) {
+  std::set<std::string> given;
+  for (const auto& entry : plan.definition().places) given.insert(entry.first);
+  const bool only_varying = is_for_people(format) && !excluded && plan.size() > 1;
+  PointTable table(excluded ? "reason" : "point_id", only_varying ? plan.varying() : given, format);
+  if (excluded) {
+    plan.for_each_dropped(
+        [&](const Params& params, const std::string& reason) { table.add(reason, params); });
+  } else {
+    for (size_t point = 0; point < plan.size() && !table.is_full(); ++point)
+      table.add(plan.id(point).text, plan.params(point));
+  }
+  return table.text();
+}
+
+std::string totals_text(const Plan& plan, const Forecast& forecast) {
+  std::string text = fmt::format("{}: {}, {} each\n", plan.definition().name, counted(plan.size(), "point"),
+                                 plan.definition().trials_text());
+  for (const auto& [reason, count] : plan.dropped())
+    text += fmt::format("  {} excluded: {}\n", count, reason);
+  text += forecast.for_fleet ? "On the connected agents:\n" : "On this machine:\n";
+  for (const auto& [name, jobs] : forecast.jobs_by_class)
+    text += fmt::format("  {} for {}\n", counted(jobs, "job"), name);
+  if (forecast.unclaimed_jobs > 0)
+    text += fmt::format("  {} that would be skipped: {}\n", counted(forecast.unclaimed_jobs, "job"),
+                        forecast.obstacle);
+  return printable(text, Lines::keep);
+}
+
+// A plan is worth seeing with the network down, too.
+std::vector<AgentProfile> reachable_agents(const Arguments& arguments) {
+  try {
+    return arguments.client().agents();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::environment) throw;
+    tell(std::string("warning: ") + error.what());
+    return {};
+  }
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {"plan",
+          "List a sweep's points and count its jobs, without running anything",
+          {sweep_file_option(),
+           set_option(),
+           {"--excluded", "", "List what was dropped, and why, in place of the points"},
+           format_option()},
+          [](const Arguments& arguments) {
+            const TableFormat format = arguments.format();
+            const SweepRequest request =
+                read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
+            check_models(request, tell);
+            const std::string totals =
+                totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan));
+            print(points_text(*request.plan, arguments.has("--excluded"), format));
+            (format == TableFormat::table ? print : tell_block)("\n" + totals);
+            return Exit::fine;
+          }};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <climits>
+
+#include "analysis/filter.h"
+#include "cli/command.h"
+#include "cli/query_views.h"
+#include "cli/terminal.h"
+#include "core/metrics.h"
+#include "views/result_tables.h"
+#include "views/summary_table.h"
+
+namespace nightbench {
+namespace {
+
+// Applies --sort and --limit. "NAME:desc" or "-NAME" puts the largest first.
+template <class Item>
+void sort_items(Sqlite& database, const Arguments& arguments, std::vector<Item>& items,
+                const std::function<std::optional<Value>(const Item&, const FieldReader&)>& value_of) {
+  const std::vector<std::string> keys = arguments.names("--sort");
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+    const bool descending = key->ends_with(":desc") || key->starts_with('-');
+    const std::string name =
+        key->substr(0, key->ends_with(":desc") || key->ends_with(":asc") ? key->rfind(':') : key->size())
+            .substr(key->starts_with('-') ? 1 : 0);
+    const FieldReader field = with_context("--sort", [&] { return FieldReader(database, name); });
+    std::ranges::stable_sort(items, [&](const Item& a, const Item& b) {
+      const auto first = value_of(a, field);
+      const auto second = value_of(b, field);
+      return descending && first && second ? field_less(name, second, first)
+                                           : field_less(name, first, second);
+    });
+  }
+  items.resize(std::min(items.size(), static_cast<size_t>(arguments.count("--limit", INT_MAX, INT_MAX))));
+}
+
+std::optional<Value> point_value(const PointSummary& point, const FieldReader& field) {
+  if (const auto figure = point.figures.find(field.name()); figure != point.figures.end())
+    return figure->second.median;
+  return point.example.metrics.contains(field.name()) ? std::nullopt : field.read(point.example);
+}
+
+// By the median of its points' values, or for text by the first.
+std::optional<Value> group_value(const PointGroup& group, const FieldReader& field) {
+  std::vector<double> numbers;
+  for (const PointSummary& point : group.points) {
+    if (const auto value = point_value(point, field); value && value->is_number())
+      numbers.push_back(value->number());
+  }
+  return numbers.empty() ? point_value(group.points.front(), field) : median(numbers);
+}
+
+void refuse_mixed_views(const Arguments& arguments) {
+  for (const auto& [one, other] :
+       {std::pair("--results", "--group-by"), std::pair("--results", "--pivot"),
+        std::pair("--results", "--best"), std::pair("--pivot", "--group-by"), std::pair("--pivot", "--best"),
+        std::pair("--pivot", "--sort"), std::pair("--best", "--sort")}) {
+    if (arguments.has(one) && arguments.has(other))
+      throw input_error("{} and {} do not go together", one, other);
+  }
+}
+
+Table arranged_table(Sqlite& database, const Arguments& arguments, std::vector<ResultRow> results,
+                     std::vector<std::string> metrics) {
+  const TableFormat format = arguments.format();
+  const char* option = arguments.has("--pivot") ? "--pivot" : "--group-by";
+  std::vector<FieldReader> fields;
+  for (const std::string& name : arguments.names(option))
+    fields.push_back(with_context(option, [&] { return FieldReader(database, name); }));
+  std::vector<PointGroup> groups = group_points(std::move(results), fields);
+  if (!arguments.has("--pivot") && !arguments.has("--best")) {
+    sort_items<PointGroup>(database, arguments, groups, group_value);
+    if (is_for_people(format))
+      tell("Points are not pooled: each row has the median and the range of its points' own medians.");
+    return groups_table(groups, fields, metrics, format);
+  }
+  if (fields.size() > 1 && arguments.has("--pivot")) throw input_error("--pivot takes one name");
+  if (metrics.empty()) throw input_error("no matching result ended ok");
+  // These go by one metric, which of the two throughputs is decode's.
+  if (const auto decode = std::ranges::find_if(
+          metrics,
+          [](const std::string& name) { return name == "decode.throughput" || name == "decode.latency"; });
+      !arguments.has("--metric") && decode != metrics.end())
+    metrics.erase(metrics.begin(), decode);
+  Table table = arguments.has("--best") ? best_table(groups, fields, metrics, arguments.better(), format)
+                                        : pivot_table(groups, fields.front().name(), metrics, format);
+  table.rows.resize(
+      std::min(table.rows.size(), static_cast<size_t>(arguments.count("--limit", INT_MAX, INT_MAX))));
+  return table;
+}
+
+Exit query_results(const Arguments& arguments) {
+  const TableFormat format = arguments.format();
+  refuse_mixed_views(arguments);
+  Sqlite database = open_reader(arguments.database());
+  check_metric_names(database, arguments.names("--metric"));
+  std::vector<ResultRow> results =
+      select_results(database, arguments.text("FILTER").value_or(""), {},
+                     arguments.has("--results") ? Judging::single_results : Judging::whole_points);
+  std::vector<PointSummary> points = summarize_points(results);
+  std::vector<std::string> metrics =
+      arguments.has("--metric") ? arguments.names("--metric") : headline_metrics(points);
+  if (is_for_people(format)) add_quality_cost(metrics, points);
+  if (results.empty()) tell("No result matches.");
+  if (results.empty() && is_for_people(format)) return Exit::fine;
+  if (arguments.has("--results")) {
+    sort_items<ResultRow>(database, arguments, results,
+                          [](const ResultRow& row, const FieldReader& field) { return field.read(row); });
+    print(render(is_for_people(format) ? results_for_people(results, varying_parameters(points), metrics)
+                                       : results_for_programs(results, result_columns(database)),
+                 format));
+    return Exit::fine;
+  }
+  const std::vector<std::string> notes = summary_notes(points);
+  if (!points.empty() &&
+      (arguments.has("--group-by") || arguments.has("--pivot") || arguments.has("--best"))) {
+    print(render(arranged_table(database, arguments, std::move(results), metrics), format));
+    if (arguments.has("--group-by") && !arguments.has("--best")) return Exit::fine;
+  } else {
+    const std::vector<PointSummary> all = arguments.has("--limit") ? points : std::vector<PointSummary>{};
+    sort_items<PointSummary>(database, arguments, points, point_value);
+
+    print(render(summary_table(points, metrics, format, all), format));
+  }
+  if (is_for_people(format)) print_notes(notes, TableFormat::table);
+  return Exit::fine;
+}
+
+}  // namespace
+
+Command query_command() {
+  return {
+      "query",
+      "Summarise stored results: medians and intervals, a row a point",
+      {{"FILTER", "", "Such as 'sweep=last and batch >= 8'"},
+       {"--metric", "NAME", "A metric to show (default: the throughputs)", Option::Count::repeated},
+       {"--results", "", "A row for each result, with its id"},
+       {"--group-by", "NAME", "A row for each value of a field, such as machine", Option::Count::repeated},
+       {"--pivot", "NAME", "A column for each value of a field"},
+       {"--best", "", "The best point of each hardware class, or of each group there"},
+       better_option(),
+       {"--sort", "NAME", "By a field or a metric; NAME:desc puts the largest first",
+        Option::Count::repeated},
+       {"--limit", "N", "Only the first N"},
+       format_option()},
+      query_results,
+      Reach::reads};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,29 @@
+#pragma once
+
+// What `reproduce` and `audit --rerun` share.
+
+#include "cli/command.h"
+#include "workflows/reproduce.h"
+
+namespace nightbench {
+
+std::vector<Option> reproduce_options();
+
+struct Reproduced {
+  SweepId sweep;
+  ReproductionReport report;
+
+  bool failed() const {
+    return report.trials == 0 || report.error || report.output == OutputMatch::different;
+  }
+};
+
+// Runs it and waits. Nothing if the user interrupts that.
+std::optional<Reproduced> reproduce_result(const Arguments& arguments, const Result& original,
+                                           const std::optional<Path>& checkpoint);
+
+// For people, a line at a time.
+std::vector<std::string> reproduction_lines(const Result& original, const Reproduced& reproduced,
+                                            double margin);
+
+}  // namespace nightbench

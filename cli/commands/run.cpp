@@ -1,0 +1,40 @@
+#include "cli/commands/watch.h"
+#include "cli/terminal.h"
+
+namespace nightbench {
+namespace {
+
+Exit run_here(const Arguments& arguments) {
+  // A misspelt option must not wait until the morning.
+  arguments.format();
+  arguments.hooks();
+  arguments.database();
+  const LocalRun::Options options{arguments.count("--slots", 1, kMostSlotsADevice), arguments.has("--fresh"),
+                                  arguments.until(), arguments.cache_limit(), arguments.tools()};
+  SweepRequest request =
+      read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
+                 [&](const Submission& large) { Client(arguments.database()).prepare(large); });
+  pin_models(request, tell, show_download);
+  return run_to_the_end(arguments, std::move(request), options);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {"run",
+          "Run a sweep on this machine, or resume it",
+          {sweep_file_option(),
+           set_option(),
+           slots_option(),
+           until_option(),
+           {"--fresh", "", "Start a new sweep even if this one is unfinished"},
+           cache_limit_option(),
+           python_option(),
+           llama_bench_option(),
+           on_finish_option(),
+           webhook_option(),
+           format_option()},
+          run_here};
+}
+
+}  // namespace nightbench

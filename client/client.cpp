@@ -1,0 +1,196 @@
+#include "client/client.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "analysis/audit.h"
+#include "analysis/filter.h"
+#include "base/folders.h"
+#include "client/kept_payloads.h"
+#include "client/liveness.h"
+#include "client/upload.h"
+#include "coordinator/coordinator.h"
+#include "formats/jsonl.h"
+#include "machine/host.h"
+#include "protocol/membership.h"
+#include "storage/fleet.h"
+#include "storage/imports.h"
+#include "storage/sweeps.h"
+
+namespace nightbench {
+namespace {
+
+constexpr Seconds kClientPatience = 10;
+
+Membership login_membership() { return Membership(data_folder() / "login"); }
+
+}  // namespace
+
+std::string log_in(const std::string& token) {
+  const std::string name = environment_variable("USER").value_or("login") + "@" + host_name();
+  return login_membership().join(Invitation::from_token(token), Role::submit, name).coordinator.address;
+}
+
+bool log_out() { return login_membership().forget(); }
+
+std::optional<RemoteTarget> current_login() { return login_membership().load(); }
+
+Client::Client(DatabasePath database)
+    : database_(std::move(database)), target_(database_->socket()), requester_(target_, kClientPatience) {}
+
+Client::Client(const RemoteTarget& coordinator)
+    : target_(coordinator), requester_(target_, kClientPatience) {}
+
+std::vector<SweepProgress> Client::progress(const std::optional<std::string>& sweep) {
+  if (!database_) return requester_.ask<message::Progress>(message::Watch{sweep}).sweeps;
+  if (!reader_) reader_ = open_reader(*database_);
+  std::vector<SweepProgress> sweeps = progress_of(*reader_, sweep);
+  for (SweepProgress& one : sweeps) check_serving(*database_, *reader_, one);
+  return sweeps;
+}
+
+std::vector<AgentProfile> Client::agents() {
+  if (!database_) return requester_.ask<message::Agents>(message::ListAgents{}).profiles;
+  if (!database_->coordinator_is_up()) return {};
+  Sqlite reader = open_reader(*database_);
+  return connected_agents(reader);
+}
+
+void Client::require_coordinator() {
+  if (!database_) {
+    agents();
+    return;
+  }
+  // Scripts start a coordinator in the background, and go straight on.
+  for (const Seconds deadline = steady_now() + 3; !database_->coordinator_is_up();
+       std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    if (steady_now() > deadline) {
+      throw environment_error(
+          "no coordinator is serving {}; start one with nightbench coordinator, or use nightbench run",
+          database_->file().native());
+    }
+  }
+}
+
+void Client::prepare(const Submission& submission) {
+  if (database_ && !database_->coordinator_is_up()) return;
+  try {
+    Requester(target_, 1)
+        .ask<message::Done>(message::Prepare{{.id = submission.id,
+                                              .file = submission.file,
+                                              .text = submission.text,
+                                              .sets = submission.sets}});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an earlier release refuses it
+  }
+}
+
+void Client::submit(Submission submission, std::optional<double> until, const DownloadProgress& progress) {
+  const auto holds = database_ ? keep_payloads(*database_, submission) : std::vector<Descriptor>();
+  for (const auto& entry : submission.payloads()) {
+    if (database_) continue;
+    with_context(entry.first, [&] {
+      upload_checkpoint(target_, *entry.second, [&](int64_t done, int64_t total) {
+        if (progress) progress(entry.first, done, total);
+      });
+    });
+  }
+  requester_.ask<message::Done>(
+      message::Submit{submission, until ? std::optional(*until - wall_now()) : std::nullopt});
+}
+
+std::string Client::invite(const message::Invite& request) {
+  require_coordinator();
+  return requester_.ask<message::Invited>(request).token;
+}
+
+message::Done Client::change(const Message& request) {
+  if (database_) open_reader(*database_);  // so that a mistyped path makes no database
+  auto writer = database_ ? try_open_writer(*database_) : std::nullopt;
+  if (!writer) return requester_.ask<message::Done>(request);
+  const Peer self{"", "self"};
+  const auto answers = Coordinator(*database_, writer->database, {}, std::nullopt, 0)
+                           .round({{self, encode_message(request)}}, 0, false);
+  return std::get<message::Done>(read_answer(answers.frames.at(0).second));
+}
+
+message::Imported Client::import_file(const message::Import& request, const ImportedFile& imported) {
+  constexpr size_t kMostSentBytes = size_t{63} << 20;
+  if (database_) make_folders(database_->file().parent_path());
+  // Another import may be the writer, for a moment.
+  for (const Seconds deadline = steady_now() + 600; database_ && !database_->coordinator_is_up();
+       std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    if (auto writer = try_open_writer(*database_))
+      return {store_import(writer->database, {request.file, imported.format, request.bytes}, imported.results,
+                           request.replace)};
+    if (steady_now() > deadline)
+      throw environment_error("another program is writing {}", database_->file().native());
+  }
+  if (request.bytes.size() > kMostSentBytes)
+    throw input_error("a coordinator takes files of up to 63 MiB; split it, or import it while none is up");
+  return requester_.ask<message::Imported>(request);
+}
+
+std::vector<StoredResult> Client::results(const std::string& filter) {
+  std::vector<StoredResult> found;
+  if (database_) {
+    Sqlite database = open_reader(*database_);
+    for (const ResultRow& row : select_results(database, filter))
+      found.push_back(stored_result(database, row));
+  } else if (!parse_json(output_there("query", {{"FILTER", {filter}}, {"--format", {"json"}}})).empty()) {
+    for (const std::string& line :
+         split(trim(output_there("export", {{"FILTER", {filter}}, {"--as", {"jsonl"}}})), '\n'))
+      found.push_back(read_jsonl_line(parse_json(line)));
+  }
+  return found;
+}
+
+StoredResult Client::result(const std::string& id) {
+  if (!database_) {
+    const std::string record = output_there("show", {{"RESULT", {id}}, {"--record", {"true"}}});
+    return {record, sha256(record), ""};
+  }
+  Sqlite database = open_reader(*database_);
+  return require_result(database, id);
+}
+
+std::string Client::checkpoint(const std::string& hash) {
+  if (!database_)
+    return parse_json(output_there("audit", {{"HASH_OR_PATH", {hash}}, {"--format", {"json"}}}))
+        .at(0)
+        .at("checkpoint_sha256");
+  Sqlite database = open_reader(*database_);
+  return resolve_checkpoint(database, hash);
+}
+
+std::string Client::output_there(const std::string& command,
+                                 const std::map<std::string, std::vector<std::string>>& arguments) {
+  constexpr std::string_view kPrefix = "error: ";
+  std::string output;
+  const message::Answer answer =
+      run_there(command, arguments, [&](std::string_view piece) { output += piece; });
+  if (answer.exit_code <= 1) return output;
+  const std::string_view said = trim(answer.remarks);
+  throw Error(answer.exit_code == 2 ? Fault::input : Fault::environment,
+              std::string(said.substr(said.starts_with(kPrefix) ? kPrefix.size() : 0)));
+}
+
+message::Answer Client::run_there(const std::string& command,
+                                  const std::map<std::string, std::vector<std::string>>& arguments,
+                                  const std::function<void(std::string_view)>& write) {
+  message::Ask ask{random_hex(16), command, arguments};
+  for (Seconds pause = 0.005;;) {
+    auto answer = requester_.ask<message::Answer>(ask);
+    if (!answer.exit_code) {
+      std::this_thread::sleep_for(std::chrono::duration<double>(pause = std::min(1.5 * pause, 0.5)));
+      continue;
+    }
+    if (answer.offset != ask.offset || (answer.bytes.empty() && ask.offset < answer.size))
+      throw environment_error("the coordinator's answer is incomplete");
+    if (!answer.bytes.empty()) write(answer.bytes);
+    ask.offset += std::ssize(answer.bytes);
+    if (ask.offset >= answer.size) return answer;
+  }
+}
+
+}  // namespace nightbench

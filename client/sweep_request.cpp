@@ -1,0 +1,168 @@
+#include "client/sweep_request.h"
+
+#include <algorithm>
+
+#include "base/digest.h"
+#include "base/folders.h"
+#include "checkpoints/hub.h"
+#include "checkpoints/model_reference.h"
+#include "checkpoints/parcel.h"
+#include "client/sources.h"
+#include "core/model_folder.h"
+#include "engine/model/presets.h"
+#include "engine/model/weight_files.h"
+#include "machine/git.h"
+#include "sweeps/masking.h"
+#include "sweeps/yaml.h"
+
+namespace nightbench {
+namespace {
+
+Path model_path(const std::string& name, const Path& folder) {
+  return std::filesystem::weakly_canonical(
+      folder / (name.starts_with("~/") ? home_folder() / name.substr(2) : Path(name)));
+}
+
+std::string random_config(const std::string& name, const Path& folder) {
+  if (const auto preset = presets().find(name); preset != presets().end()) return preset->second;
+  const Path file = model_path(name, folder) / kConfigFile;
+  if (name.empty() || !std::filesystem::exists(file)) {
+    std::vector<std::string> names;
+    for (const auto& entry : presets()) names.push_back(entry.first);
+    throw input_error("it is neither a preset nor a folder with a {}{}", kConfigFile,
+                      suggestion_or_list(name, names));
+  }
+  std::string config = decode_text(read_file(file, kMaxConfigBytes), file.native());
+  parse_config(config, file.native());
+  return config;
+}
+
+void note_place(Submission& submission) {
+  const Path folder = submission.folder;
+  const Path top = top_of_checkout(folder);
+  submission.place = repair_utf8((top.empty() ? folder.filename() : folder.lexically_relative(top)).native());
+  if (top.empty()) return;
+  const Wakeup never;
+  const Git git(top, never);
+  if (git.try_run({"rev-parse", "--is-shallow-repository"}) == "false")
+    submission.repository = git.try_run({"rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"});
+}
+
+Error missing_model(const Path& path, const std::string& model) {
+  const bool like_hub =
+      std::ranges::count(model, '/') == 1 && !model.starts_with('.') && !model.starts_with('/');
+  std::string hint = like_hub ? fmt::format("; for the hub's model, write hf:{}", model) : "";
+  if (presets().contains(model)) hint = fmt::format("; for the preset, write random:{}", model);
+  return input_error("there is no {}{}", path.native(), hint);
+}
+
+// A path from --set was typed in the shell, so it starts at the current folder if it exists there.
+Path base_folder(const SweepRequest& request, const std::string& model) {
+  const auto forces_model = [](const Axis& axis) { return axis.names.contains("model"); };
+  const bool typed = std::ranges::any_of(request.plan->definition().forced, forces_model);
+  return typed && std::filesystem::exists(ModelReference::parse(model).name)
+             ? std::filesystem::current_path()
+             : Path(request.submission.folder);
+}
+
+void for_each_model(const SweepRequest& request,
+                    const std::function<void(const std::string& model, bool native)>& visit) {
+  for (const auto& entry : request.plan->models()) {
+    with_context(
+        fmt::format("{}: model {}", request.plan->definition().places.at("model").text(), entry.first),
+        [&] { visit(entry.first, entry.second); });
+  }
+}
+
+}  // namespace
+
+SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, const Notice& notice,
+                        const std::function<void(const Submission&)>& if_large) {
+  constexpr size_t kManyCombinations = 20'000;
+  SweepRequest request;
+  Submission& submission = request.submission;
+  submission.id = {random_hex(12)};
+  submission.file = repair_utf8(file.native());
+  submission.text = decode_text(read_file(file, kMaxSweepBytes), submission.file);
+  submission.folder = std::filesystem::is_regular_file(file) && !file.native().starts_with("/dev/")
+                          ? std::filesystem::canonical(std::filesystem::absolute(file).parent_path())
+                          : std::filesystem::current_path();
+  submission.sets = sets;
+  submission.submitted_at = wall_now();
+  note_place(submission);
+  // The masked text is read last, so that a mistake is told with its line in the file as it was written.
+  const Submission written = submission;
+  mask_secrets(submission);
+  SweepDefinition definition = parse_sweep(written.text, written.file, sets);
+  if (submission.text != written.text || submission.sets != sets) {
+    std::vector<std::string> warnings = std::move(definition.warnings);
+    definition = parse_sweep(submission.text, submission.file, submission.sets);
+    definition.warnings = std::move(warnings);
+  }
+  if (if_large && combinations_of(definition) >= kManyCombinations) if_large(submission);
+  request.plan = std::make_shared<const Plan>(std::move(definition));
+  resolve_revisions(request, notice);
+  for (const std::string& warning : request.plan->definition().warnings) notice("warning: " + warning);
+  return request;
+}
+
+Secrets secrets_written_in(const Path& file, const std::vector<std::string>& sets) {
+  Submission submission{.file = repair_utf8(file.native()), .sets = sets};
+  submission.text = decode_text(read_file(file, kMaxSweepBytes), submission.file);
+  mask_secrets(submission);
+  return submission.secrets;
+}
+
+Secrets secrets_still_in_file(const Submission& stored) {
+  const Path file = Path(stored.folder) / Path(stored.file).filename();
+  // A remote submitter's path means nothing here.
+  if (stored.secrets.empty() || stored.uploaded || !std::filesystem::is_regular_file(file)) return {};
+  return secrets_written_in(file, {});
+}
+
+PinnedModel pin_model(const std::string& model, const Path& folder, const Notice& notice,
+                      const DownloadProgress& progress) {
+  const ModelReference reference = ModelReference::parse(model);
+  if (reference.kind == ModelReference::Kind::random)
+    return {"", std::nullopt, random_config(reference.name, folder)};
+  const FileHashes hashes(cache_folder());
+  if (reference.kind == ModelReference::Kind::hub) {
+    return fetch_from_hub(reference.name, reference.revision, HubSettings::from_environment(), hashes, notice,
+                          progress);
+  }
+  const Path path = model_path(reference.name, folder);
+  if (!std::filesystem::exists(path)) throw missing_model(path, model);
+  return {path, identify_checkpoint(path, hashes), std::nullopt};
+}
+
+void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
+  pin_sources(request);
+  for_each_model(request, [&](const std::string& model, bool native) {
+    const PinnedModel& pinned = request.submission.models[model] =
+        pin_model(model, base_folder(request, model), notice, progress);
+    if (!native || pinned.random_config) return;
+    try {
+      const Model described = describe_model(read_config(pinned.path));
+      const WeightFiles files(pinned.path, described);
+    } catch (const Error& error) {
+      notice(fmt::format("warning: the native engine will refuse {}: {}", model, error.what()));
+    }
+  });
+}
+
+void check_models(const SweepRequest& request, const Notice& notice) {
+  with_context(request.submission.file + ": files", [&] {
+    return list_shipped_files(request.submission.folder, request.plan->definition().files);
+  });
+  for_each_model(request, [&](const std::string& model, bool /*native*/) {
+    const ModelReference reference = ModelReference::parse(model);
+    if (reference.kind == ModelReference::Kind::random)
+      random_config(reference.name, base_folder(request, model));
+    if (reference.kind != ModelReference::Kind::path) return;
+    if (const Path path = model_path(model, base_folder(request, model)); !std::filesystem::exists(path)) {
+      notice(fmt::format("warning: model {}: {}", model, missing_model(path, model).what()));
+    }
+  });
+}
+
+}  // namespace nightbench

@@ -1,0 +1,177 @@
+#include "coordinator/scheduling/active_sweep.h"
+
+#include "base/digest.h"
+#include "base/random.h"
+#include "sweeps/commit_ranges.h"
+
+namespace nightbench {
+namespace {
+
+JobId retry_id(const JobId& job) { return {short_hash("retry " + job.text)}; }
+
+int retries_between(JobId first, const JobId& latest) {
+  constexpr int kMostCounted = 1000;
+  int retries = 0;
+  for (; first != latest && retries < kMostCounted; ++retries) first = retry_id(first);
+  return retries;
+}
+
+// A default that a placeholder hands to the command is as good as stated.
+std::set<std::string> stated_for_command(const Job& job, std::set<std::string> stated) {
+  stated.insert("device");
+  std::string written = job.workspace.workdir.value_or("") + param(job.params, "command").spelled();
+  if (job.params.contains("build")) written += param(job.params, "build").spelled();
+  for (const auto& entry : written.find('{') == std::string::npos ? Params() : job.params) {
+    if (written.find("{" + entry.first + "}") != std::string::npos) stated.insert(entry.first);
+  }
+  return stated;
+}
+
+// Placeholders stay in it, since their values are parameters already.
+std::string place_of(const Job& job, const std::string& sweep_place) {
+  const Path start = job.source && !job.shipped ? "." : sweep_place;
+  const Path place = (start / job.workspace.workdir.value_or("") / "").lexically_normal().parent_path();
+  return place.empty() ? "." : place;
+}
+
+void check_commits(const Plan& plan, const Submission& submission) {
+  for (const auto& [repo, revisions] : plan.revisions()) {
+    for (const std::string& revision : revisions) {
+      if (!submission.sources.empty() &&
+          !(submission.sources.contains(repo) && submission.sources.at(repo).commits.contains(revision)))
+        throw input_error("{}: the commit {} is not pinned; a range cannot stand in an override",
+                          submission.file, shorten(revision, 200));
+    }
+  }
+}
+
+}  // namespace
+
+ActiveSweep::ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expanded, Seconds start,
+                         const SweepControls& set)
+    : submission(std::move(submitted)),
+      plan(std::move(expanded)),
+      controls(set),
+      queue(plan, seed_from(submission.id.text), is_of_run() ? 0 : plan->definition().run_on.wait, start),
+      extra(plan) {
+  if (!controls.sealed) return;
+  queue.seal();
+  extra.stop();
+}
+
+JobKey ActiveSweep::key_of(const JobRecord& job) const {
+  const auto point = plan->find(job.identity.point_id);
+  if (!point) throw input_error("its plan no longer has the point {}", job.identity.point_id.text);
+  return {job.queue, static_cast<uint32_t>(*point), job.identity.trial};
+}
+
+void ActiveSweep::restore(const JobRecord& job) {
+  const JobKey key = key_of(job);
+  extra.opened(key);
+  if (!job.supersedes.empty()) {
+    queue.claim(key);
+  } else if (std::cmp_less_equal(key.trial, plan->definition().trials)) {
+    queue.mark_taken(key);
+  }
+  if (job.state != JobRecord::State::done) restored.push_back(job);
+}
+
+JobIdentity ActiveSweep::identity(const JobKey& key) const {
+  const PointId point = plan->id(key.point);
+  return {
+      .id = {short_hash(fmt::format("{} {} {} {}", submission.id.text, point.text, key.trial, key.queue))},
+      .sweep_id = submission.id,
+      .sweep_name = plan->definition().name,
+      .point_id = point,
+      .hardware_class = {JobQueue::is_stand_in(key.queue) ? "" : key.queue},
+      .trial = key.trial};
+}
+
+Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
+  Job job{identity, plan->params(key.point), plan->definition().timeout, submission.folder, std::nullopt};
+  if (const auto model = job.params.find("model"); model != job.params.end())
+    job.model = submission.models.at(model->second.text());
+  job.reruns = plan->definition().reruns;
+  // A sweep that an earlier release took has pinned none, and its agent says so.
+  if (job.params.contains("repo") && !submission.sources.empty()) {
+    const PinnedSource& source = submission.sources.at(param(job.params, "repo").text());
+    job.source = {source.pack, source.commits.at(revision_of(job.params)), source.sweep_folder,
+                  source.manifest};
+  }
+  job.shipped = submission.shipped;
+  job.workspace = plan->definition().workspace;
+  job.workspace.commit = submission.shipped_commit;
+  job.workspace.dirty = submission.shipped_dirty;
+  job.precision_is_stated = plan->definition().places.contains("precision");
+  job.submitted_at = submission.submitted_at;
+  job.secrets = submission.secrets;
+  job.agent_secrets = plan->definition().secrets;
+  const bool is_command = choice<EngineKind>(job.params, "engine") == EngineKind::command;
+  if (is_command) job.stated = stated_for_command(job, plan->stated(key.point));
+  if (submission.place && (is_command || job.params.contains("entry")))
+    job.place = place_of(job, *submission.place);
+  if (job.place && !job.source) job.repository = submission.repository;
+  job.retries = retries_between(this->identity(key).id, identity.id);
+  return job;
+}
+
+std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) const {
+  // The agent of a `run` allows commands, which its user has allowed for that sweep alone.
+  if (agent.only_sweep != (is_of_run() ? submission.id : SweepId{})) return std::nullopt;
+  if (agent.job_version < (submission.secrets.empty() ? plan->job_version() : 3) ||
+      !plan->definition().is_trusted_by(agent))
+    return std::nullopt;
+  return plan->definition().run_on.seat(agent, slot);
+}
+
+void ActiveSweep::note_duration(const JobKey& key, Seconds took) {
+  // A sweep may have a million shorter jobs, and losing one costs nothing.
+  constexpr Seconds kWorthKeeping = 10;
+  if (took >= kWorthKeeping) {
+    durations[{key.queue, key.point}] = took;
+  } else if (!durations.empty()) {
+    durations.erase({key.queue, key.point});
+  }
+}
+
+Seconds ActiveSweep::time_needed(const JobKey& key) const {
+  const auto found = durations.find({key.queue, key.point});
+  return found == durations.end() ? 0 : 1.25 * found->second;
+}
+
+JobRecord successor_of(const JobRecord& job, const ResultId& result) {
+  JobRecord next{.identity = job.identity,
+                 .queue = job.queue,
+                 .state = JobRecord::State::released,
+                 .supersedes = result};
+  next.identity.id = retry_id(job.identity.id);
+  next.identity.attempt = 0;
+  next.identity.pair_id = {};
+  return next;
+}
+
+std::shared_ptr<const Plan> expanded_plan(const Submission& submission) {
+  SweepDefinition definition = parse_sweep(submission.text, submission.file, submission.sets);
+  expand_commit_ranges(definition, submission.ranges);
+  auto plan = std::make_shared<const Plan>(std::move(definition));
+  check_commits(*plan, submission);
+  return plan;
+}
+
+void check_pins(const Plan& plan, const Submission& submission) {
+  check_commits(plan, submission);
+  if (plan.definition().files.empty() == submission.shipped.has_value())
+    throw input_error("the submission does not pin its files");
+  for (const auto& entry : plan.models()) {
+    if (!submission.models.contains(entry.first))
+      throw input_error("the submission does not pin the model {}", entry.first);
+  }
+}
+
+std::shared_ptr<const Plan> plan_of(const Submission& submission) {
+  auto plan = expanded_plan(submission);
+  check_pins(*plan, submission);
+  return plan;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,291 @@
+#include "coordinator/scheduling/scheduler.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace nightbench {
+
+// A report that cannot be read would be sent for ever, so it becomes a result too.
+Result Scheduler::read_report(const message::Report& report, const OpenJob& job) {
+  try {
+    return from_record(report.record);
+  } catch (const Error& error) {
+    return result_for(sweep_of(job).job(job.key, job.record.identity), Status::failed,
+                      fmt::format("the agent's report is malformed: {}", error.what()));
+  }
+}
+
+Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seconds now) {
+  now_ = now;
+  const std::string& incarnation = hello.profile.incarnation;
+  const auto holds = [&](const OpenJob& job) {
+    return std::ranges::count(hello.beat.held, job.record.identity.id, &HeldJob::id) > 0;
+  };
+  for (auto& entry : jobs_) {
+    // It was only out of reach.
+    if (entry.second.record.victims.erase(incarnation) > 0) actions_.writes.emplace_back(entry.second.record);
+  }
+  const auto dropped = jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); });
+  for (const JobId& one : dropped) {
+    OpenJob& job = jobs_.at(one);
+    job.record.incarnation == incarnation ? release(job) : lose(job);
+  }
+  AgentState& agent = agents_[id];
+  const bool frees_work = !dropped.empty() || std::ranges::any_of(agent.slots, [](const SlotState& slot) {
+    return !slot.group.empty();
+  });
+  // A hello starts afresh, so a group that was under way is interrupted. Its slots may have changed too.
+  for (SlotState& slot : agent.slots) release_group(slot);
+  const FailureStreaks streaks = agent.profile.incarnation == incarnation ? agent.streaks : FailureStreaks();
+  agent = {.profile = hello.profile,
+           .slots = std::vector<SlotState>(hello.profile.slots.size()),
+           .streaks = streaks};
+  actions_.writes.emplace_back(write::Agent{id, hello.profile});
+  for (auto& entry : sweeps_) seat_agent(agent, entry.second);
+  hear(id, hello.beat);
+  // A whole fleet may say hello at once, and again for as long as it has to wait.
+  frees_work ? fill_all_slots() : fill_slots(id);
+  return take_actions();
+}
+
+Actions Scheduler::on_heartbeat(const AgentId& id, const message::Heartbeat& heartbeat, Seconds now) {
+  now_ = now;
+  hear(id, heartbeat);
+  return take_actions();
+}
+
+Actions Scheduler::on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored) {
+  agents_.at(id).heard_at = now_ = now;
+  const bool awaited = awaits(id, report.job_id);
+  actions_.messages.push_back({id, message::Acknowledge{report.job_id, awaited || is_stored}});
+  if (awaited) {
+    OpenJob& job = jobs_.at(report.job_id);
+    ActiveSweep& sweep = sweep_of(job);
+    Result result = read_report(report, job);
+    // A later attempt may be under way, here too.
+    if (job.is_leased() && (job.record.agent != id || job.record.identity.attempt != result.job.attempt))
+      actions_.messages.push_back(
+          {job.record.agent, message::Abort{report.job_id, job.record.identity.attempt}});
+    // That a point is too large or not supported says nothing against an agent, once another has found so
+    // too.
+    const bool is_the_points_own = (result.status == Status::oom || result.status == Status::unsupported) &&
+                                   sweep.first_refusers.emplace(job.key.point, id).first->second != id;
+    if (!is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
+    write_standing(id);
+    if (const SlotState* slot = slot_of(job)) sweep.note_duration(job.key, now_ - slot->busy_since);
+    close(job, std::move(result), report.log);
+    review(sweep, sweep.outlook.waiting);
+  }
+  fill_slots(id);
+  return take_actions();
+}
+
+Actions Scheduler::on_goodbye(const AgentId& id, Seconds now) {
+  now_ = now;
+  if (knows(id)) drop_agent(id, false);
+  fill_all_slots();
+  return take_actions();
+}
+
+Actions Scheduler::on_tick(Seconds now) {
+  now_ = now;
+  for (auto next = agents_.begin(); next != agents_.end();) {
+    if (const auto& [id, agent] = *next++; now > agent.heard_at + lease_) drop_agent(AgentId(id), true);
+  }
+  for (const JobId& expired :
+       jobs_where([&](const OpenJob& job) { return job.is_leased() && now > job.expires; })) {
+    OpenJob& job = jobs_.at(expired);
+    knows(job.record.agent) ? release(job) : lose(job);
+  }
+  for (const auto& entry : agents_) {
+    for (const SlotState& slot : entry.second.slots) {
+      for (const auto& [sweep, share] : slot.shares) sweeps_.at(sweep).queue.join(share.seat, now);
+    }
+  }
+  fill_all_slots();
+  for (auto next = sweeps_.begin(); next != sweeps_.end();) tend((next++)->second);  // which may erase it
+  return take_actions();
+}
+
+bool Scheduler::has_work() const {
+  return std::ranges::any_of(sweeps_, [](const auto& entry) { return !entry.second.controls.paused; });
+}
+
+std::optional<Job> Scheduler::job_given_to(const AgentId& agent, const JobId& id) const {
+  const auto found = jobs_.find(id);
+  const auto is_next_in = [&](const SlotState& slot) { return std::ranges::count(slot.group, id) > 0; };
+  if (!awaits(agent, id) &&
+      (found == jobs_.end() || !knows(agent) || std::ranges::none_of(agents_.at(agent).slots, is_next_in)))
+    return std::nullopt;
+  const JobIdentity& identity = found->second.record.identity;
+  return sweeps_.at(identity.sweep_id).job(found->second.key, identity);
+}
+
+std::vector<JobId> Scheduler::jobs_where(const std::function<bool(const OpenJob&)>& holds) const {
+  std::vector<JobId> ids;
+  for (const auto& [id, job] : jobs_) {
+    if (holds(job)) ids.push_back(id);
+  }
+  return ids;
+}
+
+void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
+  AgentState& agent = agents_.at(id);
+  agent.heard_at = now_;
+  agent.leaves_at = heartbeat.time_left ? std::optional(now_ + *heartbeat.time_left) : std::nullopt;
+  agent.time_limit = heartbeat.time_limit.value_or(0);
+  agent.told = {heartbeat.condition.state, shorten(heartbeat.condition.remark, 500)};
+  const bool needed =
+      std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.shares.empty(); });
+  actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_, needed}});
+  reconcile(id, heartbeat.held);
+  write_standing(id);
+  if (agent.takes_jobs()) return;
+  // It will not start what it does not hold, so that need not wait for its lease.
+  for (SlotState& slot : agent.slots) {
+    release_group(slot);
+    if (!slot.job.empty() && std::ranges::count(heartbeat.held, slot.job, &HeldJob::id) == 0)
+      hand_back(jobs_.at(slot.job), agent);
+  }
+}
+
+// Renews what the agent holds, gives it back a job whose lease ran out if nobody else has that yet, and
+// stops it running anything else.
+void Scheduler::reconcile(const AgentId& id, const std::vector<HeldJob>& held) {
+  const std::vector<SlotState>& slots = agents_.at(id).slots;
+  for (const HeldJob& holding : held) {
+    const auto found = jobs_.find(holding.id);
+    OpenJob* job =
+        found != jobs_.end() && found->second.record.given_to.contains(id) ? &found->second : nullptr;
+    const bool own = job != nullptr && job->is_leased_to(id);
+    if (own && (slot_of(*job) != nullptr || job->record.slot == kNoSlot)) {
+      job->expires = now_ + lease_;
+      continue;
+    }
+    const int slot = holding.slot.value_or(kNoSlot);
+    const bool has_room = slot == kNoSlot || (slot >= 0 && slot < std::ssize(slots) &&
+                                              slots[static_cast<size_t>(slot)].job.empty());
+    if (job != nullptr && has_room && (own || !job->is_leased())) {
+      std::erase(sweep_of(*job).released, holding.id);
+      lease(*job, id, slot);
+    } else if (holding.slot) {
+      actions_.messages.push_back({id, message::Abort{holding.id, holding.attempt}});
+    }
+  }
+}
+
+void Scheduler::write_standing(const AgentId& id) {
+  AgentState& agent = agents_.at(id);
+  // The agent of a `run` is all that its sweep has.
+  const auto aside =
+      agent.takes_jobs() && agent.profile.only_sweep.empty() ? agent.streaks.reason() : std::nullopt;
+  const AgentCondition condition =
+      aside ? AgentCondition{AgentCondition::State::set_aside, *aside} : agent.told;
+  if (std::exchange(agent.written, condition) != condition)
+    actions_.writes.emplace_back(write::Standing{id, agent.profile.name, condition});
+}
+
+void Scheduler::drop_agent(const AgentId& id, bool vanished) {
+  for (const JobId& held : jobs_where([&](const OpenJob& job) { return job.is_leased_to(id); }))
+    vanished ? lose(jobs_.at(held)) : hand_back(jobs_.at(held), agents_.at(id));
+  for (SlotState& slot : agents_.at(id).slots) release_group(slot);
+  const AgentProfile profile = agents_.extract(id).mapped().profile;
+  actions_.writes.emplace_back(write::AgentGone{id, profile.name});
+  // The sweep of a `run` waits in the database, for as long as it takes, until that is run again.
+  if (has(profile.only_sweep) && sweeps_.at(profile.only_sweep).is_of_run()) forget_sweep(profile.only_sweep);
+}
+
+// Null unless a slot of a known agent is busy with the job.
+Scheduler::SlotState* Scheduler::slot_of(const OpenJob& job) {
+  const auto agent = agents_.find(job.record.agent);
+  if (agent == agents_.end()) return nullptr;
+  const auto slot = std::ranges::find(agent->second.slots, job.record.identity.id, &SlotState::job);
+  return slot == agent->second.slots.end() ? nullptr : &*slot;
+}
+
+void Scheduler::vacate(const OpenJob& job) {
+  SlotState* slot = slot_of(job);
+  if (slot == nullptr) return;
+  slot->job = {};
+  if (const auto share = slot->shares.find(job.record.identity.sweep_id); share != slot->shares.end())
+    share->second.used += now_ - slot->busy_since;
+}
+
+void Scheduler::lease(OpenJob& job, const AgentId& agent, int slot) {
+  job.record.state = JobRecord::State::leased;
+  job.record.agent = agent;
+  job.record.incarnation = agents_.at(agent).profile.incarnation;
+  job.record.slot = slot;
+  job.expires = now_ + lease_;
+  job.record.given_to.insert(agent);
+  actions_.writes.emplace_back(job.record);
+  if (slot == kNoSlot) return;
+  SlotState& taken = agents_.at(agent).slots[static_cast<size_t>(slot)];
+  taken.job = job.record.identity.id;
+  taken.busy_since = now_;
+}
+
+// The job, and what is left of its group, go back unpaired.
+void Scheduler::release(OpenJob& job) {
+  job.record.identity.pair_id = {};
+  sweep_of(job).released.push_back(job.record.identity.id);
+  if (std::exchange(job.record.state, JobRecord::State::released) != JobRecord::State::leased) return;
+  actions_.writes.emplace_back(job.record);
+  if (SlotState* slot = slot_of(job)) release_group(*slot);
+  vacate(job);
+}
+
+// Its agent has stopped it, and is leaving.
+void Scheduler::hand_back(OpenJob& job, const AgentState& agent) {
+  const SlotState* slot = slot_of(job);
+  const Seconds ran = slot != nullptr && agent.leaves_at ? now_ - slot->busy_since : 0;
+  if (ran > sweep_of(job).time_needed(job.key)) sweep_of(job).note_duration(job.key, ran);
+  release(job);
+  if (ran > kNearlyAllTime * agent.time_limit && ++job.limits_outlasted == 2)
+    close_unrun(job, Status::timeout,
+                fmt::format("it twice outlasted the whole --time-limit of an agent, which left it {}",
+                            format_duration(ran)));
+}
+
+void Scheduler::release_group(SlotState& slot) {
+  for (const JobId& waiting : std::exchange(slot.group, {})) release(jobs_.at(waiting));
+}
+
+// Its agent has gone without a word, perhaps because of it.
+void Scheduler::lose(OpenJob& job) {
+  if (job.record.slot != kNoSlot) job.record.victims.insert(job.record.incarnation);
+  release(job);
+  if (job.record.victims.size() >= kMostVictims) {
+    close_unrun(
+        job, Status::failed,
+        fmt::format(
+            "its agent died or fell silent while running it, {} times; it may exhaust or crash the machine",
+            kMostVictims));
+  }
+}
+
+void Scheduler::close(OpenJob& job, Result result, std::string log) {
+  const JobId id = job.record.identity.id;
+  ActiveSweep& sweep = sweep_of(job);
+  vacate(job);
+  if (!job.is_leased() && !sweep.released.empty()) std::erase(sweep.released, id);
+  --sweep.open_jobs;
+  job.record.state = JobRecord::State::done;
+  JobIdentity identity = job.record.identity;
+  identity.attempt = result.job.attempt;
+  identify(result, identity);
+  result.supersedes = job.record.supersedes;
+  result.reproduces = sweep.submission.reproduces;
+  result.adaptive = sweep.plan->definition().adaptive.has_value();
+  sweep.extra.ended(job.key, result);
+  actions_.writes.emplace_back(job.record);
+  actions_.writes.emplace_back(write::Outcome{std::move(result), std::move(log)});
+  jobs_.erase(id);
+}
+
+void Scheduler::close_unrun(OpenJob& job, Status status, const std::string& reason) {
+  close(job, result_for(sweep_of(job).job(job.key, job.record.identity), status, reason), "");
+}
+
+}  // namespace nightbench

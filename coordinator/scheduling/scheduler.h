@@ -1,0 +1,157 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "coordinator/scheduling/active_sweep.h"
+#include "coordinator/scheduling/failure_streak.h"
+
+namespace nightbench {
+
+// Decides which job runs where. It is a pure state machine: each call takes an event and the time, and
+// returns what to write and send. It has no socket, clock or disk, so the same events always give the same
+// actions.
+//
+// A job that is given out is leased to a slot. Heartbeats that list it renew the lease; a lease that runs out
+// puts the job back. The first result to arrive from an agent that was ever given the job is its only one.
+class Scheduler {
+ public:
+  // A job ends failed once this many agents have vanished while they had it.
+  static constexpr size_t kMostVictims = 3;
+  // A job ends timeout once it has had this share of an agent's time limit, twice, and not finished. An agent
+  // with this much left is given any job.
+  static constexpr double kNearlyAllTime = 0.9;
+  // Of the jobs that a sweep never reaches, this many get a result that says so. The rest are never made.
+  static constexpr size_t kMostUnreached = 10'000;
+
+  explicit Scheduler(Seconds lease = kDefaultLease) : lease_(lease) {}
+
+  // Only a sweep's `until` goes by it, so it may jump.
+  void set_wall_clock(double seconds_since_1970) { wall_ = seconds_since_1970; }
+
+  Actions on_sweep(ActiveSweep sweep, Seconds now);
+  // These four need a sweep that it has().
+  void set_secrets(const SweepId& id, const Secrets& secrets) { sweeps_.at(id).submission.secrets = secrets; }
+  Actions on_controls(const SweepId& id, const SweepControls& controls, Seconds now);
+  Actions on_cancel(const SweepId& id, Seconds now);
+  Actions on_retry(const SweepId& id, const std::vector<JobRecord>& successors, Seconds now);
+
+  Actions on_hello(const AgentId& id, const message::Hello& hello, Seconds now);
+  // These two need an agent that it knows().
+  Actions on_heartbeat(const AgentId& id, const message::Heartbeat& heartbeat, Seconds now);
+  // `is_stored` tells whether the database has the report of a job that this agent does not hold.
+  Actions on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored = true);
+  Actions on_goodbye(const AgentId& id, Seconds now);
+  // Call it about once a second, after the messages that have arrived.
+  Actions on_tick(Seconds now);
+
+  bool knows(const AgentId& agent) const { return agents_.contains(agent); }
+  bool has(const SweepId& sweep) const { return sweeps_.contains(sweep); }
+  bool is_open(const JobId& job) const { return jobs_.contains(job); }
+  bool awaits(const AgentId& agent, const JobId& job) const {
+    return is_open(job) && jobs_.at(job).record.given_to.contains(agent);
+  }
+  bool has_work() const;
+  // Nothing unless the job is open, and has been given to the agent or is to follow in one of its slots.
+  std::optional<Job> job_given_to(const AgentId& agent, const JobId& id) const;
+  const Submission& submission(const SweepId& sweep) const { return sweeps_.at(sweep).submission; }
+
+ private:
+  static constexpr int kNoSlot = -1;  // the job has ended on its agent, and its result is on the way
+
+  struct OpenJob {
+    JobKey key;
+    JobRecord record;
+    Seconds expires = 0;
+    int limits_outlasted = 0;
+
+    bool is_leased() const { return record.state == JobRecord::State::leased; }
+    // One more death ends it, so it runs with no neighbour that could be the cause.
+    bool is_suspect() const { return record.victims.size() + 1 >= kMostVictims; }
+    bool is_leased_to(const AgentId& agent) const { return is_leased() && record.agent == agent; }
+  };
+  struct Share {
+    Seat seat;
+    Seconds used = 0;  // of the slot, by this sweep
+  };
+  struct SlotState {
+    JobId job;  // none when it is free
+    Seconds busy_since = 0;
+    std::deque<JobId> group;  // the rest of its pair_on group
+    std::map<SweepId, Share> shares;
+  };
+  struct AgentState {
+    AgentProfile profile;
+    std::vector<SlotState> slots;
+    Seconds heard_at = 0;
+    AgentCondition told;     // by the agent
+    AgentCondition written;  // to the database
+    FailureStreaks streaks;
+    std::optional<Seconds> leaves_at{};
+    Seconds time_limit = 0;
+
+    bool takes_jobs() const { return told.state == AgentCondition::State::ready; }
+  };
+
+  Actions take_actions() { return std::exchange(actions_, {}); }
+  ActiveSweep& sweep_of(const OpenJob& job) { return sweeps_.at(job.record.identity.sweep_id); }
+  std::vector<JobId> jobs_where(const std::function<bool(const OpenJob&)>& holds) const;
+
+  // scheduler.cpp: agents and leases.
+  Result read_report(const message::Report& report, const OpenJob& job);
+  void hear(const AgentId& id, const message::Heartbeat& heartbeat);
+  void reconcile(const AgentId& id, const std::vector<HeldJob>& held);
+  void write_standing(const AgentId& id);
+  void drop_agent(const AgentId& id, bool vanished);
+  SlotState* slot_of(const OpenJob& job);
+  void vacate(const OpenJob& job);
+  void lease(OpenJob& job, const AgentId& agent, int slot);
+  void release(OpenJob& job);
+  void hand_back(OpenJob& job, const AgentState& agent);
+  void release_group(SlotState& slot);
+  void lose(OpenJob& job);
+  void close(OpenJob& job, Result result, std::string log);
+  void close_unrun(OpenJob& job, Status status, const std::string& reason);
+
+  // scheduler_dispatch.cpp: which job a free slot gets.
+  void seat_agent(AgentState& agent, ActiveSweep& sweep);
+  void fill_slots(const AgentId& id);
+  void fill_all_slots();
+  std::vector<Job> partners_to_prepare(const SlotState& slot, const Job& first);
+  void choose_work(const AgentState& agent, SlotState& slot);
+  bool has_time_for(const AgentState& agent, Seconds needed) const;
+  bool has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const;
+  // True with an empty group, if the slot should stay free for a suspect.
+  bool take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot);
+  void take_partners(ActiveSweep& sweep, SlotState& slot);
+  void name_pair(const std::deque<JobId>& group);
+  void adopt_retries(ActiveSweep& sweep, const Seat& seat);
+  OpenJob& open_job(ActiveSweep& sweep, const JobKey& key);
+
+  // scheduler_sweeps.cpp: a sweep from its start to its end.
+  void take_over(ActiveSweep& sweep, const std::vector<JobRecord>& jobs);
+  void tend(ActiveSweep& sweep);
+  bool is_out_of_time(const ActiveSweep& sweep) const {
+    return sweep.controls.until && wall_ >= *sweep.controls.until;
+  }
+  void skip_abandoned(ActiveSweep& sweep);
+  void wind_up(ActiveSweep& sweep, Status status, const std::string& reason);
+  std::string why_waiting(const ActiveSweep& sweep) const;
+  // Writes the sweep's outlook if that changed, and ends the sweep if it is done.
+  void review(ActiveSweep& sweep, const std::string& waiting);
+  void forget_sweep(SweepId id);
+
+  Seconds lease_;
+  Seconds now_ = 0;
+  double wall_ = 0;
+  std::map<SweepId, ActiveSweep> sweeps_;
+  std::map<AgentId, AgentState> agents_;
+  std::map<JobId, OpenJob> jobs_;
+  uint64_t turns_ = 0;
+  Actions actions_;
+};
+
+}  // namespace nightbench

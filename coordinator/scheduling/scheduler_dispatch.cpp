@@ -1,0 +1,186 @@
+// Which job a free slot gets.
+
+#include <algorithm>
+
+#include "base/digest.h"
+#include "base/random.h"
+#include "coordinator/scheduling/scheduler.h"
+
+namespace nightbench {
+
+void Scheduler::seat_agent(AgentState& agent, ActiveSweep& sweep) {
+  for (size_t index = 0; index < agent.slots.size(); ++index) {
+    const auto seat = sweep.seat(agent.profile, index);
+    if (!seat) continue;
+    // A newcomer starts level with its equals: it neither owes nor is owed for the time before it came.
+    std::optional<Seconds> level;
+    for (const auto& [other, share] : agent.slots[index].shares) {
+      if (sweeps_.at(other).priority() == sweep.priority())
+        level = std::min(level.value_or(share.used), share.used);
+    }
+    agent.slots[index].shares.emplace(sweep.submission.id, Share{*seat, level.value_or(0)});
+    if (sweep.queue.join(*seat, now_))
+      actions_.writes.emplace_back(write::Joined{sweep.submission.id, *seat});
+    adopt_retries(sweep, *seat);
+  }
+}
+
+// Retries of what nobody could take go to the first class that can, which must not get a trial twice.
+void Scheduler::adopt_retries(ActiveSweep& sweep, const Seat& seat) {
+  for (const JobId& id : std::deque(sweep.released)) {
+    OpenJob& job = jobs_.at(id);
+    if (!JobQueue::is_stand_in(job.key.queue) || !sweep.queue.could_adopt(seat, job.key)) continue;
+    if (sweep.queue.claim({seat.hardware_class.text, job.key.point, job.key.trial})) {
+      job.record.queue = job.key.queue = seat.hardware_class.text;
+      job.record.identity.hardware_class = seat.hardware_class;
+    } else {
+      close_unrun(job, Status::skipped,
+                  fmt::format("class {} has a job of its own for this trial", seat.hardware_class.text));
+    }
+  }
+}
+
+void Scheduler::fill_all_slots() {
+  for (const auto& entry : agents_) fill_slots(entry.first);
+}
+
+void Scheduler::fill_slots(const AgentId& id) {
+  AgentState& agent = agents_.at(id);
+  for (int index = 0; index < std::ssize(agent.slots) && agent.takes_jobs(); ++index) {
+    SlotState& slot = agent.slots[static_cast<size_t>(index)];
+    if (!slot.job.empty()) continue;
+    const bool starts_group = slot.group.empty();
+    if (starts_group) choose_work(agent, slot);
+    if (slot.group.empty()) continue;
+    OpenJob& job = jobs_.at(slot.group.front());
+    slot.group.pop_front();
+    ++job.record.identity.attempt;
+    lease(job, id, index);
+    const ActiveSweep& sweep = sweep_of(job);
+    message::Assign assignment{index, sweep.job(job.key, job.record.identity)};
+    assignment.job.pair_goes_on = !slot.group.empty();
+    if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
+    if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
+    actions_.messages.push_back({id, std::move(assignment)});
+  }
+}
+
+// Those that have a commit to build, or other weights to fetch.
+std::vector<Job> Scheduler::partners_to_prepare(const SlotState& slot, const Job& first) {
+  constexpr size_t kMostPartners = 256;
+  std::vector<Job> partners;
+  for (const JobId& id : slot.group) {
+    if (partners.size() == kMostPartners || (!first.source && !first.model)) break;
+    const OpenJob& open = jobs_.at(id);
+    Job job = sweep_of(open).job(open.key, open.record.identity);
+    if (job.source ||
+        (job.model && first.model && param(job.params, "model") != param(first.params, "model")))
+      partners.push_back(std::move(job));
+  }
+  return partners;
+}
+
+// The highest priority first; among equals, the one that has had least of this slot's time.
+void Scheduler::choose_work(const AgentState& agent, SlotState& slot) {
+  const auto has_suspect = [&](const SlotState& other) {
+    return !other.job.empty() && jobs_.at(other.job).is_suspect();
+  };
+  if (std::ranges::any_of(agent.slots, has_suspect)) return;
+  std::vector<std::pair<ActiveSweep*, Share*>> candidates;
+  for (auto& [id, share] : slot.shares) candidates.emplace_back(&sweeps_.at(id), &share);
+  std::ranges::stable_sort(candidates, {}, [](const auto& candidate) {
+    return std::tuple(-candidate.first->priority(), candidate.second->used, candidate.first->last_turn);
+  });
+  for (const auto& [sweep, share] : candidates) {
+    const SweepId& id = sweep->submission.id;
+    if (sweep->controls.paused || is_out_of_time(*sweep)) continue;
+    if (agent.streaks.bars(id, now_) && has_substitute(agent, id, share->seat)) continue;
+    if (!take_work(*sweep, agent, share->seat, slot)) continue;
+    sweep->last_turn = ++turns_;
+    // Those that were passed over save up nothing for later.
+    for (const auto& [other, its] : candidates) {
+      if (other->priority() == sweep->priority()) its->used = std::max(its->used, share->used);
+    }
+    return;
+  }
+}
+
+bool Scheduler::has_time_for(const AgentState& agent, Seconds needed) const {
+  return !agent.leaves_at || *agent.leaves_at - now_ >= std::min(needed, kNearlyAllTime * agent.time_limit);
+}
+
+// Without one, holding work back from a failing agent would only leave the sweep hanging.
+bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const {
+  const auto serves_as_well = [&](const SlotState& slot) {
+    const auto share = slot.shares.find(sweep);
+    if (share == slot.shares.end()) return false;
+    const Seat& other = share->second.seat;
+    return other.hardware_class == seat.hardware_class && (other.slot.best || !seat.slot.best) &&
+           (other.allows_commands || !seat.allows_commands);
+  };
+  return std::ranges::any_of(agents_, [&](const auto& entry) {
+    const AgentState& other = entry.second;
+    return &other != &agent && other.takes_jobs() && !other.streaks.bars(sweep, now_) &&
+           std::ranges::any_of(other.slots, serves_as_well);
+  });
+}
+
+bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot) {
+  const auto suits = [&](const JobKey& key) {
+    return sweep.queue.fits(seat, key) && has_time_for(agent, sweep.time_needed(key));
+  };
+  const auto again =
+      std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
+  if (again != sweep.released.end()) {
+    const auto is_busy = [](const SlotState& other) { return !other.job.empty() || !other.group.empty(); };
+    if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, is_busy)) return true;
+    slot.group.push_back(*again);
+    sweep.released.erase(again);
+    take_partners(sweep, slot);
+    return true;
+  }
+  JobQueue::Group group = sweep.queue.take(seat, [&](const JobQueue::Group& next) {
+    Seconds needed = 0;
+    for (const JobKey& key : next.jobs) needed += sweep.time_needed(key);
+    return has_time_for(agent, needed);
+  });
+  if (group.jobs.empty()) {
+    group = {sweep.extra.next(suits, seed_from(sweep.submission.id.text)), true};
+  }
+  for (const JobKey& key : group.jobs) slot.group.push_back(open_job(sweep, key).record.identity.id);
+  if (group.whole) name_pair(slot.group);
+  return !group.jobs.empty();
+}
+
+// Retries that come from one pair_on group, and have not started yet, make a pair again.
+void Scheduler::take_partners(ActiveSweep& sweep, SlotState& slot) {
+  const auto is_fresh_retry = [](const OpenJob& job) {
+    return !job.record.supersedes.empty() && job.record.given_to.empty();
+  };
+  const OpenJob& first = jobs_.at(slot.group.front());
+  if (!sweep.plan->definition().pair_on || !is_fresh_retry(first)) return;
+  const auto group_of = [&](const JobKey& key) {
+    return std::tuple(sweep.plan->group_of(key.point), key.trial, std::string_view(key.queue));
+  };
+  std::erase_if(sweep.released, [&](const JobId& id) {
+    const bool is_partner = is_fresh_retry(jobs_.at(id)) && group_of(jobs_.at(id).key) == group_of(first.key);
+    if (is_partner) slot.group.push_back(id);
+    return is_partner;
+  });
+  name_pair(slot.group);
+}
+
+void Scheduler::name_pair(const std::deque<JobId>& group) {
+  if (group.size() < 2) return;
+  for (const JobId& id : group)
+    jobs_.at(id).record.identity.pair_id = {short_hash("pair " + group.front().text)};
+}
+
+Scheduler::OpenJob& Scheduler::open_job(ActiveSweep& sweep, const JobKey& key) {
+  const JobIdentity identity = sweep.identity(key);
+  ++sweep.open_jobs;
+  sweep.extra.opened(key);
+  return jobs_[identity.id] = {key, {identity, key.queue, JobRecord::State::released, {}, kNoSlot}, 0};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/files.h"
+
+namespace nightbench {
+
+// The energy of the CPU packages and their memory, from Linux's RAPL counters. It is the whole machine's, not
+// one process's. `root` lets tests supply /sys.
+class RaplMeter {
+ public:
+  explicit RaplMeter(const Path& root = "/");
+
+  // Why there are no readings, and what to do about it; empty if there are.
+  const std::string& obstacle() const { return obstacle_; }
+  // Since the first call. A counter wraps around, so calls must be less than a lap apart: if they may not
+  // have been, this and all later readings are nothing.
+  std::optional<double> joules(Seconds now);
+
+ private:
+  struct Counter {
+    Path file;
+    double range = 0;  // microjoules
+    double last = 0;
+  };
+
+  std::vector<Counter> counters_;
+  std::string obstacle_;
+  std::optional<Seconds> read_at_;
+  double total_ = 0;
+};
+
+}  // namespace nightbench

@@ -1,0 +1,36 @@
+#include "agent/job/reached_files.h"
+#include "tests/support/expect.h"
+
+namespace nightbench {
+
+TEST(ReachedFiles, FollowImportsAndScriptsButNotWhatIsOnlyNearby) {
+  const ScratchFolder folder;
+  const Path root = std::filesystem::canonical(folder.path());
+  for (const auto& [name, text] : std::map<std::string, std::string>{
+           {"run.sh",
+            "# old.sh is no longer used\nN=1 env python3 bench.py --out out.txt\n\"$(dirname "
+            "$0)\"/tools/after"},
+           {"bench.py", "import os, model\nfrom kernels import (\n  fast,\n)\n"},
+           {"model.py", ""},
+           {"kernels/__init__.py", ""},
+           {"kernels/fast.py", "from .tiles import size"},
+           {"kernels/tiles.cpython-312.so", ""},
+           {"kernels/slow.py", ""},
+           {"tools/after", "#!/bin/sh"},
+           {"old.sh", ""},
+           {"out.txt", ""},
+           {"config.yaml", ""}}) {
+    make_folders((root / name).parent_path());
+    write_file(root / name, text);
+  }
+  const Wakeup never;
+  const ReachedFiles reached = files_reached(
+      {{"sh", "run.sh", "--config=config.yaml"}, {}, root, {{"PATH", "/usr/bin"}}, root}, never);
+  std::vector<std::string> names;
+  for (const Path& file : reached.programs) names.push_back(file.lexically_relative(root));
+  EXPECT_THAT(names, ElementsAre("bench.py", "kernels/__init__.py", "kernels/fast.py",
+                                 "kernels/tiles.cpython-312.so", "model.py", "run.sh", "tools/after"));
+  EXPECT_THAT(reached.data, ElementsAre(root / "config.yaml", root / "out.txt"));
+}
+
+}  // namespace nightbench

@@ -1,0 +1,67 @@
+// The Apple back end on MLX's CPU device, which is all that MLX has on Linux.
+
+#include "engine/apple/mlx_backend.h"
+#include "engine/apple/mlx_session.h"
+#include "tests/engine/conformance/on_backend.h"
+
+namespace nightbench {
+
+std::unique_ptr<Backend> make_backend() { return make_mlx_backend(Device::cpu); }
+
+using MlxOnCpu = OnBackend;
+
+TEST_F(MlxOnCpu, NeverPassesForMetal) {
+  EXPECT_EQ(backend->device(), Device::cpu);
+  EXPECT_EQ(describe_engine(*backend).libraries.at("mlx"), mlx::core::version());
+  if (!mlx::core::metal::is_available()) {
+    EXPECT_THAT(error_of([] { make_mlx_backend(Device::metal); }), HasSubstr("no Metal GPU"));
+  }
+}
+
+TEST_F(MlxOnCpu, RefusesFlashWhereMetalWouldFallBack) {
+  use_model(R"({"model_type": "llama", "vocab_size": 23, "hidden_size": 160, "intermediate_size": 8,
+      "num_hidden_layers": 1, "num_attention_heads": 1})");
+  EXPECT_THAT(error_of([&] { agreement({}); }), HasSubstr("use another attn_backend"));
+}
+
+TEST_F(MlxOnCpu, WritesToItsCacheInPlace) {
+  for (const bool compile : {false, true}) {
+    const Workload job =
+        workload({{"max_sequence_len", 20'000}, {"compile", compile}, {"dynamic_length_multiplier", 8}});
+    const auto loaded = load_within_memory(*backend, job);
+    const auto session = loaded->start(job.settings);
+    backend->take_memory_peaks();
+    const double held = backend->take_memory_peaks().allocated.value();
+    Generation generation(6, 1);
+    session->generate(seeded_tokens(0, 0, 13, 211), generation);
+    constexpr double kOneLayersKeys = 20'000.0 * 2 * 64 * sizeof(float);
+    EXPECT_LT(backend->take_memory_peaks().allocated.value(), held + kOneLayersKeys / 2);
+  }
+}
+
+TEST_F(MlxOnCpu, MeasuresItsLimits) {
+  const DeviceLimits limits = backend->measure_limits(1);
+  for (const double limit :
+       {limits.bytes_a_second, limits.operations_a_second, limits.half_operations_a_second.value()})
+    EXPECT_TRUE(std::isnormal(limit));
+}
+
+// The messages are those of MLX's Metal allocator and of a failed command buffer.
+TEST(MlxErrors, AFailedAllocationIsOutOfMemory) {
+  const auto is_out_of_memory = [](const char* message) {
+    try {
+      apple::within_memory([&] { throw std::runtime_error(message); });
+    } catch (const Error& error) {
+      return error.fault() == Fault::out_of_memory;
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+    return false;
+  };
+  EXPECT_TRUE(is_out_of_memory("[malloc] Unable to allocate 9 bytes."));
+  EXPECT_TRUE(is_out_of_memory("[metal::malloc] Attempting to allocate 9 bytes"));
+  EXPECT_TRUE(is_out_of_memory("[METAL] Command buffer execution failed: Insufficient Memory"));
+  EXPECT_FALSE(is_out_of_memory("[metal::Device] Unable to load kernel"));
+}
+
+}  // namespace nightbench

@@ -1,0 +1,281 @@
+#include "views/summary_table.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/environment.h"
+#include "base/json.h"
+#include "base/units.h"
+
+namespace nightbench {
+namespace {
+
+// What besides its parameters tells one row from another.
+struct Context {
+  std::string heading;
+  std::function<std::string(const ResultRow&)> text;
+};
+
+std::vector<Context> row_contexts() {
+  return {{"hardware", [](const ResultRow& row) { return row.text("hardware_class"); }},
+          {"checkpoint", [](const ResultRow& row) { return row.text("checkpoint_sha256").substr(0, 12); }},
+          {"commit", commit_text},
+          {"folder", [](const ResultRow& row) { return row.traits.folder.value_or(""); }}};
+}
+
+// One for each part of the environment that any of the points has.
+std::vector<Context> environment_contexts(const std::vector<PointSummary>& points) {
+  std::set<std::string> names;
+  for (const PointSummary& point : points) {
+    for (const auto& entry : point.example.traits.environment) names.insert(entry.first);
+  }
+  std::vector<Context> contexts;
+  for (const std::string& name : names) {
+    contexts.push_back({name.starts_with("variable ") ? name.substr(name.find(' ') + 1) : name,
+                        [name](const ResultRow& row) {
+                          const auto found = row.traits.environment.find(name);
+                          return found != row.traits.environment.end()
+                                     ? shorten(abbreviated(without_secrets(found->second)), 40)
+                                 : name.starts_with("variable ") && row.traits.has_setup ? "unset"
+                                                                                         : "unknown";
+                        }});
+  }
+  return contexts;
+}
+
+std::set<std::string> distinct_texts(const std::vector<PointSummary>& points, const Context& context) {
+  std::set<std::string> texts;
+  for (const PointSummary& point : points) texts.insert(context.text(point.example));
+  texts.erase("");
+  return texts;
+}
+
+void add_column(Table& table, const std::string& heading, const std::vector<PointSummary>& points,
+                const std::function<Cell(const PointSummary&)>& cell) {
+  table.columns.push_back(heading);
+  for (size_t i = 0; i < points.size(); ++i) table.rows[i].push_back(cell(points[i]));
+}
+
+size_t twin_rows(const Table& table) {
+  std::set<std::string> seen;
+  for (const std::vector<Cell>& row : table.rows) {
+    std::string text;
+    for (const Cell& cell : row) text += to_json_text(cell.value);
+    seen.insert(text);
+  }
+  return table.rows.size() - seen.size();
+}
+
+Table table_for_programs(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics) {
+  const std::vector<std::string> copied = {"point_id",    "series_id",      "sweep_id",
+                                           "sweep_name",  "hardware_class", "checkpoint_sha256",
+                                           "code_commit", "code_dirty"};
+  Table table{{"params", "metric", "unit", "median", "low", "high", "trials", "flags", "statuses", "error"},
+              {}};
+  table.columns.insert(table.columns.end(), copied.begin(), copied.end());
+  table.columns.insert(table.columns.end(), {"folder", "environment", "discarded", "median_with_discarded"});
+  for (const PointSummary& point : points) {
+    std::map<std::string, size_t> statuses;
+    for (const auto& [status, count] : point.statuses) statuses[name_of(status)] = count;
+    const auto add_row = [&](const std::string& metric, const Figure* figure) {
+      const bool bounded = figure != nullptr && figure->interval;
+      std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
+          Cell::nested(to_json_text(point.example.params)), Cell::text(metric),
+          figure != nullptr ? Cell(figure->unit) : Cell(), figure != nullptr ? Cell(figure->median) : Cell(),
+          bounded ? Cell(figure->interval->low) : Cell(), bounded ? Cell(figure->interval->high) : Cell(),
+          figure != nullptr ? figure->trials : 0, Cell::nested(to_json_text(point.flags)),
+          Cell::nested(to_json_text(statuses)), Cell::text(point.error)});
+      for (const std::string& column : copied) row.push_back(Cell::of(point.example.columns, column));
+      row.insert(row.end(), {Cell(point.example.traits.folder),
+                             Cell::nested(to_json_text(point.example.traits.environment)), point.discarded,
+                             figure != nullptr ? Cell(figure->with_discarded) : Cell()});
+    };
+    const size_t before = table.rows.size();
+    for (const std::string& metric : metrics) {
+      if (point.figures.contains(metric)) add_row(metric, &point.figures.at(metric));
+    }
+    if (table.rows.size() == before) add_row("", nullptr);
+  }
+  return table;
+}
+
+}  // namespace
+
+Cell parameter_cell(const Params& params, const std::string& name) {
+  const auto found = params.find(name);
+  if (found == params.end()) return {};
+  const Value& value = found->second;
+  if (value.is_text() && find_parameter(name) == nullptr &&
+      (value.text().empty() || !infer_scalar(value.text()).is_text()))
+    return to_json_text(value);
+  return value.is_number() ? Cell(value) : Cell(shorten(value.spelled(), 60));
+}
+
+std::string figure_text(const Figure& figure, double unit) {
+  std::string text = format_number(figure.median / unit);
+  // A figure that every trial repeats exactly, such as a size, needs no interval.
+  if (figure.interval && figure.interval->low != figure.interval->high)
+    text += fmt::format(" [{}, {}]", format_number(figure.interval->low / unit),
+                        format_number(figure.interval->high / unit));
+  return text;
+}
+
+std::string figure_text(const Figure& figure) {
+  const Quantity unit = display_unit(figure.median, figure.unit);
+  return figure_text(figure, unit.amount) + (unit.unit.empty() ? "" : " " + unit.unit) +
+         (figure.with_discarded
+              ? fmt::format(" ({} with discarded runs)", format_number(*figure.with_discarded / unit.amount))
+              : "");
+}
+
+std::string ratio_text(const Ratio& ratio) {
+  const auto shown = [](double value) {
+    return value >= 0.1 && value < 10 ? fmt::format("{:.3f}", value) : format_number(value);
+  };
+  if (!ratio.estimate()) return "none";
+  const auto interval = ratio.interval();
+  return shown(*ratio.estimate()) +
+         (interval ? fmt::format(" [{}, {}]", shown(interval->low), shown(interval->high)) : "");
+}
+
+std::string commit_text(const ResultRow& row) {
+  return abbreviated(row.text("code_commit")) + (row.text("code_dirty") == "true" ? "-dirty" : "");
+}
+
+std::string point_title(const PointSummary& point) {
+  const ResultRow& row = point.example;
+  Params params = chosen_params(row.params, row.text("source"));
+  params.erase("commit");
+  const std::string hardware = row.text("hardware_class");
+  const std::string folder = row.traits.folder.value_or(".");
+  return fmt::format("({}){}{}", shorten(describe(params), 240), folder == "." ? "" : " in " + folder,
+                     hardware.empty() ? "" : " on " + hardware);
+}
+
+MetricColumn metric_column(const std::string& metric, const std::vector<PointSummary>& points,
+                           bool for_people) {
+  std::set<std::string> units;
+  double smallest = HUGE_VAL;
+  for (const PointSummary& point : points) {
+    if (!point.figures.contains(metric)) continue;
+    units.insert(point.figures.at(metric).unit);
+    smallest = std::min(smallest, std::abs(point.figures.at(metric).median));
+  }
+  const Quantity unit = units.size() != 1 ? Quantity{1, ""}
+                        : for_people      ? display_unit(smallest, *units.begin())
+                                          : Quantity{1, *units.begin()};
+  MetricColumn column{unit.unit.empty() ? metric : fmt::format("{}\n({})", metric, unit.unit), {}};
+  for (const PointSummary& point : points) {
+    Cell& cell = column.cells.emplace_back();
+    if (!point.figures.contains(metric)) continue;
+    const Figure& figure = point.figures.at(metric);
+    std::string text = figure_text(figure, unit.amount);
+    if (figure.with_discarded)
+      text += fmt::format(" ({} with discarded runs)", format_number(*figure.with_discarded / unit.amount));
+    if (figure.trials != point.trials()) text += fmt::format(" ({} of the trials)", figure.trials);
+    cell = units.size() != 1 ? Cell(text + " " + figure.unit)
+           : for_people      ? Cell::figure(text)
+                             : Cell(figure.median);
+  }
+  return column;
+}
+
+Table label_table(const std::vector<PointSummary>& points, const std::vector<PointSummary>& among) {
+  const std::vector<PointSummary>& all = among.empty() ? points : among;
+  Table table{{}, std::vector<std::vector<Cell>>(points.size())};
+  std::vector<std::string> varying = varying_parameters(all);
+  // A revision that is spelt as its hash is shown once.
+  const bool by_hash = std::ranges::all_of(all, [](const PointSummary& point) {
+    const Params& params = point.example.params;
+    return !params.contains("commit") ||
+           point.example.text("code_commit").starts_with(params.at("commit").spelled());
+  });
+  if (by_hash) std::erase(varying, "commit");
+  for (const std::string& name : varying)
+    add_column(table, name, points,
+               [&](const PointSummary& point) { return parameter_cell(point.example.params, name); });
+  std::vector<Context> contexts = row_contexts();
+  std::ranges::move(environment_contexts(all), std::back_inserter(contexts));
+  contexts.push_back({"sweep", [](const ResultRow& row) { return row.text("sweep_id"); }});
+  contexts.push_back({"series", [](const ResultRow& row) { return row.text("series_id"); }});
+  for (size_t twins = twin_rows(table); const Context& context : contexts) {
+    // These always matter. The rest is shown only where the rows could not be told apart without it.
+    const bool matters = context.heading == "hardware" || context.heading == "commit" ||
+                         context.heading == "folder" ||
+                         (context.heading == "checkpoint" && std::ranges::count(varying, "model") == 0);
+    if ((!matters && twins == 0) || distinct_texts(all, context).size() < 2) continue;
+    add_column(table,
+               std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
+               points, [&](const PointSummary& point) { return Cell::text(context.text(point.example)); });
+    const size_t before = std::exchange(twins, twin_rows(table));
+    if (twins < before || matters) continue;
+    table.columns.pop_back();
+    for (std::vector<Cell>& row : table.rows) row.pop_back();
+  }
+  return table;
+}
+
+std::vector<std::string> setting_labels(const std::vector<PointSummary>& points) {
+  const Table table = label_table(points);
+  std::vector<std::string> labels;
+  for (const std::vector<Cell>& row : table.rows) {
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i].value && table.columns[i] != "hardware")
+        parts.push_back(table.columns[i] + "=" + row[i].value->spelled());
+    }
+    labels.push_back(parts.empty() ? "the sweep's setting" : join(parts, " "));
+  }
+  return labels;
+}
+
+void add_figures(Table& table, const std::vector<PointSummary>& points,
+                 const std::vector<std::string>& metrics) {
+  for (const std::string& metric : metrics) {
+    const MetricColumn column = metric_column(metric, points, true);
+    table.columns.push_back(column.heading);
+    for (size_t i = 0; i < points.size(); ++i) table.rows[i].push_back(column.cells[i]);
+  }
+  add_column(table, "trials", points, [](const PointSummary& point) { return Cell(point.trials()); });
+  if (std::ranges::any_of(points, [](const PointSummary& point) { return !remarks_on(point).empty(); }))
+    add_column(table, "remarks", points,
+               [](const PointSummary& point) { return Cell::text(remarks_on(point)); });
+}
+
+Table summary_table(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics,
+                    TableFormat format, const std::vector<PointSummary>& among) {
+  if (!is_for_people(format)) return table_for_programs(points, metrics);
+  Table table = label_table(points, among);
+  add_figures(table, points, metrics);
+  return table;
+}
+
+std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) {
+  std::vector<std::string> notes;
+  if (std::ranges::any_of(points,
+                          [](const PointSummary& point) { return point.trials() >= kTrialsForInterval; })) {
+    notes.emplace_back("Each figure is the median over trials, with its 95% interval.");
+  }
+  if (std::ranges::any_of(points, [](const PointSummary& point) {
+        return point.trials() > 0 && point.trials() < kTrialsForInterval;
+      })) {
+    notes.push_back(fmt::format("A median of fewer than {} trials has no 95% interval.", kTrialsForInterval));
+  }
+  if (std::ranges::any_of(points, &PointSummary::adaptive))
+    notes.push_back(
+        fmt::format("Adaptive trials have a wider interval, which holds however they stopped and needs {}.",
+                    kTrialsForSequence));
+  if (std::ranges::any_of(
+          points, [](const PointSummary& point) { return point.example.text("source") == kImportSource; }))
+    notes.emplace_back(
+        "An imported result is one trial. Where its file gives no median, its figure is the mean.");
+  std::vector<Context> contexts = row_contexts();
+  contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.text("model"); }});
+  for (const Context& context : contexts) {
+    if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")
+      notes.push_back(fmt::format("{:<11} {}", context.heading + ":", *texts.begin()));
+  }
+  return notes;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <future>
+#include <map>
+
+#include "machine/processes/process.h"
+#include "protocol/messages.h"
+#include "storage/database.h"
+
+namespace nightbench {
+
+// `nightbench --answer DATABASE OUTPUT` reads an Ask on standard input, and runs its command if that only
+// reads.
+inline constexpr std::string_view kAnswerFlag = "--answer";
+
+// The commands that a coordinator runs for those who are logged in. Each is a process of its own, so that a
+// long or greedy query holds up no result. For one thread.
+class Answers {
+ public:
+  explicit Answers(const DatabasePath& database);
+
+  // Starts the command, or says how far it has come. It never waits.
+  message::Answer answer(const std::string& asker, const message::Ask& ask);
+  // Stops and forgets those that nobody has asked about for a minute; or, where output is waiting, for ten.
+  void forget_abandoned();
+
+ private:
+  struct Running {
+    explicit Running(const Path& parent) : folder(parent) {}
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+    ~Running() { cancel.raise(); }
+
+    bool has_ended() const { return outcome.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+
+    ScratchFolder folder;
+    Wakeup cancel;
+    Seconds asked_at = 0;
+    bool fetched = false;
+    std::shared_future<ProcessOutcome> outcome;  // last, so that it is waited for while the rest still exists
+  };
+
+  Path database_;
+  Path folder_;
+  std::map<std::string, std::unique_ptr<Running>> running_;
+};
+
+}  // namespace nightbench

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/names.h"
+#include "storage/sqlite.h"
+
+namespace nightbench {
+
+enum class ExportFormat { jsonl, csv, steps_json, steps_ms_json, optimum_benchmark, policy_json };
+constexpr auto names_of(ExportFormat /*unused*/) {
+  return spellings("jsonl", "csv", "steps-json", "steps-ms-json", "optimum-benchmark", "policy-json");
+}
+
+// Hands `write` the matching results, in one or more pieces. What the format has to leave out goes to
+// `notice`. Throws an input error, before any piece, if nothing matches or the results do not fit the format.
+void export_results(Sqlite& database, const std::string& filter, ExportFormat format,
+                    const std::function<void(std::string_view)>& write, const Notice& notice);
+
+}  // namespace nightbench

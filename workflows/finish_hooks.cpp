@@ -1,0 +1,85 @@
+#include "workflows/finish_hooks.h"
+
+#include "base/json.h"
+#include "checkpoints/http.h"
+#include "machine/processes/process.h"
+
+namespace nightbench {
+namespace {
+
+std::string ending_json(const SweepProgress& sweep) {
+  return terminal_safe_json(canonical_json(
+      {{"version", 1},
+       {"event", "sweep_finished"},
+       {"sweep_id", sweep.id.text},
+       {"name", sweep.name},
+       {"succeeded", sweep.succeeded()},
+       {"total", sweep.total},
+       {"dropped", sweep.dropped},
+       {"statuses", sweep.ended},
+       {"submitted_at", sweep.submitted_at},
+       {"finished_at", encode(sweep.finished_at)},
+       {"text", fmt::format("Sweep {} ({}) finished: {}.", sweep.id.text, sweep.name, sweep.outcome())}}));
+}
+
+void run_hook_command(const std::string& line, const SweepProgress& sweep, const Path& database,
+                      const Wakeup& cancel) {
+  const ScratchFolder scratch;
+  const ProcessRequest request{{"/bin/sh", "-c", line},
+                               ".",
+                               scratch.path() / "sweep.json",
+                               {{"NIGHTBENCH_SWEEP", sweep.id.text}, {"NIGHTBENCH_DB", database}},
+                               600};
+  write_file(request.input, ending_json(sweep) + "\n");
+  const ProcessOutcome outcome = run_process(request, cancel);
+  if (outcome.report.ending != SupervisorReport::Ending::exited)
+    throw environment_error("it was stopped, or took over 10 minutes");
+  if (outcome.report.code != 0)
+    throw environment_error("it exited with status {}: {}", outcome.report.code,
+                            shorten(trim(outcome.log), 500));
+}
+
+void post_webhook(const std::string& url, const SweepProgress& sweep, const Wakeup& cancel) {
+  for (Seconds pause = 1;; pause *= 4) {
+    const HttpResponse response = http_exchange({.url = url, .json_body = ending_json(sweep)});
+    if (!response.failure && response.status / 100 == 2) return;
+    const bool may_pass = response.failure || response.status == 429 || response.status >= 500;
+    if (!may_pass || pause > 16 || cancel.wait(pause))
+      throw environment_error("{}",
+                              response.failure.value_or(fmt::format("it answered {}", response.status)));
+  }
+}
+
+}  // namespace
+
+void FinishHooks::check() const {
+  if (webhook && !webhook->starts_with("https://") && !webhook->starts_with("http://"))
+    throw input_error("a webhook's address starts with https:// or http://");
+}
+
+void FinishHooks::fire(const SweepProgress& sweep, const Path& database, const Notice& notice,
+                       const Wakeup& cancel) const {
+  const auto attempt = [&](const char* hook, const std::function<void()>& body) {
+    try {
+      body();
+    } catch (const std::exception& error) {
+      notice(fmt::format("warning: {} failed for sweep {}: {}", hook, sweep.id.text, error.what()));
+    }
+  };
+  if (command) attempt("--on-finish", [&] { run_hook_command(*command, sweep, database, cancel); });
+  if (webhook) attempt("the webhook", [&] { post_webhook(*webhook, sweep, cancel); });
+}
+
+bool Announcer::announce(const SweepProgress& sweep) {
+  if (!hooks_.command && !hooks_.webhook) return true;
+  // A sweep that was retried ends a second time.
+  const std::string ending = sweep.id.text + sweep.finished_at.value_or("");
+  if (firing_.valid() && firing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  if (ending == current_) return true;
+  current_ = ending;
+  firing_ =
+      std::async(std::launch::async, [this, sweep] { hooks_.fire(sweep, database_, notice_, cancel_); });
+  return false;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <future>
+#include <optional>
+
+#include "agent/adapters/engines.h"
+#include "agent/state_folder.h"
+#include "base/wakeup.h"
+#include "checkpoints/cache.h"
+#include "client/sweep_request.h"
+#include "storage/database.h"
+
+namespace nightbench {
+
+// A sweep on this machine: the real coordinator and a real agent, as threads joined by the database's local
+// socket. A coordinator that is up already is used instead, and replaced if it goes; and this one gives way
+// when the fleet's is started.
+class LocalRun {
+ public:
+  struct Options {
+    int slots = 1;
+    bool fresh = false;           // start anew even if the same sweep is unfinished
+    std::optional<double> until;  // seconds since 1970
+    int64_t cache_limit = kDefaultCacheLimit;
+    Tools tools = Tools::from_environment();
+  };
+
+  // The request's models are pinned. It returns once the sweep is stored and its agent has started. A request
+  // from stored_run goes on with that sweep.
+  LocalRun(DatabasePath database, SweepRequest request, const Options& options, const Notice& notice);
+  LocalRun(const LocalRun&) = delete;
+  LocalRun& operator=(const LocalRun&) = delete;
+  ~LocalRun();
+
+  // Whether a `run` is at work on the sweep now.
+  static bool is_under_way(const DatabasePath& database, const SweepId& sweep);
+
+  const SweepId& sweep() const { return sweep_; }
+  bool resumed() const { return resumed_; }
+  // Throws what either thread has died of.
+  void check();
+
+ private:
+  // A thread that is told to stop, and waited for, when this goes.
+  struct Worker {
+    Worker() = default;
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker() { finish(); }
+    void finish();
+
+    Wakeup stop;
+    std::future<void> done;
+  };
+
+  void start_coordinator(const SweepRequest& request, const Notice& notice);
+  void choose_sweep(const SweepRequest& request, const std::string& key,
+                    const std::map<std::string, Path>& inputs, bool fresh, const Notice& notice);
+  static Path agent_folder(const DatabasePath& database, const SweepId& sweep) {
+    return database.state_folder() / "runs" / sweep.text;
+  }
+
+  DatabasePath database_;
+  SweepId sweep_;
+  bool resumed_ = false;
+  std::optional<StateFolder> state_;
+  Wakeup never_drains_;
+  Worker coordinator_;
+  Worker agent_;  // after the coordinator, so that it stops first and can say goodbye
+};
+
+SweepRequest stored_run(const DatabasePath& database, const SweepId& sweep);
+
+}  // namespace nightbench
