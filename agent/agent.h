@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/adapters/engines.h"
+#include "agent/adapters/tools.h"
 #include "agent/job/model_store.h"
 #include "agent/state_folder.h"
 #include "base/wakeup.h"

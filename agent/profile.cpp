@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "agent/adapters/engines.h"
+#include "agent/adapters/native.h"
 #include "base/build_info.h"
 #include "base/digest.h"
 #include "base/folders.h"
@@ -27,13 +27,11 @@ AgentProfile probe_machine(int slots_a_device) {
   if (const auto apple = probe_apple_gpu(cpu)) devices.push_back(*apple);
   // `device: auto` means a GPU only if there is an engine for it.
   for (Slot& gpu : devices)
-    gpu.best =
-        std::filesystem::exists(native_engine(program_folder(), {{"device", name_of(gpu.hardware.device)}}));
+    gpu.best = std::filesystem::exists(native_program(program_folder(), gpu.hardware.device));
   devices.insert(devices.begin(), {cpu, std::ranges::none_of(devices, &Slot::best)});
   for (const Slot& device : devices)
     profile.slots.insert(profile.slots.end(), static_cast<size_t>(slots_a_device), device);
   profile.incarnation = random_hex(16);
-  profile.job_version = kJobVersion;
   profile.version = build_info::version;
   return profile;
 }

@@ -1,6 +1,6 @@
 #include "agent/state_folder.h"
 
-#include "agent/adapters/engine_run.h"
+#include "agent/adapters/engine_site.h"
 #include "agent/spool/spool.h"
 
 namespace nightbench {

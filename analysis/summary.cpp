@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/engine.h"
 #include "core/metrics.h"
 
 namespace nightbench {
@@ -61,10 +62,16 @@ bool is_the_agents(const std::string& metric) {
   return metric == "wall.latency" || metric == "peak_memory_bytes";
 }
 
-// What a language model's engine is known by, the first before the second. A command that does not say how
-// many tokens it worked on has only their times.
-std::vector<std::string> phase_metrics(const PointSummary& point) {
+// What the point's engine is known by, the most important first. An engine that declares nothing is known by
+// the speeds of decode and prefill; or by their times, for a command that does not say how many tokens it
+// worked on.
+std::vector<std::string> engine_metrics(const PointSummary& point) {
   std::vector<std::string> names;
+  if (const EngineDescriptor* engine = find_engine(point.example.params)) {
+    std::ranges::copy_if(engine->main_metrics, std::back_inserter(names),
+                         [&](const std::string& name) { return point.figures.contains(name); });
+    if (!names.empty()) return names;
+  }
   for (const std::string phase : {"decode", "prefill"}) {
     for (const std::string& name : {phase + ".throughput", phase + ".latency"}) {
       if (!point.figures.contains(name)) continue;
@@ -77,7 +84,7 @@ std::vector<std::string> phase_metrics(const PointSummary& point) {
 
 // Of a point that has none of those: first the ones that other tools are known by, then speeds and latencies.
 std::vector<std::string> own_metrics(const PointSummary& point) {
-  if (!phase_metrics(point).empty()) return {};
+  if (!engine_metrics(point).empty()) return {};
   const bool imported = point.example.text("source") == kImportSource;
   std::vector<std::string> names;
   for (const auto& entry : point.figures) {
@@ -166,7 +173,7 @@ std::string remarks_on(const PointSummary& point) {
 }
 
 std::vector<std::string> main_metrics(const PointSummary& point) {
-  std::vector<std::string> names = phase_metrics(point);
+  std::vector<std::string> names = engine_metrics(point);
   for (const std::string& name : own_metrics(point)) {
     const Figure& figure = point.figures.at(name);
     // How long a run lasted, or how many requests it had, is not what it is for.
@@ -178,10 +185,10 @@ std::vector<std::string> main_metrics(const PointSummary& point) {
 }
 
 std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases) {
-  if (both_phases && !phase_metrics(point).empty()) return phase_metrics(point);
+  if (both_phases && !engine_metrics(point).empty()) return engine_metrics(point);
   const std::vector<std::string> main = main_metrics(point);
   std::vector<std::string> names;
-  for (const std::string& name : phase_metrics(point).empty() ? main : std::vector<std::string>()) {
+  for (const std::string& name : engine_metrics(point).empty() ? main : std::vector<std::string>()) {
     const bool counts = kind_of(name, point.figures.at(name).unit) != MetricKind::other ||
                         point.example.traits.better.contains(name);
     if (counts && !is_the_agents(name)) names.push_back(name);
@@ -198,12 +205,12 @@ std::vector<std::string> headline_metrics(const std::vector<PointSummary>& point
   };
   std::set<std::string> phases;
   for (const PointSummary& point : points)
-    std::ranges::copy(phase_metrics(point), std::inserter(phases, phases.end()));
+    std::ranges::copy(engine_metrics(point), std::inserter(phases, phases.end()));
   for (const char* name : {"prefill.throughput", "prefill.latency", "decode.throughput", "decode.latency"}) {
     if (phases.contains(name)) add(name);
   }
+  std::ranges::for_each(phases, add);
   add_quality_cost(names, points);
-
   // A few of what engines report; and what each import is known by.
   const size_t most = names.size() + kMostOwnMetrics;
   for (const bool imported : {false, true}) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/adapters/engines.h"
+#include "agent/adapters/tools.h"
 #include "client/client.h"
 #include "core/metrics.h"
 #include "formats/table.h"

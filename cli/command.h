@@ -71,6 +71,7 @@ Command restore_command();
 Command doctor_command();
 Command completion_command();
 Command man_command();
+Command engine_list_command();
 Command engine_check_command();
 Command engine_logits_command();
 

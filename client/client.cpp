@@ -81,7 +81,8 @@ void Client::prepare(const Submission& submission) {
                                               .file = submission.file,
                                               .text = submission.text,
                                               .sets = submission.sets}});
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an earlier release refuses it
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): it only saves time, and submit() reports any fault
   }
 }
 

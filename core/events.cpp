@@ -5,6 +5,7 @@
 #include "base/overloaded.h"
 #include "base/tagged.h"
 #include "base/units.h"
+#include "core/engine.h"
 #include "core/metrics.h"
 
 namespace nightbench {
@@ -22,11 +23,6 @@ void refuse_unknown_keys(const Json& json, const Event& event) {
       throw input_error("unknown key '{}'{}", shorten(item.key(), 60), suggestion_or_list(item.key(), keys));
     }
   }
-}
-
-bool is_of_command(const Result& result) {
-  const auto engine = result.params.find("engine");
-  return engine != result.params.end() && engine->second == Value("command");
 }
 
 std::optional<int64_t> count_of(Result& result, const std::string& name, std::optional<int64_t> told) {
@@ -47,7 +43,7 @@ void apply_generation(const GenerationEvent& generation, Result& result, std::op
   const auto prompt_len = count_of(result, "prompt_len", generation.prompt_len);
   add_generation(result.metrics, generation, batch, prompt_len);
   check_lifetime("token_times ends at", times.back(), lifetime);
-  if (is_of_command(result) && !generation.warmup && !generation.decode_steps &&
+  if (is_of_black_box(result.params) && !generation.warmup && !generation.decode_steps &&
       result.params.contains("new_tokens"))
     note_reported(result, "new_tokens", static_cast<int64_t>(times.size()));
 }
@@ -72,7 +68,7 @@ void apply_types(const NumberTypes& types, Result& result) {
   result.types = types;
   const auto weights = find_name<Precision>(types.weights.value_or(""));
   const auto stated = precision_of(result);
-  if (weights && is_of_command(result) && (!stated || name_of(*stated) != types.activations))
+  if (weights && is_of_black_box(result.params) && (!stated || name_of(*stated) != types.activations))
     note_reported(result, "precision", name_of(*weights));
 }
 

@@ -101,7 +101,6 @@ struct AgentProfile {
   SweepId only_sweep;  // set for the agent of a `run`, which serves that sweep alone
   std::string version;
   std::string incarnation;          // new each time its process starts
-  int job_version = 1;              // the newest that it can run
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
   HostMarks host{};
 
@@ -114,7 +113,6 @@ struct AgentProfile {
     field("only_sweep", self.only_sweep);
     field("version", self.version);
     field("incarnation", self.incarnation);
-    field("job_version", self.job_version);
     field("secrets", self.secrets);
     field("host", self.host);
   }

@@ -209,10 +209,6 @@ struct JobWorkspace {
   }
 };
 
-// An agent passes over the keys of a job that it does not know, so one of an older version must not get such
-// a job. 2 added engines, commits, shipped files, the workspace and the environment, and 3 secrets.
-inline constexpr int kJobVersion = 3;
-
 struct Job {
   JobIdentity identity;
   Params params;  // with defaults

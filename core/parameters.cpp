@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "core/engine.h"
 
 namespace nightbench {
 namespace {
@@ -17,6 +18,12 @@ Parameter choice_parameter(const char* name) {
           .type = ParameterType::choice,
           .fixed_default = name_of(Enum{}),
           .choices = all_names<Enum>()};
+}
+
+Parameter engine_parameter() {
+  Parameter parameter{"engine", ParameterType::choice, engines().front().name};
+  for (const EngineDescriptor& engine : engines()) parameter.choices.push_back(engine.name);
+  return parameter;
 }
 
 int64_t read_count(const Parameter& parameter, std::string_view text) {
@@ -67,7 +74,7 @@ FieldType field_type(ParameterType type) {
 const std::vector<Parameter>& known_parameters() {
   using enum ParameterType;
   static const std::vector<Parameter> table = {
-      choice_parameter<EngineKind>("engine"),
+      engine_parameter(),
       {"model", text},
       choice_parameter<Device>("device"),
       choice_parameter<Precision>("precision"),
@@ -138,18 +145,17 @@ Params with_defaults(Params params) {
     auto value = parameter.fixed_default ? parameter.fixed_default : derived_default(parameter.name, params);
     if (value) params.emplace(parameter.name, std::move(*value));
   }
+  if (const EngineDescriptor* engine = find_engine(params)) {
+    for (const Parameter& own : engine->parameters) {
+      if (own.fixed_default) params.try_emplace(own.name, *own.fixed_default);
+    }
+  }
   return params;
 }
 
 bool parameter_applies(std::string_view name, const Params& complete) {
-  // What a command does with a parameter is its own affair.
-  if (choice<EngineKind>(complete, "engine") == EngineKind::command) return true;
-  if (name.starts_with(kEnvironmentPrefix) && complete.contains("build")) return true;
-  if (find_parameter(name) == nullptr) {
-    const auto engine = choice<EngineKind>(complete, "engine");
-    if (engine == EngineKind::llama_cpp) return !is_pytorch_option(name);
-    return engine == EngineKind::pytorch && (complete.contains("entry") || !is_llama_option(name));
-  }
+  if (engine_of(complete).is_black_box) return true;
+  if (find_parameter(name) == nullptr) return engine_takes(name, complete);
   if (name == "command") return false;
   if (name == "dynamic_length_multiplier") return param(complete, "dynamic").flag();
   if (name == "budget") return choice<Policy>(complete, "policy") != Policy::budget0;
@@ -162,6 +168,7 @@ Params canonical_params(const Params& params) {
   Params canonical;
   for (const auto& [name, value] : params) {
     const Parameter* known = find_parameter(name);
+    if (known == nullptr) known = engine_of(complete).find_parameter(name);
     const bool is_default =
         known != nullptr && (known->fixed_default == value || derived_default(name, complete) == value);
     if (!is_default && parameter_applies(name, complete)) canonical.emplace(name, value);
@@ -176,13 +183,18 @@ std::optional<Conflict> find_conflict(const Params& complete) {
     if (complete.contains("commit")) return Conflict{"commit", "commit needs a repo"};
     if (complete.contains("build")) return Conflict{"build", "build needs a repo"};
   }
-  if (choice<EngineKind>(complete, "engine") == EngineKind::command) {
+  const EngineDescriptor& engine = engine_of(complete);
+  if (auto wrong = find_wrong_value(engine, complete)) return wrong;
+  if (engine.is_black_box) {
     if (complete.contains("command")) return std::nullopt;
-    return Conflict{"engine", "engine: command needs a command, such as command: [./bench.sh, \"{batch}\"]"};
+    return Conflict{"engine",
+                    fmt::format(R"(engine: {} needs a command, such as command: [./bench.sh, "{{batch}}"])",
+                                engine.name)};
   }
   if (complete.contains("entry") && split(param(complete, "entry").spelled(), ':').size() != 2)
     return Conflict{"entry", "entry names a function, as in package.module:function"};
-  if (!complete.contains("model") && !complete.contains("entry"))
+  if (!complete.contains("model") && engine.model != ModelKind::anything_or_none &&
+      !runs_own_program(complete))
     return Conflict{"model", "no model is set; try model: random:tiny under params"};
   const int64_t new_tokens = param(complete, "new_tokens").integer();
   const int64_t cached = param(complete, "prompt_len").integer() + new_tokens - 1;
@@ -208,27 +220,6 @@ const Value& param(const Params& params, std::string_view name) {
   const auto found = params.find(name);
   if (found == params.end()) throw input_error("the parameter {} is missing", name);
   return found->second;
-}
-
-bool is_llama_option(std::string_view name) {
-  return find_parameter(name) == nullptr && !is_pytorch_option(name) && !name.starts_with(kEnvironmentPrefix);
-}
-
-bool runs_user_code(const Params& complete) {
-  // llama-bench has other options that reach the network or name files.
-  constexpr auto kTuning =
-      spellings("batch_size", "ubatch_size", "n_batch", "n_ubatch", "cache_type_k", "cache_type_v", "type_k",
-                "type_v", "n_gpu_layers", "n_cpu_moe", "no_kv_offload", "no_op_offload", "split_mode", "mmap",
-                "use_mmap", "poll");
-  const auto engine = choice<EngineKind>(complete, "engine");
-  if (engine == EngineKind::native) return complete.contains("repo");
-  return engine == EngineKind::command || complete.contains("repo") ||
-         std::ranges::any_of(complete, [&](const auto& entry) {
-           const bool only_tunes =
-               engine == EngineKind::llama_cpp && (std::ranges::count(kTuning, entry.first) > 0 ||
-                                                   std::ranges::count(kShortLlamaOptions, entry.first) > 0);
-           return find_parameter(entry.first) == nullptr && !only_tunes;
-         });
 }
 
 std::string describe(const Params& params) {

@@ -16,11 +16,6 @@
 
 namespace nightbench {
 
-enum class EngineKind { native, pytorch, llama_cpp, command };
-constexpr auto names_of(EngineKind /*unused*/) {
-  return spellings("native", "pytorch", "llama.cpp", "command");
-}
-
 enum class Device { automatic, cpu, cuda, metal };
 constexpr auto names_of(Device /*unused*/) { return spellings("auto", "cpu", "cuda", "metal"); }
 
@@ -91,15 +86,6 @@ Enum choice(const Params& params, std::string_view name) {
 
 // A free parameter with this in front is a variable of the engine's environment.
 inline constexpr std::string_view kEnvironmentPrefix = "env.";
-// Free names that `engine: pytorch` reads. To a command they are names like any other.
-inline bool is_pytorch_option(std::string_view name) { return name == "python" || name == "entry"; }
-// Any other free name goes to llama-bench as an option; these with one dash.
-bool is_llama_option(std::string_view name);
-inline constexpr auto kShortLlamaOptions =
-    spellings("b", "ub", "ctk", "ctv", "ngl", "ncmoe", "nkvo", "sm", "mg", "ts", "mmp", "nopo");
-
-// Whether the point runs the user's own code, which an agent has to allow.
-bool runs_user_code(const Params& complete);
 // "batch=8 precision=bf16".
 std::string describe(const Params& params);
 

@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "core/engine.h"
 
 namespace nightbench {
 namespace {
@@ -67,8 +68,7 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   result.status = status;
   result.error = std::move(error);
   // It follows from the file, which the engine has yet to read.
-  if (!job.precision_is_stated && job.params.contains("engine") &&
-      choice<EngineKind>(job.params, "engine") == EngineKind::llama_cpp)
+  if (!job.precision_is_stated && engine_of(job.params).unstated_precision == UnstatedPrecision::is_the_files)
     result.params.erase("precision");
   if (job.model) result.checkpoint = job.model->checkpoint;
   return result;
@@ -85,9 +85,7 @@ void identify(Result& result, const JobIdentity& job) {
 Params identifying_params(Params params, const std::set<std::string>& reported,
                           std::optional<int64_t> cores) {
   for (const std::string& name : reported) params.erase(name);
-  if (const auto engine = params.find("engine");
-      cores && engine != params.end() && engine->second == Value("command"))
-    params.try_emplace("threads", *cores);
+  if (cores && is_of_black_box(params)) params.try_emplace("threads", *cores);
   return params;
 }
 

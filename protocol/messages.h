@@ -16,7 +16,9 @@
 namespace nightbench {
 
 // Fields and types may be added within a version. Anything else needs a new one.
-inline constexpr int kProtocolVersion = 1;
+// Unknown keys are passed over, so raise this whenever a peer that ignored a new key would do the wrong
+// thing.
+inline constexpr int kProtocolVersion = 2;
 inline constexpr size_t kMaxMessageBytes = size_t{64} << 20;
 
 // Ten heartbeats, so that a busy machine or a short outage costs no work.

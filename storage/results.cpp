@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "core/engine.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/bounds_sql.h"
@@ -59,9 +60,7 @@ std::string ResultRow::text(std::string_view column) const {
   return found == columns.end() ? "" : found->second.spelled();
 }
 
-bool ResultRow::is_of_own_code() const {
-  return text("source") != kImportSource && (text("engine") == "command" || params.contains("entry"));
-}
+bool ResultRow::is_of_own_code() const { return text("source") != kImportSource && runs_own_program(params); }
 
 Params ResultRow::identity() const {
   if (!is_of_own_code()) return params;

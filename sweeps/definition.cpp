@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/statistics/estimates.h"
 #include "base/units.h"
+#include "core/engine.h"
 #include "core/metrics.h"
 #include "core/secrets.h"
 #include "sweeps/parameter_reader.h"
@@ -117,7 +118,8 @@ class SweepReader {
 
   static Error unknown_key(const YamlEntry& entry) {
     std::string hint = suggestion_or_list(entry.key, sweep_keys());
-    if (find_parameter(entry.key) != nullptr || entry.key == "env" || is_pytorch_option(entry.key)) {
+    if (find_parameter(entry.key) != nullptr || entry.key == "env" ||
+        engine_declaring(entry.key) != nullptr) {
       hint = "; it is a parameter, so indent it under params or matrix";
     } else if (entry.value->anchored && !nearest(entry.key, sweep_keys())) {
       hint = fmt::format("; a key that only holds an anchor starts with x-, as in x-{}", entry.key);

@@ -153,7 +153,7 @@ Value ParameterReader::value(const YamlEntry& entry) {
   Value value = read_value(entry);
   places_.try_emplace(entry.key, entry.place);
   if (!known) add_free_field(fields_, entry.key, value);
-  if (entry.key == "engine") engines_.insert(parse_name<EngineKind>(value.text()));
+  if (entry.key == "engine") engines_.insert(&engine_of({{entry.key, value}}));
   if (entry.key == "command") {
     for (const Value& argument : value.list()) command_arguments_.insert(argument.text());
   }
@@ -316,7 +316,14 @@ Value::List ParameterReader::alternatives(const YamlEntry& entry) const {
 }
 
 void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) const {
-  if (places_.contains("command") && !engines_.contains(EngineKind::command))
+  const auto any_engine = [&](const auto& holds) {
+    return std::ranges::any_of(engines_, [&](const EngineDescriptor* engine) { return holds(*engine); });
+  };
+  const bool takes_free_names = any_engine([&](const EngineDescriptor& engine) {
+    return engine.is_black_box || engine.free_parameters == FreeParameters::passed_to_tool ||
+           places_.contains(engine.own_program_parameter);
+  });
+  if (places_.contains("command") && !any_engine(std::mem_fn(&EngineDescriptor::is_black_box)))
     throw error_at(places_.at("command"), "command needs engine: command");
   sweep.warnings = warnings_;
   sweep.command_arguments = command_arguments_;
@@ -334,13 +341,13 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
       hint = fmt::format("; the sweep's own key '{}' goes at the top level", *key);
     }
     if (name.starts_with(kEnvironmentPrefix) && places_.contains("build")) continue;
-    const bool has_pytorch = engines_.contains(EngineKind::pytorch);
-    if (!is_llama_option(name) &&
-        (has_pytorch || (!is_pytorch_option(name) && engines_.contains(EngineKind::llama_cpp))))
+    if (any_engine([&, &own = name](const EngineDescriptor& engine) {
+          return engine.find_parameter(own) != nullptr ||
+                 (engine.takes_variables && own.starts_with(kEnvironmentPrefix));
+        }))
       continue;
-    if (!engines_.contains(EngineKind::command) && !engines_.contains(EngineKind::llama_cpp) &&
-        !(has_pytorch && places_.contains("entry"))) {
-      if (is_pytorch_option(name)) hint = "; it needs engine: pytorch";
+    if (!takes_free_names) {
+      if (const EngineDescriptor* owner = engine_declaring(name)) hint = "; it needs engine: " + owner->name;
       throw error_at(place, "unknown parameter '{}'{}", name,
                      hint.empty() ? "; free names need engine: command" : hint);
     }

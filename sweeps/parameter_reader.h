@@ -2,6 +2,7 @@
 
 // Turns the parts of a sweep file that hold parameters into typed values and axes.
 
+#include "core/engine.h"
 #include "sweeps/definition.h"
 #include "sweeps/yaml.h"
 
@@ -27,7 +28,7 @@ class ParameterReader {
   // What `exclude` matches. It must come after finish().
   Value::List alternatives(const YamlEntry& entry) const;
 
-  // Refuses free names unless some point runs a command. `other_keys` are offered as suggestions too.
+  // Refuses free names unless one of the engines takes them. `other_keys` are offered as suggestions too.
   void finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) const;
   const Fields& fields() const { return fields_; }
 
@@ -40,7 +41,7 @@ class ParameterReader {
   std::map<std::string, Place> places_;
   std::set<std::string> command_arguments_;
   std::vector<std::string> warnings_;
-  std::set<EngineKind> engines_;
+  std::set<const EngineDescriptor*> engines_;  // those that the file names
 };
 
 }  // namespace nightbench

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "core/engine.h"
 
 namespace nightbench {
 namespace {
@@ -156,15 +157,9 @@ void Plan::add(size_t combination, const Expansion& expansion,
   points_.push_back({id, static_cast<uint32_t>(combination), group, choice<Device>(complete, "device"),
                      nightbench::runs_user_code(complete), expansion.asks_hardware});
   if (const auto model = complete.find("model"); model != complete.end()) {
-    models_[model->second.text()] |= choice<EngineKind>(complete, "engine") == EngineKind::native;
+    models_[model->second.text()] |= engine_of(complete).is_built_in;
   }
   if (complete.contains("repo")) revisions_[param(complete, "repo").text()].insert(revision_of(complete));
-  const auto engine = choice<EngineKind>(complete, "engine");
-  const auto variable = complete.lower_bound(kEnvironmentPrefix);
-  if (engine == EngineKind::pytorch || engine == EngineKind::llama_cpp || complete.contains("repo") ||
-      !sweep_.files.empty() || sweep_.workspace.workdir || sweep_.workspace.results ||
-      (variable != complete.end() && variable->first.starts_with(kEnvironmentPrefix)))
-    job_version_ = 2;
   note_what_varies(complete);
 }
 

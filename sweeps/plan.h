@@ -42,12 +42,10 @@ class Plan {
   size_t group_of(size_t point) const { return points_[point].group; }
   std::span<const uint32_t> group(size_t index) const;
 
-  // Each `model`, as it is spelled in the points, and whether the native engine runs it.
+  // Each `model`, as it is spelled in the points, and whether the built-in engine runs it.
   const std::map<std::string, bool>& models() const { return models_; }
   // Each `repo`, with its revisions as they are spelled.
   const std::map<std::string, std::set<std::string>>& revisions() const { return revisions_; }
-  // The oldest version of agent that would run its jobs as they are meant.
-  int job_version() const { return job_version_; }
   // The parameters that are not the same in every point.
   const std::set<std::string>& varying() const { return varying_; }
   // Why combinations made no point of their own, and how many for each reason.
@@ -86,7 +84,6 @@ class Plan {
   std::vector<uint32_t> group_starts_;
   std::map<std::string, bool> models_;
   std::map<std::string, std::set<std::string>> revisions_;
-  int job_version_ = 1;
   Params first_;
   std::set<std::string> varying_;
   std::map<std::string, bool> applied_;  // whether any point took a parameter as it was written

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "agent/job/calibration.h"
+#include "agent/adapters/native_calibration.h"
 #include "agent/profile.h"
 #include "base/folders.h"
 #include "base/units.h"

@@ -6,6 +6,7 @@
 #include "agent/profile.h"
 #include "base/folders.h"
 #include "client/sweep_request.h"
+#include "core/known_params.h"
 #include "engine/model/presets.h"
 
 namespace nightbench {
@@ -34,7 +35,7 @@ Result ask_slot(const AgentProfile& machine, size_t slot, EngineTask task, const
 
 Result ask_engine(EngineTask task, const Params& params, const PinnedModel& model, const Notice& notice) {
   const AgentProfile machine = probe_machine(1);
-  const auto device = choice<Device>(params, "device");
+  const auto device = KnownParams(params).device;
   const auto slot = std::ranges::find_if(machine.slots, [&](const Slot& one) {
     return device == Device::automatic ? one.best : one.hardware.device == device;
   });

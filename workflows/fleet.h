@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "agent/adapters/engines.h"
+#include "agent/adapters/tools.h"
 #include "agent/job/model_store.h"
 #include "protocol/messages.h"
 #include "storage/database.h"

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "agent/adapters/engine_run.h"
+#include "agent/adapters/adapter.h"
+#include "agent/adapters/engine_site.h"
+#include "agent/adapters/native.h"
 #include "agent/agent.h"
 #include "agent/job/speed_variables.h"
 #include "agent/profile.h"
@@ -30,7 +32,7 @@ std::map<std::string, std::string> measured_code(const SweepRequest& request) {
   for (const std::string& argument : request.plan->definition().command_arguments)
     add(Path(request.submission.folder) / argument);
   if (std::ranges::any_of(request.plan->models(), [](const auto& model) { return model.second; }))
-    add(program_folder() / "nightbench-engine");
+    add(native_program(program_folder(), Device::cpu));
   for (const auto& [repo, source] : request.submission.sources)
     hashes["repo " + repo] = to_json_text(source.commits);
   if (request.submission.shipped)
@@ -60,16 +62,15 @@ std::map<std::string, std::string> code_in_use(const SweepRequest& request,
   constexpr size_t kMostPointsRead = 1000;
   for (size_t point = 0; point < std::min(plan.size(), kMostPointsRead); ++point) {
     const Params params = plan.params(point);
-    const std::string engine = param(params, "engine").text();
-    code.try_emplace("variables of " + engine, to_json_text(speed_variables(params)));
-    const bool runs_in_place = (engine == "command" || params.contains("entry")) &&
-                               !params.contains("repo") && !request.submission.shipped;
+    code.try_emplace("variables of " + engine_of(params).name, to_json_text(speed_variables(params)));
+    const bool runs_in_place =
+        runs_own_program(params) && !params.contains("repo") && !request.submission.shipped;
     if (!runs_in_place) continue;
     const EngineSite site{
         .folder = folder / fill_placeholders(plan.definition().workspace.workdir.value_or(""), params),
         .scratch = folder,
         .cancel = never};
-    Launch launch = site.launch_of({.params = params});
+    Launch launch = launch_of(site, {.params = params});
     constexpr size_t kMostCommandsRead = 16;
     if (seen.size() == kMostCommandsRead ||
         !seen.insert(to_json_text(launch.arguments) + launch.entry.value_or("") + launch.folder.native())

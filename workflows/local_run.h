@@ -3,7 +3,7 @@
 #include <future>
 #include <optional>
 
-#include "agent/adapters/engines.h"
+#include "agent/adapters/tools.h"
 #include "agent/state_folder.h"
 #include "base/wakeup.h"
 #include "checkpoints/cache.h"

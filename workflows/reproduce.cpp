@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "checkpoints/model_reference.h"
 #include "client/sources.h"
+#include "core/engine.h"
 #include "core/fingerprint.h"
 #include "core/model_folder.h"
 #include "engine/model/random_weights.h"
@@ -76,7 +77,7 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   const std::string& hardware = original.job.hardware_class.text;
   Params params = canonical_params(original.params);
   // A command has only those recorded that were stated, or that it reported and will report again.
-  if (choice<EngineKind>(with_defaults(params), "engine") == EngineKind::command && original.setup) {
+  if (is_of_black_box(params) && original.setup) {
     params = original.params;
     for (const std::string& name : original.setup->reported) params.erase(name);
   }
@@ -89,10 +90,10 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
                   {"classes", {hardware}}}}};
   // With no sweep to tell its limit, it gets several times what it took.
   sweep["timeout"] = std::max(600.0, 5 * trial_value(original, "wall.latency").value_or(0));
-  // These two take it from the checkpoint, unless it is stated.
-  const auto engine = choice<EngineKind>(with_defaults(params), "engine");
-  if (engine == EngineKind::llama_cpp) sweep["params"].erase("precision");
-  if (const auto precision = precision_of(original); precision && engine == EngineKind::pytorch)
+  const UnstatedPrecision unstated = engine_of(params).unstated_precision;
+  if (unstated == UnstatedPrecision::is_the_files) sweep["params"].erase("precision");
+  if (const auto precision = precision_of(original);
+      precision && unstated == UnstatedPrecision::is_the_files_if_quantized)
     sweep["params"]["precision"] = name_of(*precision);
   if (submission) {
     const SweepDefinition earlier = parse_sweep(submission->text, submission->file, submission->sets);

@@ -81,4 +81,15 @@ void apply_written_results(const ImportedFile& written, const std::string& name,
   result = std::move(merged);
 }
 
+bool try_written_results(std::string_view text, const std::string& name, Result& result) {
+  std::optional<ImportedFile> written;
+  try {
+    if (!trim(text).empty()) written = read_import(text, name);
+  } catch (const Error&) {
+    if (looks_like_results(text)) throw;
+  }
+  if (written) apply_written_results(*written, name, result);
+  return written.has_value();
+}
+
 }  // namespace nightbench

@@ -13,4 +13,8 @@ namespace nightbench {
 // nothing.
 void apply_written_results(const ImportedFile& written, const std::string& name, Result& result);
 
+// The same for text that may be in a format that can be imported. Returns false, with nothing added, if it is
+// in none. Throws if it seems to be in one, and cannot be read.
+bool try_written_results(std::string_view text, const std::string& name, Result& result);
+
 }  // namespace nightbench

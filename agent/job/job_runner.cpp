@@ -2,26 +2,17 @@
 
 #include <algorithm>
 
-#include "agent/job/calibration.h"
+#include "agent/adapters/adapter.h"
 #include "agent/job/job_folder.h"
 #include "agent/job/own_programs.h"
 #include "agent/job/results_lock.h"
 #include "agent/job/speed_variables.h"
 #include "agent/job/workplace.h"
 #include "base/folders.h"
-#include "base/json.h"
 #include "checkpoints/hashing.h"
-#include "core/model_folder.h"
-#include "engine/model/quantization.h"
 
 namespace nightbench {
 namespace {
-
-bool comes_quantized(const Path& model) {
-  if (!std::filesystem::is_directory(model)) return false;
-  const Json config = parse_json(decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile));
-  return config.contains("quantization_config") && !config.at("quantization_config").is_null();
-}
 
 Params resolved_on(const Hardware& hardware, Params params) {
   params["device"] = name_of(hardware.device);
@@ -99,7 +90,7 @@ class JobRun {
 
   void resolve_parameters() {
     const Hardware& hardware = slot_.hardware;
-    const auto device = choice<Device>(job_.params, "device");
+    const Device device = KnownParams(job_.params).device;
     if (device != Device::automatic && device != hardware.device)
       throw unsupported_error("this machine has no {} device", name_of(device));
     if (runs_user_code(job_.params) && !runner_.profile.allows_commands)
@@ -108,7 +99,7 @@ class JobRun {
     for (const char* name : {"device", "threads"}) {
       if (result_.params.contains(name)) result_.params[name] = param(resolved_, name);
     }
-    check_engine_exists(runner_.engine_folder, resolved_);
+    check_supported(runner_.engine_folder, resolved_);
     result_.setup.value().variables = speed_variables(resolved_);
     for (const std::string& name : job_.agent_secrets) {
       const auto value =
@@ -138,30 +129,24 @@ class JobRun {
     if (!lock) return false;
     const std::vector<LocalModel> partners_models = prepare_models();
     EngineInput input{.identity = job_.identity, .params = with_secrets_revealed(resolved_, job_.secrets)};
-    if (job_.model) input.model_path = obtain_model();
+    if (job_.model) check_model_kind(resolved_, input.model_path.emplace(obtain_model()));
     const JobFolder scratch(runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
-    const auto engine = choice<EngineKind>(job_.params, "engine");
-    if (engine == EngineKind::pytorch && !job_.precision_is_stated && model_ &&
-        comes_quantized(model_->path)) {
-      input.params.erase("precision");
-      result_.params.erase("precision");
-    }
-    if (!place_ && (engine == EngineKind::command || job_.params.contains("entry")))
-      place_ = maker.unbuilt(job_, scratch.path());
+    if (!place_ && runs_own_program(job_.params)) place_ = maker.unbuilt(job_, scratch.path());
     if (job_.source) maker.refresh(place_.value());
     const EngineSite site = site_in(scratch.path(), lock->fd());
     remember_secrets_in_file(site.folder / ".env");
     std::optional<ResultsLock> results_lock;
-    if (site.results && engine == EngineKind::command)
-      results_lock.emplace(site.folder, site.results_file(input), control_.cancel,
+    const Adapter& adapter = adapter_for(resolved_);
+    if (const auto file = adapter.results_file(site, input))
+      results_lock.emplace(site.folder, *file, control_.cancel,
                            [&](const std::string& text) { control_.set_remark(text); });
     control_.set_remark("");
     control_.measuring = true;
-    const bool times_native = task_ == EngineTask::measure && engine == EngineKind::native;
-    if (times_native && place_)
-      check_engine_exists(site.engine_folder,
-                          {{"engine", "native"}, {"device", param(result_.params, "device")}});
-    if (!times_native || calibrate(site, input)) run_until_undisturbed(site, input, *lock, maker);
+    const Preparation preparation{
+        site,           runner_.models, *runner_.sensors,  runner_.profile.machine_id,
+        slot_.hardware, alone_,         result_.checkpoint};
+    if (task_ != EngineTask::measure || adapter.prepare(preparation, input, attempt_))
+      run_until_undisturbed(site, input, *lock, maker);
     if (task_ == EngineTask::measure) note_programs(site, input);
     if (job_.source) WorkplaceMaker::note_what_job_did(place_.value());
     if (const auto found = find_name<Precision>(result_.types.weights.value_or("")))
@@ -181,7 +166,7 @@ class JobRun {
     const auto lock = DeviceLock::acquire(slot_.device_name(), false, impatient, runner_.notice);
     const ScratchFolder scratch(runner_.work_folder);
     if (lock) {
-      site_in(scratch.path(), lock->fd()).run({.params = resolved_}, task_, job_.timeout, attempt_);
+      adapter_for(resolved_).run(site_in(scratch.path(), lock->fd()), {.params = resolved_}, attempt_);
     } else {
       end_as(Status::skipped, "the device is in use");
     }
@@ -227,13 +212,15 @@ class JobRun {
   void note_programs(const EngineSite& site, const EngineInput& input) {
     JobSetup& setup = result_.setup.value();
     const Path& cache = runner_.models.cache_folder;
-    if (choice<EngineKind>(resolved_, "engine") == EngineKind::native) {
-      const Path engine = native_engine(site.engine_folder, resolved_);
+    Launch launch = launch_of(site, input);
+    // nightbench's own program says which commit it was built from, so it needs a hash only if that is dirty
+    // or unknown.
+    if (engine_of(resolved_).is_built_in) {
+      const Path engine = launch.arguments.front();
       if (!job_.source && result_.code.dirty != false)
         setup.files[engine.filename()] = FileHashes(cache).hash(engine).sha256;
       return;
     }
-    Launch launch = site.launch_of(input);
     const std::optional<WorkingCopy> copy = place_ ? place_->copy : std::nullopt;
     if (place_)
       launch.root = std::filesystem::weakly_canonical(job_.source         ? place_->entry
@@ -263,8 +250,7 @@ class JobRun {
 
   EngineSite site_in(const Path& scratch, int lock) const {
     const auto checkout = job_.source && place_ ? std::optional(place_->root) : std::nullopt;
-    const bool builds_engine = checkout && choice<EngineKind>(job_.params, "engine") == EngineKind::native;
-    return {builds_engine ? *checkout / "build/bin" : runner_.engine_folder,
+    return {runner_.engine_folder,
             place_ ? working_folder(*place_, job_) : Path(job_.folder),
             scratch,
             lock,
@@ -274,7 +260,9 @@ class JobRun {
             checkout,
             job_.workspace.results,
             job_.precision_is_stated,
-            agent_secrets_};
+            agent_secrets_,
+            task_,
+            job_.timeout};
   }
 
   LocalModel obtain(Payload payload, const PinnedModel& pinned, const Job& job) const {
@@ -292,31 +280,13 @@ class JobRun {
     return model_->path;
   }
 
-  // False, with the attempt ended, if the engine fails its check.
-  bool calibrate(const EngineSite& site, EngineInput& input) {
-    const Calibrator calibrator{site, runner_.models, *runner_.sensors, runner_.profile.machine_id,
-                                slot_.hardware};
-    if (const auto failed = calibrator.failed_check(input)) {
-      const bool ran = failed->result.status != Status::unsupported;
-      end_as(failed->result.status, (ran ? "the engine failed its check on a small model: " : "") +
-                                        failed->result.error.value_or(""));
-      result_.code = failed->result.code;
-      attempt_.log = failed->log;
-      return false;
-    }
-    if (is_quantized(choice<Precision>(input.params, "precision")))
-      input.calibration.exact_fingerprint = calibrator.exact_fingerprint(input, model_.value().checkpoint);
-    input.calibration.limits = calibrator.limits(input, alone_);
-    return true;
-  }
-
   void run_until_undisturbed(const EngineSite& site, const EngineInput& input, const DeviceLock& lock,
                              const WorkplaceMaker& maker) {
     const Result blank = result_;
     for (int reruns_left = job_.reruns;; --reruns_left) {
       start_clock();
       const SensorReading before = runner_.sensors->read(slot_.device_id);
-      site.run(input, task_, job_.timeout, attempt_);
+      adapter_for(resolved_).run(site, input, attempt_);
       const bool shared = lock.was_shared();
       if (shared) result_.flags.insert(Flag::shared);
       for (const auto& [flag, seen] : judge_disturbance(

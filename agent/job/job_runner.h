@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/adapters/engine_run.h"
+#include "agent/adapters/engine_site.h"
 #include "agent/job/fetcher.h"
 #include "agent/job/model_store.h"
 #include "agent/job/rerun_policy.h"

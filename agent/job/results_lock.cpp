@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "agent/adapters/engine_run.h"
+#include "agent/adapters/engine_site.h"
 #include "base/digest.h"
 
 namespace nightbench {

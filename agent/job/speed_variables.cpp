@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "core/engine.h"
 #include "core/parameters.h"
 #include "core/secrets.h"
 
@@ -60,10 +61,10 @@ std::map<std::string, std::string> inherited(const Params& params,
 }  // namespace
 
 std::map<std::string, std::string> speed_variables(const Params& params) {
-  const bool is_native = choice<EngineKind>(params, "engine") == EngineKind::native;
+  const bool takes_variables = engine_of(params).takes_variables;
   const bool builds = params.contains("build");
   return inherited(params, [&](std::string_view name) {
-    return is_listed(kReadByAnyEngine, name) || (!is_native && is_listed(kReadByOthersEngines, name)) ||
+    return is_listed(kReadByAnyEngine, name) || (takes_variables && is_listed(kReadByOthersEngines, name)) ||
            (builds && is_listed(kReadByBuilds, name));
   });
 }

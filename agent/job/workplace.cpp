@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "agent/adapters/engine_run.h"
-#include "agent/adapters/engines.h"
+#include "agent/adapters/engine_site.h"
+#include "agent/adapters/tools.h"
 #include "agent/job/checkout.h"
 #include "agent/job/speed_variables.h"
 #include "agent/job/tree_copy.h"
@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "checkpoints/hashing.h"
 #include "checkpoints/parcel.h"
+#include "core/known_params.h"
 #include "machine/device_lock.h"
 #include "machine/git.h"
 #include "machine/processes/process.h"
@@ -59,10 +60,9 @@ std::optional<BuildRecord> standing_build(const Path& file, const Job& job) {
 using BuildSteps = std::vector<std::vector<std::string>>;
 
 BuildSteps build_steps(const Params& params) {
-  BuildSteps steps;
-  for (const Value& step : params.contains("build") ? param(params, "build").list() : Value::List{}) {
-    std::vector<std::string>& words = steps.emplace_back();
-    for (const Value& word : step.list()) words.push_back(fill_placeholders(word.text(), params));
+  BuildSteps steps = KnownParams(params).build;
+  for (std::vector<std::string>& step : steps) {
+    for (std::string& word : step) word = fill_placeholders(word, params);
   }
   return steps;
 }

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "core/engine.h"
 #include "views/summary_table.h"
 #include "workflows/engine_probe.h"
 
@@ -58,7 +59,23 @@ Exit print_logits(const Arguments& arguments) {
   return Exit::fine;
 }
 
+Exit list_engines(const Arguments& arguments) {
+  Table table{{"engine", "runs", "model", "own parameters", "free parameters", "cannot set"}, {}};
+  for (const EngineDescriptor& engine : engines()) {
+    std::vector<std::string> own;
+    std::ranges::transform(engine.parameters, std::back_inserter(own), &Parameter::name);
+    table.rows.push_back({engine.name, engine.summary, name_of(engine.model), join(own, ", "),
+                          name_of(engine.free_parameters), join(engine.cannot_set, ", ")});
+  }
+  print(render(table, arguments.format()));
+  return Exit::fine;
+}
+
 }  // namespace
+
+Command engine_list_command() {
+  return {"engine list", "List the engines, and what each takes", {format_option()}, list_engines};
+}
 
 Command engine_check_command() {
   return {"engine check",

@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/random.h"
+#include "core/known_params.h"
 #include "sweeps/commit_ranges.h"
 
 namespace nightbench {
@@ -89,12 +90,12 @@ JobIdentity ActiveSweep::identity(const JobKey& key) const {
 
 Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   Job job{identity, plan->params(key.point), plan->definition().timeout, submission.folder, std::nullopt};
-  if (const auto model = job.params.find("model"); model != job.params.end())
-    job.model = submission.models.at(model->second.text());
+  const KnownParams known(job.params);
+  if (known.model) job.model = submission.models.at(*known.model);
   job.reruns = plan->definition().reruns;
   // A sweep that an earlier release took has pinned none, and its agent says so.
-  if (job.params.contains("repo") && !submission.sources.empty()) {
-    const PinnedSource& source = submission.sources.at(param(job.params, "repo").text());
+  if (known.repo && !submission.sources.empty()) {
+    const PinnedSource& source = submission.sources.at(*known.repo);
     job.source = {source.pack, source.commits.at(revision_of(job.params)), source.sweep_folder,
                   source.manifest};
   }
@@ -106,10 +107,8 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;
   job.agent_secrets = plan->definition().secrets;
-  const bool is_command = choice<EngineKind>(job.params, "engine") == EngineKind::command;
-  if (is_command) job.stated = stated_for_command(job, plan->stated(key.point));
-  if (submission.place && (is_command || job.params.contains("entry")))
-    job.place = place_of(job, *submission.place);
+  if (known.engine->is_black_box) job.stated = stated_for_command(job, plan->stated(key.point));
+  if (submission.place && runs_own_program(job.params)) job.place = place_of(job, *submission.place);
   if (job.place && !job.source) job.repository = submission.repository;
   job.retries = retries_between(this->identity(key).id, identity.id);
   return job;
@@ -118,9 +117,7 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
 std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) const {
   // The agent of a `run` allows commands, which its user has allowed for that sweep alone.
   if (agent.only_sweep != (is_of_run() ? submission.id : SweepId{})) return std::nullopt;
-  if (agent.job_version < (submission.secrets.empty() ? plan->job_version() : 3) ||
-      !plan->definition().is_trusted_by(agent))
-    return std::nullopt;
+  if (!plan->definition().is_trusted_by(agent)) return std::nullopt;
   return plan->definition().run_on.seat(agent, slot);
 }
 

@@ -227,9 +227,6 @@ std::string JobQueue::obstacle(const JobKey& job) const {
   if (const std::set<std::string>& secrets = plan_->definition().secrets; !any && !secrets.empty())
     return "no agent that could run it was started with --secret " +
            nightbench::join({secrets.begin(), secrets.end()}, ",");
-  if (!any && plan_->job_version() > 1 && run_on.tags.empty() && run_on.classes.empty() &&
-      run_on.min_memory == 0)
-    return "no agent is connected, or none of a release that can run it";
   if (!any)
     return run_on.tags.empty() && run_on.classes.empty() && run_on.min_memory == 0
                ? "no agent is connected"

@@ -132,7 +132,7 @@ TEST_F(OwnCode, WhatLlamaBenchCannotDoIsUnsupported) {
   write("m-00001-of-00002.gguf", "GGUF");
   nightbench({"run", "s.yaml", "--set", "model=m-00001-of-00002.gguf"});
   EXPECT_THAT(errors(), ElementsAre(HasSubstr("unsupported|llama-bench decodes one sequence"),
-                                    HasSubstr("unsupported|llama-bench has no way to set compile"),
+                                    HasSubstr("unsupported|llama.cpp has no way to set compile"),
                                     HasSubstr("unsupported|m-00001-of-00002.gguf is one part"),
                                     HasSubstr("unsupported|n_gen follows from"),
                                     HasSubstr("unsupported|the GGUF file is 'llama 1B Q8_0'")));

@@ -21,19 +21,19 @@ TEST(Messages, ReadBackAsTheyWereWritten) {
     EXPECT_EQ(encode_message(read), encode_message(message));
   }
   EXPECT_EQ(encode_message(message::Acknowledge{{"j"}}),
-            R"({"job_id":"j","protocol":1,"stored":true,"type":"acknowledge"})");
+            R"({"job_id":"j","protocol":2,"stored":true,"type":"acknowledge"})");
 }
 
 TEST(Messages, OfAnotherVersionSayWhatToUpgrade) {
-  EXPECT_THAT(error_of([] { decode_message(R"({"protocol":2,"type":"hello"})"); }),
+  EXPECT_THAT(error_of([] { decode_message(R"({"protocol":3,"type":"hello"})"); }),
               HasSubstr("upgrade nightbench on this machine"));
-  EXPECT_THAT(error_of([] { decode_message(R"({"protocol":0,"type":"hello"})"); }),
+  EXPECT_THAT(error_of([] { decode_message(R"({"protocol":1,"type":"hello"})"); }),
               HasSubstr("upgrade nightbench on the coordinator"));
   EXPECT_EQ(
       std::get<message::Refusal>(decode_message(R"({"protocol":7,"type":"refusal","reason":"r"})")).reason,
       "r");
   EXPECT_TRUE(std::holds_alternative<message::Welcome>(
-      decode_message(R"({"protocol":1,"type":"welcome","added_later":1})")));
+      decode_message(R"({"protocol":2,"type":"welcome","added_later":1})")));
 }
 
 TEST(Messages, ThatAreMangledAreReadOrRefused) {

@@ -36,8 +36,7 @@ AgentProfile fake_agent(const std::string& name, const Hardware& hardware) {
           .machine_id = {short_hash(name)},
           .slots = {{hardware, true}},
           .allows_commands = true,
-          .incarnation = name,
-          .job_version = kJobVersion};
+          .incarnation = name};
 }
 
 Result fake_result(const std::string& job, const Params& params, const Metrics& metrics,

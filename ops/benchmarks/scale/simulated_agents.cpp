@@ -34,8 +34,7 @@ class SimulatedAgents {
                                  .machine_id = {short_hash(name)},
                                  .slots = {{result_.hardware.value()}},
                                  .allows_commands = true,
-                                 .incarnation = random_hex(16),
-                                 .job_version = kJobVersion};
+                                 .incarnation = random_hex(16)};
       agents_.push_back({profile, {profile, {}, steady_now()}});
       perform(index, agents_.back().logic.on_linked(steady_now()));
     }

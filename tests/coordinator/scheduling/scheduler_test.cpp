@@ -1,3 +1,4 @@
+#include "core/engine.h"
 #include "tests/coordinator/scheduling/scheduling.h"
 
 namespace nightbench {

@@ -1,16 +1,9 @@
-#include "agent/adapters/engines.h"
+#include "agent/adapters/tools.h"
 
-#include "agent/adapters/llama_bench.h"
 #include "base/folders.h"
 #include "core/parameters.h"
 
 namespace nightbench {
-
-Path native_engine(const Path& folder, const Params& params) {
-  const auto device = choice<Device>(params, "device");
-  if (device == Device::cuda) return folder / "nightbench-engine-cuda";
-  return folder / (device == Device::metal ? "nightbench-engine-apple" : "nightbench-engine");
-}
 
 std::string fill_placeholders(std::string_view argument, const Params& params) {
   std::string filled;
@@ -27,20 +20,6 @@ std::string fill_placeholders(std::string_view argument, const Params& params) {
     }
   }
   return filled;
-}
-
-void check_engine_exists(const Path& folder, const Params& params) {
-  const auto engine = choice<EngineKind>(params, "engine");
-  if (engine == EngineKind::llama_cpp) check_llama_parameters(params);
-  if (engine != EngineKind::native || params.contains("repo")) return;
-  if (!std::filesystem::exists(native_engine(folder, params))) {
-    const auto device = choice<Device>(params, "device");
-    throw unsupported_error("there is no engine {}{}", native_engine(folder, params).native(),
-                            device == Device::cpu
-                                ? ""
-                                : fmt::format("; it is built only where {} is installed",
-                                              device == Device::cuda ? "the CUDA toolkit" : "MLX"));
-  }
 }
 
 std::map<std::string, std::string> environment_for(const Params& params) {

@@ -1,4 +1,4 @@
-#include "agent/job/calibration.h"
+#include "agent/adapters/native_calibration.h"
 
 #include "agent/job/job_runner.h"
 #include "engine/model/presets.h"

@@ -1,7 +1,7 @@
-#include "agent/adapters/llama_bench.h"
 
 #include <algorithm>
 
+#include "agent/adapters/adapter.h"
 #include "core/metrics.h"
 #include "formats/imports.h"
 #include "machine/processes/process.h"
@@ -9,9 +9,9 @@
 namespace nightbench {
 namespace {
 
-int64_t extra_warmups(const Params& params) {
-  const Value& warmup = param(params, "warmup");
-  return warmup.is_integer() ? warmup.integer() : 0;
+bool is_llama_option(std::string_view name) {
+  return find_parameter(name) == nullptr && engine_declaring(name) == nullptr &&
+         !name.starts_with(kEnvironmentPrefix);
 }
 
 std::string llama_option(std::string name) {
@@ -19,14 +19,17 @@ std::string llama_option(std::string name) {
       {"n_batch", "-b"}, {"n_ubatch", "-ub"}, {"type_k", "-ctk"}, {"type_v", "-ctv"}, {"use_mmap", "-mmp"}};
   std::ranges::replace(name, '-', '_');
   if (spelt_otherwise.contains(name)) return spelt_otherwise.at(name);
-  const bool is_short = std::ranges::count(kShortLlamaOptions, name) > 0;
+  const bool is_short = std::ranges::count(spellings("b", "ub", "ctk", "ctv", "ngl", "ncmoe", "nkvo", "sm",
+                                                     "mg", "ts", "mmp", "nopo"),
+                                           name) > 0;
   std::ranges::replace(name, '_', '-');
   return (is_short ? "-" : "--") + name;
 }
 
 std::vector<std::string> llama_arguments(const EngineSite& site, const EngineInput& input) {
   const Params& params = input.params;
-  const bool on_cpu = choice<Device>(params, "device") == Device::cpu;
+  const KnownParams known(params);
+  const bool on_cpu = known.device == Device::cpu;
   std::vector<std::string> words = {
       site.checkout ? (*site.checkout / "build/bin/llama-bench").native() : site.tools.llama_bench,
       "-m",
@@ -34,12 +37,12 @@ std::vector<std::string> llama_arguments(const EngineSite& site, const EngineInp
       "-o",
       "jsonl",
       "-t",
-      param(params, "threads").spelled(),
+      std::to_string(known.threads.value()),
       "-r",
-      std::to_string(param(params, "repeats").integer() + extra_warmups(params)),
+      std::to_string(known.repeats + known.warmup.value_or(0)),
       "-fa",
-      choice<AttentionKernel>(params, "attn_backend") == AttentionKernel::flash ? "1" : "0"};
-  if (param(params, "warmup").is_integer()) words.emplace_back("--no-warmup");
+      known.attn_backend == AttentionKernel::flash ? "1" : "0"};
+  if (known.warmup) words.emplace_back("--no-warmup");
   bool places_layers = false;
   for (const auto& [name, value] : params) {
     if (!is_llama_option(name)) continue;
@@ -109,13 +112,12 @@ void take_llama_provenance(const Result& row, bool precision_is_stated, Result& 
 
 // Nothing, with the attempt ended, if the tool did not give one row.
 std::optional<Result> run_llama_test(const EngineSite& site, const EngineInput& input,
-                                     const std::vector<std::string>& test, Seconds timeout,
-                                     Attempt& attempt) {
+                                     const std::vector<std::string>& test, Attempt& attempt) {
   std::vector<std::string> words = llama_arguments(site, input);
   words.insert(words.end(), test.begin(), test.end());
   const Path output = site.scratch / "llama-bench.jsonl";
   Attempt part;
-  site.run_program(with_output_to(output, words), input, timeout, part);
+  site.run_program(with_output_to(output, words), input, part);
   const std::string rows = try_read_file(output).value_or("");
   attempt.log +=
       shorten(without_secrets(fmt::format("$ {}\n{}{}", join(words, " "), part.log, repair_utf8(rows))),
@@ -143,18 +145,22 @@ std::optional<Result> run_llama_test(const EngineSite& site, const EngineInput& 
   return from_record(read.results.front().record);
 }
 
-}  // namespace
-
-void check_llama_parameters(const Params& params) {
-  if (param(params, "batch").integer() > 1)
-    throw unsupported_error("llama-bench decodes one sequence, so batch must be 1; its -b is batch_size");
-  if (choice<AttentionKernel>(params, "attn_backend") == AttentionKernel::mem_efficient)
-    throw unsupported_error("llama.cpp has flash and math attention, but not mem_efficient");
-  const Params chosen = canonical_params(params);
-  for (const char* name : {"max_sequence_len", "dynamic", "dynamic_length_multiplier", "compile",
-                           "decode_steps", "policy", "seed"}) {
-    if (chosen.contains(name)) throw unsupported_error("llama-bench has no way to set {}", name);
+class LlamaCppAdapter : public Adapter {
+ public:
+  void check(const Path& engine_folder, const Params& params) const override;
+  // Prefill in one process, and decode at the prompt's depth in another.
+  void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const override;
+  void name_programs(const EngineSite& site, const EngineInput& /*input*/, Launch& launch) const override {
+    if (!site.checkout) launch.arguments = {site.tools.llama_bench};
   }
+};
+
+void LlamaCppAdapter::check(const Path& /*engine_folder*/, const Params& params) const {
+  const KnownParams known(params);
+  if (known.batch > 1)
+    throw unsupported_error("llama-bench decodes one sequence, so batch must be 1; its -b is batch_size");
+  if (known.attn_backend == AttentionKernel::mem_efficient)
+    throw unsupported_error("llama.cpp has flash and math attention, but not mem_efficient");
   for (const auto& entry : params) {
     const auto ours = spellings("n_prompt", "p", "n_gen", "n", "pg", "n_depth", "d", "repetitions", "r",
                                 "output", "o", "flash_attn", "fa", "no_warmup", "t", "m", "dev");
@@ -168,10 +174,8 @@ void check_llama_parameters(const Params& params) {
   }
 }
 
-void run_llama_bench(const EngineSite& site, const EngineInput& input, Seconds timeout, Attempt& attempt) {
-  if (std::filesystem::is_directory(input.model_path.value()))
-    throw unsupported_error("llama.cpp needs a GGUF file, and this model is a folder of safetensors");
-  if (const std::string name = Path(*input.model_path).filename();
+void LlamaCppAdapter::run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const {
+  if (const std::string name = Path(input.model_path.value()).filename();
       name.find("-00001-of-") != std::string::npos)
     throw unsupported_error(
         "{} is one part of a model, and its hash would not cover the rest; join them with llama-gguf-split "
@@ -181,25 +185,29 @@ void run_llama_bench(const EngineSite& site, const EngineInput& input, Seconds t
   if (!can_run(program))
     throw unsupported_error("there is no {}{}", program,
                             site.checkout ? "" : "; name it with --llama-bench or NIGHTBENCH_LLAMA_BENCH");
-  const std::string prompt = param(input.params, "prompt_len").spelled();
-  const int64_t steps = param(input.params, "new_tokens").integer() - 1;
-  const Seconds deadline = steady_now() + timeout;
+  const KnownParams known(input.params);
+  const std::string prompt = std::to_string(known.prompt_len);
+  const size_t steps = known.new_tokens - 1;
+  const Seconds deadline = steady_now() + site.timeout;
+  EngineSite within_deadline = site;
   attempt.log.clear();
   attempt.cpu_time = 0;
   std::vector<std::vector<std::string>> tests = {{"-p", prompt, "-n", "0"}};
   if (steps > 0) tests.push_back({"-p", "0", "-n", std::to_string(steps), "-d", prompt});
   for (const std::vector<std::string>& test : tests) {
-    auto row =
-        run_llama_test(site, input, test,
-                       &test == &tests.front() ? timeout : std::max(deadline - steady_now(), 0.001), attempt);
+    auto row = run_llama_test(within_deadline, input, test, attempt);
     if (!row) return;
+    within_deadline.timeout = std::max(deadline - steady_now(), 0.001);
     take_llama_provenance(*row, site.precision_is_stated, attempt.result);
     for (auto& [name, samples] : row->metrics) {
-      for (int64_t run = 0; run < extra_warmups(input.params); ++run)
-        samples.warmups.insert(static_cast<size_t>(run));
+      for (size_t warmup = 0; warmup < known.warmup.value_or(0); ++warmup) samples.warmups.insert(warmup);
       attempt.result.metrics[name] = std::move(samples);
     }
   }
 }
+
+}  // namespace
+
+std::unique_ptr<Adapter> llama_cpp_adapter() { return std::make_unique<LlamaCppAdapter>(); }
 
 }  // namespace nightbench

@@ -1,8 +1,9 @@
-#include "agent/job/calibration.h"
+#include "agent/adapters/native_calibration.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "agent/adapters/native.h"
 #include "base/json.h"
 #include "engine/model/presets.h"
 
@@ -12,10 +13,12 @@ namespace {
 constexpr Seconds kCalibrationTimeout = 3600;  // the reference takes minutes over a large model
 constexpr Seconds kMeasureAgainAfter = 600;
 
-Attempt ask_site(const EngineSite& site, const EngineInput& input, EngineTask task) {
+Attempt ask_site(EngineSite site, const EngineInput& input, EngineTask task) {
   Attempt attempt;
   attempt.result.params = input.params;
-  site.run(input, task, kCalibrationTimeout, attempt);
+  site.task = task;
+  site.timeout = kCalibrationTimeout;
+  adapter_for(input.params).run(site, input, attempt);
   return attempt;
 }
 
@@ -43,39 +46,45 @@ std::optional<DeviceLimits> highest_limits(const Path& file) {
   return known && known->bytes_a_second > 0 && known->operations_a_second > 0 ? known : std::nullopt;
 }
 
-std::string engine_sha256(const Calibrator& calibrator, const Params& params) {
-  return FileHashes(calibrator.models.cache_folder)
-      .hash(native_engine(calibrator.site.engine_folder, params))
-      .sha256;
+std::string engine_sha256(const Preparation& with, const Params& params) {
+  return FileHashes(with.models.cache_folder).hash(native_program(with.site, params)).sha256;
 }
 
 // The job's way of computing, at the check's own sizes. Decoding starts just short of position 128, which is
 // the edge of a bucket, and where a CPU starts to cut the keys into spans.
-Params check_params(const Params& job) {
-  Params params = {{"prompt_len", 123}, {"new_tokens", 11}, {"max_sequence_len", 150}};
-  for (const char* name : {"device", "precision", "attn_backend", "dynamic", "compile", "policy"})
-    params[name] = param(job, name);
-  params["dynamic_length_multiplier"] = param(job, "dynamic_length_multiplier").integer() > 0 ? 16 : 0;
-  params["budget"] = 3;
-  if (job.contains("forced_k")) params["forced_k"] = std::min<int64_t>(param(job, "forced_k").integer(), 2);
-  params["threads"] = std::min<int64_t>(param(job, "threads").integer(), 4);
-  // One row and several take different kernels.
-  params["batch"] = param(job, "batch").integer() > 1 ? 3 : 1;
+Params check_params(const KnownParams& job) {
+  const auto at_most = [](size_t count, size_t most) { return static_cast<int64_t>(std::min(count, most)); };
+  Params params = {{"prompt_len", 123},
+                   {"new_tokens", 11},
+                   {"max_sequence_len", 150},
+                   {"device", name_of(job.device)},
+                   {"precision", name_of(job.precision)},
+                   {"attn_backend", name_of(job.attn_backend)},
+                   {"dynamic", job.dynamic},
+                   {"dynamic_length_multiplier", job.dynamic_length_multiplier > 0 ? 16 : 0},
+                   {"compile", job.compile},
+                   {"policy", name_of(job.policy)},
+                   {"budget", 3},
+                   {"threads", at_most(job.threads.value(), 4)},
+                   // One row and several take different kernels.
+                   {"batch", job.batch > 1 ? 3 : 1}};
+  if (job.forced_k) params["forced_k"] = at_most(*job.forced_k, 2);
   return with_defaults(canonical_params(params));
 }
 
 }  // namespace
 
-std::optional<Attempt> Calibrator::failed_check(const EngineInput& input) const {
-  const Params params = check_params(input.params);
-  const std::string config = check_config(read_config(input.model_path.value()).architecture,
-                                          choice<Policy>(params, "policy") != Policy::budget0);
-  const Path passed = models.cache_folder / "checks" /
-                      short_hash(canonical_json({engine_sha256(*this, params), machine.text, encode(hardware),
-                                                 config, encode(params)}));
+std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& input) {
+  const KnownParams job(input.params);
+  const Params params = check_params(job);
+  const std::string config =
+      check_config(read_config(input.model_path.value()).architecture, job.policy != Policy::budget0);
+  const Path passed = with.models.cache_folder / "checks" /
+                      short_hash(canonical_json({engine_sha256(with, params), with.machine.text,
+                                                 encode(with.hardware), config, encode(params)}));
   if (remembered<bool>(passed) == true) return std::nullopt;
-  const LocalModel small = models.obtain({.random_config = config}, site.cancel);
-  Attempt attempt = ask_site(site, {.params = params, .model_path = small.path}, EngineTask::check);
+  const LocalModel small = with.models.obtain({.random_config = config}, with.site.cancel);
+  Attempt attempt = ask_site(with.site, {.params = params, .model_path = small.path}, EngineTask::check);
   if (attempt.result.status != Status::ok) return attempt;
   remember(passed, true);
   return std::nullopt;
@@ -92,18 +101,20 @@ std::optional<DeviceLimits> known_limits(const Path& file) {
   return std::filesystem::exists(doubt_about(file)) ? std::nullopt : highest_limits(file);
 }
 
-std::optional<DeviceLimits> Calibrator::limits(const EngineInput& input, bool may_measure) const {
-  const Path file = limits_file(models.cache_folder, machine, hardware);
+std::optional<DeviceLimits> device_limits(const Preparation& with, const EngineInput& input) {
+  const Path file = limits_file(with.models.cache_folder, with.machine, with.hardware);
   const Path doubt = doubt_about(file);
   const auto known = highest_limits(file);
   const auto doubted_at = remembered<double>(doubt);
-  if (!may_measure || (known && (!doubted_at || std::abs(wall_now() - *doubted_at) < kMeasureAgainAfter)))
+  if (!with.has_device_alone ||
+      (known && (!doubted_at || std::abs(wall_now() - *doubted_at) < kMeasureAgainAfter)))
     return known_limits(file);
 
-  const SensorReading before = sensors.read(site.gpu);
-  const Attempt attempt = ask_site(site, {.params = input.params}, EngineTask::limits);
+  const SensorReading before = with.sensors.read(with.site.gpu);
+  const Attempt attempt = ask_site(with.site, {.params = input.params}, EngineTask::limits);
   if (attempt.result.status != Status::ok) return known_limits(file);
-  if (judge_disturbance(before, sensors.read(site.gpu), attempt.cpu_time, hardware.device).empty()) {
+  if (judge_disturbance(before, with.sensors.read(with.site.gpu), attempt.cpu_time, with.hardware.device)
+          .empty()) {
     std::filesystem::remove(doubt);
   } else {
     remember(doubt, wall_now());
@@ -120,12 +131,12 @@ std::optional<DeviceLimits> Calibrator::limits(const EngineInput& input, bool ma
   return known_limits(file);
 }
 
-std::vector<double> Calibrator::exact_fingerprint(const EngineInput& input,
-                                                  const Checkpoint& checkpoint) const {
-  const Json key = {engine_sha256(*this, input.params), checkpoint.sha256, encode(checkpoint.config_sha256)};
-  const Path file = models.cache_folder / "fingerprints" / short_hash(canonical_json(key));
+std::vector<double> reference_fingerprint(const Preparation& with, const EngineInput& input) {
+  const Checkpoint& checkpoint = with.checkpoint.value();
+  const Json key = {engine_sha256(with, input.params), checkpoint.sha256, encode(checkpoint.config_sha256)};
+  const Path file = with.models.cache_folder / "fingerprints" / short_hash(canonical_json(key));
   if (auto known = remembered<std::vector<double>>(file)) return std::move(*known);
-  const Result result = ask_site(site, input, EngineTask::fingerprint).result;
+  const Result result = ask_site(with.site, input, EngineTask::fingerprint).result;
   if (!result.output.fingerprint)
     throw Error(result.status == Status::unsupported ? Fault::unsupported : Fault::input,
                 result.error.value_or("the engine gave no fingerprint"));

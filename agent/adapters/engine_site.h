@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "agent/adapters/engines.h"
-#include "agent/job/reached_files.h"
+#include "agent/adapters/tools.h"
 #include "base/wakeup.h"
 #include "core/result.h"
 
@@ -15,10 +14,14 @@ struct Attempt {
   Seconds cpu_time = 0;
   std::string output{};  // see ProcessOutcome
   bool log_was_cut = false;
+  std::optional<int> exit_code{};  // none if it did not exit by itself
 };
 
 // Thrown when an engine was stopped from outside.
 struct Stopped : std::exception {};
+
+// ": " and the last line of a log, to end a message with. Empty if the log is.
+std::string last_line(std::string_view log);
 
 // Ends what is left of the job that had this scratch folder, if its supervisor was killed before it could.
 void kill_leftovers(const Path& scratch);
@@ -38,14 +41,14 @@ struct EngineSite {
   bool precision_is_stated = false;
   std::map<std::string, std::string> secrets{};  // of the agent, as variables
 
-  // Runs the job's engine, and adds its status, events and log to `attempt`.
-  void run(const EngineInput& input, EngineTask task, Seconds timeout, Attempt& attempt) const;
-  // What the job starts that is not ours: its command, its `entry` or llama-bench.
-  Launch launch_of(const EngineInput& input) const;
-  // With its placeholders filled in. It needs `results`.
-  Path results_file(const EngineInput& input) const;
-  // The same as run(), for one process.
-  void run_program(const std::vector<std::string>& arguments, const EngineInput& input, Seconds timeout,
+  EngineTask task = EngineTask::measure;
+  Seconds timeout = 0;  // for each process
+
+  // `folder` if this machine has it, else `scratch`.
+  Path working_folder() const;
+  // Runs one process under the supervisor, with `input` on its standard input. Adds to `attempt` the events
+  // that it writes, its log, its wall time and peak memory, and a status that says how it ended.
+  void run_program(const std::vector<std::string>& arguments, const EngineInput& input,
                    Attempt& attempt) const;
 };
 

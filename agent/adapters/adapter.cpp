@@ -1,0 +1,42 @@
+#include "agent/adapters/adapter.h"
+
+#include <array>
+
+#include "agent/adapters/tools.h"
+
+namespace nightbench {
+
+const Adapter& adapter_for(const Params& params) {
+#define NIGHTBENCH_MAKE_ADAPTER(ID) ID##_adapter(),
+  static const std::array adapters = {NIGHTBENCH_ENGINES(NIGHTBENCH_MAKE_ADAPTER)};
+#undef NIGHTBENCH_MAKE_ADAPTER
+  return *adapters.at(static_cast<size_t>(&engine_of(params) - engines().data()));
+}
+
+void check_supported(const Path& engine_folder, const Params& params) {
+  adapter_for(params).check(engine_folder, params);
+  const EngineDescriptor& engine = engine_of(params);
+  for (const std::string& name : engine.cannot_set) {
+    if (canonical_params(params).contains(name))
+      throw unsupported_error("{} has no way to set {}", engine.name, name);
+  }
+}
+
+void check_model_kind(const Params& params, const Path& model) {
+  const EngineDescriptor& engine = engine_of(params);
+  if (engine.model == ModelKind::anything_or_none || runs_own_program(params)) return;
+  const bool is_folder = std::filesystem::is_directory(model);
+  if (is_folder != (engine.model == ModelKind::safetensors_folder))
+    throw unsupported_error("{} needs {}, and this model is {}", engine.name, name_of(engine.model),
+                            is_folder ? name_of(ModelKind::safetensors_folder) : "one file");
+}
+
+Launch launch_of(const EngineSite& site, const EngineInput& input) {
+  Launch launch{.folder = site.working_folder(), .environment = environment_for(input.params)};
+  std::error_code denied;
+  if (input.model_path) launch.model = std::filesystem::weakly_canonical(*input.model_path, denied);
+  adapter_for(input.params).name_programs(site, input, launch);
+  return launch;
+}
+
+}  // namespace nightbench

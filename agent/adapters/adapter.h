@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/adapters/engine_site.h"
+#include "agent/job/model_store.h"
+#include "agent/job/reached_files.h"
+#include "core/known_params.h"
+#include "machine/sensors.h"
+
+namespace nightbench {
+
+// What an adapter may use to get a job ready, once the job has its device and its model.
+struct Preparation {
+  const EngineSite& site;
+  const ModelStore& models;
+  const Sensors& sensors;
+  MachineId machine;
+  Hardware hardware;
+  bool has_device_alone = true;  // no other slot of this agent uses it
+  std::optional<Checkpoint> checkpoint{};
+};
+
+// How an agent runs one engine: it finds the engine's tool, builds its command, and turns its output into a
+// result. The job runner does all that is common to engines: locks, models, builds, sensors and reruns.
+//
+// One adapter serves all slots at once, so it keeps no state. To end a job `unsupported`, throw
+// unsupported_error(); any other Error ends it `failed`.
+class Adapter {
+ public:
+  virtual ~Adapter() = default;
+
+  // Refuses parameters that the engine cannot honour, before anything is built or fetched. `engine_folder`
+  // holds nightbench's own programs.
+  virtual void check(const Path& /*engine_folder*/, const Params& /*params*/) const {}
+  // Called once, before a job is timed. Returns false if it has ended the attempt.
+  virtual bool prepare(const Preparation& /*with*/, EngineInput& /*input*/, Attempt& /*attempt*/) const {
+    return true;
+  }
+  // Runs one trial, and leaves its status, metrics and log in `attempt`. For a tool that writes events, that
+  // is one call of EngineSite::run_program(). It is called again if the machine was disturbed.
+  virtual void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const = 0;
+
+  // Sets the `arguments` or `entry` of what the job starts. The files that they reach are hashed, so that
+  // results of two builds of a tool are not pooled.
+  virtual void name_programs(const EngineSite& /*site*/, const EngineInput& /*input*/,
+                             Launch& /*launch*/) const {}
+  // A file that the job writes outside its scratch folder. Jobs that would write the same one take turns.
+  virtual std::optional<Path> results_file(const EngineSite& /*site*/, const EngineInput& /*input*/) const {
+    return std::nullopt;
+  }
+};
+
+#define NIGHTBENCH_DECLARE_ADAPTER(ID) std::unique_ptr<Adapter> ID##_adapter();
+NIGHTBENCH_ENGINES(NIGHTBENCH_DECLARE_ADAPTER)
+#undef NIGHTBENCH_DECLARE_ADAPTER
+
+const Adapter& adapter_for(const Params& params);
+
+// Throws an `unsupported` error for parameters that the engine's descriptor or its adapter rules out.
+void check_supported(const Path& engine_folder, const Params& params);
+// The same for a model of a kind that the engine does not load.
+void check_model_kind(const Params& params, const Path& model);
+// What the job starts, in which folder and with which variables.
+Launch launch_of(const EngineSite& site, const EngineInput& input);
+
+}  // namespace nightbench

@@ -1,0 +1,72 @@
+#include "agent/adapters/native.h"
+
+#include "agent/adapters/adapter.h"
+#include "agent/adapters/native_calibration.h"
+#include "engine/model/quantization.h"
+
+namespace nightbench {
+namespace {
+
+void require_program(const Path& program, Device device) {
+  if (std::filesystem::exists(program)) return;
+  throw unsupported_error("there is no engine {}{}", program.native(),
+                          device == Device::cpu
+                              ? ""
+                              : fmt::format("; it is built only where {} is installed",
+                                            device == Device::cuda ? "the CUDA toolkit" : "MLX"));
+}
+
+class NativeAdapter : public Adapter {
+ public:
+  void check(const Path& engine_folder, const Params& params) const override {
+    const KnownParams known(params);
+    if (!known.repo) require_program(native_program(engine_folder, known.device), known.device);
+  }
+
+  bool prepare(const Preparation& with, EngineInput& input, Attempt& attempt) const override {
+    const KnownParams known(input.params);
+    require_program(native_program(with.site, input.params), known.device);
+    if (const auto failed = failed_check(with, input)) {
+      const bool ran = failed->result.status != Status::unsupported;
+      attempt.result.status = failed->result.status;
+      attempt.result.error =
+          (ran ? "the engine failed its check on a small model: " : "") + failed->result.error.value_or("");
+      attempt.result.code = failed->result.code;
+      attempt.log = failed->log;
+      return false;
+    }
+    if (is_quantized(known.precision))
+      input.calibration.exact_fingerprint = reference_fingerprint(with, input);
+    input.calibration.limits = device_limits(with, input);
+    return true;
+  }
+
+  void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const override {
+    constexpr int kLoaderFailed = 127;
+    site.run_program({native_program(site, input.params), name_of(site.task)}, input, attempt);
+    if (attempt.exit_code == kLoaderFailed && KnownParams(input.params).device == Device::cuda) {
+      attempt.result.status = Status::unsupported;
+      attempt.result.error = "CUDA's libraries are missing" + last_line(attempt.log);
+    }
+  }
+
+  void name_programs(const EngineSite& site, const EngineInput& input, Launch& launch) const override {
+    launch.arguments = {native_program(site, input.params)};
+  }
+};
+
+}  // namespace
+
+Path native_program(const Path& folder, Device device) {
+  if (device == Device::cuda) return folder / "nightbench-engine-cuda";
+  return folder / (device == Device::metal ? "nightbench-engine-apple" : "nightbench-engine");
+}
+
+Path native_program(const EngineSite& site, const Params& params) {
+  return native_program(site.checkout ? *site.checkout / "build/bin" : site.engine_folder,
+                        KnownParams(params).device);
+}
+
+std::unique_ptr<Adapter> native_adapter() { return std::make_unique<NativeAdapter>(); }
+
+}  // namespace nightbench

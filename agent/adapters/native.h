@@ -1,0 +1,13 @@
+#pragma once
+
+#include "agent/adapters/engine_site.h"
+
+namespace nightbench {
+
+// The native engine is a program for each kind of device, so that a machine needs only its own devices'
+// libraries.
+Path native_program(const Path& folder, Device device);
+// The one that a job runs: its commit's own build, if it has a `repo`.
+Path native_program(const EngineSite& site, const Params& params);
+
+}  // namespace nightbench

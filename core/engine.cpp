@@ -1,0 +1,87 @@
+#include "core/engine.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace nightbench {
+
+const Parameter* EngineDescriptor::find_parameter(std::string_view parameter) const {
+  const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+const std::vector<EngineDescriptor>& engines() {
+#define NIGHTBENCH_DESCRIBE(ID) ID##_engine(),
+  static const std::vector<EngineDescriptor> all = {NIGHTBENCH_ENGINES(NIGHTBENCH_DESCRIBE)};
+#undef NIGHTBENCH_DESCRIBE
+  return all;
+}
+
+const EngineDescriptor* find_engine(const Params& params) {
+  const auto name = params.find("engine");
+  if (name == params.end() || !name->second.is_text()) return nullptr;
+  const auto found = std::ranges::find(engines(), name->second.text(), &EngineDescriptor::name);
+  return found == engines().end() ? nullptr : &*found;
+}
+
+const EngineDescriptor& engine_of(const Params& params) {
+  if (const EngineDescriptor* engine = find_engine(params)) return *engine;
+  if (!params.contains("engine")) return engines().front();
+  throw input_error("this release has no engine '{}'", shorten(param(params, "engine").spelled(), 80));
+}
+
+const EngineDescriptor* engine_declaring(std::string_view parameter) {
+  const auto found = std::ranges::find_if(
+      engines(), [&](const EngineDescriptor& engine) { return engine.find_parameter(parameter) != nullptr; });
+  return found == engines().end() ? nullptr : &*found;
+}
+
+bool is_of_black_box(const Params& params) {
+  const EngineDescriptor* engine = find_engine(params);
+  return engine != nullptr && engine->is_black_box;
+}
+
+bool runs_own_program(const Params& params) {
+  const EngineDescriptor* engine = find_engine(params);
+  return engine != nullptr && (engine->is_black_box || params.contains(engine->own_program_parameter));
+}
+
+bool runs_user_code(const Params& complete) {
+  const EngineDescriptor& engine = engine_of(complete);
+  const auto is_harmless = [&](const Params::value_type& entry) {
+    if (find_parameter(entry.first) != nullptr || !engine_takes(entry.first, complete)) return true;
+    const Parameter* declared = engine.find_parameter(entry.first);
+    return (declared != nullptr && declared->type < ParameterType::text) ||
+           std::ranges::count(engine.harmless_parameters, entry.first) > 0;
+  };
+  return engine.is_black_box || complete.contains("repo") || !std::ranges::all_of(complete, is_harmless);
+}
+
+bool engine_takes(std::string_view parameter, const Params& complete) {
+  const EngineDescriptor& engine = engine_of(complete);
+  if (parameter.starts_with(kEnvironmentPrefix)) return engine.takes_variables || complete.contains("build");
+  if (engine.find_parameter(parameter) != nullptr) return true;
+  switch (engine.free_parameters) {
+    case FreeParameters::passed_to_tool: return engine_declaring(parameter) == nullptr;
+    case FreeParameters::passed_to_own_program: return runs_own_program(complete);
+    default: return false;
+  }
+}
+
+std::optional<Conflict> find_wrong_value(const EngineDescriptor& engine, const Params& params) {
+  for (const Parameter& declared : engine.parameters) {
+    const auto given = params.find(declared.name);
+    if (given == params.end() || declared.type == ParameterType::text) continue;
+    try {
+      // Two spellings of one value would be two points.
+      if (const Value read = declared.read(given->second.spelled()); read != given->second)
+        return Conflict{declared.name, fmt::format("write {} as {}", declared.name, read.spelled())};
+    } catch (const Error& error) {
+      return Conflict{declared.name, error.what()};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace nightbench

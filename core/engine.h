@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/engines/list.h"
+#include "core/parameters.h"
+
+namespace nightbench {
+
+// What the planner, storage and analysis know of an engine. They read these descriptors, and never name an
+// engine. Running one is the job of its adapter: see agent/adapters/adapter.h.
+
+// What the `model` parameter must name.
+enum class ModelKind { safetensors_folder, gguf_file, anything_or_none };
+constexpr auto names_of(ModelKind /*unused*/) {
+  return spellings("a folder of safetensors", "a GGUF file", "anything, or none");
+}
+
+// What becomes of a free parameter: one that neither known_parameters() nor any descriptor declares.
+enum class FreeParameters { refused, passed_to_tool, passed_to_own_program };
+constexpr auto names_of(FreeParameters /*unused*/) {
+  return spellings("refused", "options of its tool", "read by your code");
+}
+
+// Where a result's `precision` comes from when the sweep states none.
+enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_quantized };
+
+struct EngineDescriptor {
+  std::string name;     // the value of the `engine` parameter
+  std::string summary;  // what it runs, in a few words
+  ModelKind model = ModelKind::safetensors_folder;
+
+  // Parameters of this engine alone. To `engine: command` their names stay free ones.
+  std::vector<Parameter> parameters{};
+  FreeParameters free_parameters = FreeParameters::refused;
+  // Whether its programs read environment variables, so that env.NAME parameters apply.
+  bool takes_variables = true;
+  // Known parameters that it cannot honour. A job that sets one ends `unsupported`.
+  std::vector<std::string> cannot_set{};
+  UnstatedPrecision unstated_precision = UnstatedPrecision::is_the_default;
+
+  // The parameter that names a program of the user's, if the engine can run one.
+  std::string own_program_parameter{};
+  // A free parameter, or one of `parameters` that is text, could name a file or a host. So it needs an agent
+  // that was started with --allow-commands, unless it is listed here.
+  std::vector<std::string> harmless_parameters{};
+
+  // What tables show and a gate holds, the most important first. With none, they are chosen from each
+  // result's metrics.
+  std::vector<std::string> main_metrics{};
+
+  // It is part of nightbench, which can therefore check a model's config when the sweep is submitted.
+  bool is_built_in = false;
+  // nightbench does not know what it does with a parameter. So every parameter applies, no default is
+  // recorded, and what its output says is checked against its sweep.
+  bool is_black_box = false;
+
+  // One of `parameters`, or null.
+  const Parameter* find_parameter(std::string_view parameter) const;
+};
+
+#define NIGHTBENCH_DECLARE_ENGINE(ID) EngineDescriptor ID##_engine();
+NIGHTBENCH_ENGINES(NIGHTBENCH_DECLARE_ENGINE)
+#undef NIGHTBENCH_DECLARE_ENGINE
+
+const std::vector<EngineDescriptor>& engines();
+// Null if the parameters name no engine of ours, as those of an imported result may.
+const EngineDescriptor* find_engine(const Params& params);
+// The default engine if they name none. Throws an input error for an unknown one.
+const EngineDescriptor& engine_of(const Params& params);
+// The first engine that has this among its own parameters, or null.
+const EngineDescriptor* engine_declaring(std::string_view parameter);
+
+bool is_of_black_box(const Params& params);
+// Whether the point measures a program of the user's: a command, or PyTorch's `entry`.
+bool runs_own_program(const Params& params);
+// Whether the point could run or read anything that the user chooses, which an agent has to allow.
+bool runs_user_code(const Params& complete);
+
+// Whether the point's engine makes any use of a parameter that is not among known_parameters().
+bool engine_takes(std::string_view parameter, const Params& complete);
+// The first value that does not suit the type which the engine declares for it.
+std::optional<Conflict> find_wrong_value(const EngineDescriptor& engine, const Params& params);
+
+}  // namespace nightbench

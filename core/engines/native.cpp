@@ -1,0 +1,13 @@
+#include "core/engine.h"
+
+namespace nightbench {
+
+EngineDescriptor native_engine() {
+  return {.name = "native",
+          .summary = "nightbench's own kernels",
+          .takes_variables = false,
+          .main_metrics = {"decode.throughput", "prefill.throughput"},
+          .is_built_in = true};
+}
+
+}  // namespace nightbench
