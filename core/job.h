@@ -292,9 +292,9 @@ struct JobRecord {
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
 
 // What the native engine is asked to do: see engine/measure/program.h. Other engines only measure.
-enum class EngineTask { measure, check, logits, fingerprint, limits, describe };
+enum class EngineTask { measure, check, logits, fingerprint, limits, describe, conduct };
 constexpr auto names_of(EngineTask /*unused*/) {
-  return spellings("measure", "check", "logits", "fingerprint", "limits", "describe");
+  return spellings("measure", "check", "logits", "fingerprint", "limits", "describe", "conduct");
 }
 
 // What a device can do at best.

@@ -46,8 +46,8 @@ if(MLX_FOUND)
   nightbench_engine(nightbench-engine-apple apple)
 endif()
 
-# Python runs a folder that has a __main__.py.
-file(GLOB runner CONFIGURE_DEPENDS pytorch/*.py)
+# Python runs a folder that has a __main__.py. Each framework's folder gets the shared runner too.
+file(GLOB runner CONFIGURE_DEPENDS python/*.py pytorch/*.py)
 foreach(file ${runner})
   get_filename_component(name "${file}" NAME)
   configure_file("${file}" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nightbench-engine-pytorch/${name}" COPYONLY)

@@ -33,7 +33,7 @@ Agreement compare_steps(LoadedModel& loaded, const Workload& workload, const Set
                         const NumberTypes& types) {
   const auto session = loaded.start(settings);
   const WeightFiles files(workload.folder, workload.model);
-  const auto seed = static_cast<uint64_t>(param(workload.params, "seed").integer());
+  const auto seed = workload.known.seed;
   const size_t length = settings.prompt_len + workload.new_tokens - 1;
 
   std::vector<std::vector<Token>> tokens;

@@ -7,35 +7,37 @@ namespace {
 
 std::vector<Token> fingerprint_tokens(const ModelConfig& config) {
   return seeded_tokens(0, 0,
-                       config.learned_positions > 0 ? std::min<size_t>(12, config.learned_positions) : 12,
+                       config.learned_positions > 0
+                           ? std::min<size_t>(kFingerprintTokens, config.learned_positions)
+                           : kFingerprintTokens,
                        config.vocabulary);
 }
 
-std::vector<double> chosen_logits(const std::vector<double>& logits) {
+}  // namespace
+
+std::vector<double> fingerprint_of(const std::vector<double>& logits) {
   std::vector<double> chosen(64);
   for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = logits[i * logits.size() / chosen.size()];
   return chosen;
 }
 
-}  // namespace
-
 std::vector<double> take_fingerprint(LoadedModel& loaded, const Workload& workload) {
   const std::vector<Token> tokens = fingerprint_tokens(workload.model.config);
   Settings settings = workload.settings.without_refinement();
   settings.batch = 1;
-  settings.prompt_len = std::min<size_t>(8, tokens.size());
+  settings.prompt_len = std::min(kFingerprintPrefill, tokens.size());
   settings.capacity = 16;
-  return chosen_logits(logits_after(*loaded.start(settings), settings, tokens));
+  return fingerprint_of(logits_after(*loaded.start(settings), settings, tokens));
 }
 
 std::vector<double> exact_fingerprint(const Workload& workload) {
   const std::vector<Token> tokens = fingerprint_tokens(workload.model.config);
   Settings settings = workload.settings.without_refinement();
   settings.precision = Precision::fp32;
-  return chosen_logits(reference_logits(workload.model, WeightFiles(workload.folder, workload.model),
-                                        settings, tokens, tokens.size() - 1)
-                           .front()
-                           .logits);
+  return fingerprint_of(reference_logits(workload.model, WeightFiles(workload.folder, workload.model),
+                                         settings, tokens, tokens.size() - 1)
+                            .front()
+                            .logits);
 }
 
 }  // namespace nightbench

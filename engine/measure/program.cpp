@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "engine/measure/check.h"
 #include "engine/measure/fingerprint.h"
+#include "engine/measure/python_trial.h"
 #include "engine/measure/trial.h"
 #include "machine/host.h"
 
@@ -56,7 +57,7 @@ void serve_request(EngineTask task, Backend& backend, const Emit& emit) {
   }
   if (!input.model_path) throw input_error("the job has no model_path");
   const Workload workload(*input.model_path, with_defaults(input.params));
-  if (const auto device = choice<Device>(workload.params, "device");
+  if (const Device device = workload.known.device;
       device != Device::automatic && device != backend.device()) {
     throw unsupported_error("this engine runs on {}, not {}", name_of(backend.device()), name_of(device));
   }
@@ -102,7 +103,11 @@ int engine_main(int argc, char** argv, const std::function<std::unique_ptr<Backe
     }
   };
   try {
-    serve_request(*task, *make(), emit);
+    if (task == EngineTask::conduct) {
+      conduct_python_trial(emit);
+    } else {
+      serve_request(*task, *make(), emit);
+    }
   } catch (const std::exception&) {
     emit(status_of_current_exception());
   }

@@ -4,88 +4,45 @@
 #include <cmath>
 #include <cstdio>
 
-#include "base/digest.h"
 #include "base/units.h"
 #include "engine/measure/check.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/phases.h"
-#include "engine/measure/warmup.h"
+#include "engine/measure/trial_rules.h"
 #include "engine/model/cost.h"
 
 namespace nightbench {
 namespace {
 
-bool all_finite(const auto& values) {
-  return std::ranges::all_of(values, [](auto value) { return std::isfinite(value); });
-}
-
-// The generations of one trial. Events are written between them, never inside one.
-class Generations {
+// Times a back end's generations, and reports what only the native engine knows of each.
+class NativeGenerator {
  public:
-  Generations(const Backend& backend, Session& session, const Workload& workload,
-              const Calibration& calibration, const Emit& emit)
-      : backend_(backend), session_(session), workload_(workload), calibration_(calibration), emit_(emit) {
-    const Settings& settings = workload.settings;
-    const auto seed = static_cast<uint64_t>(param(workload.params, "seed").integer());
-    for (size_t sequence = 0; sequence < settings.batch; ++sequence) {
-      const std::vector<Token> tokens =
-          seeded_tokens(seed, sequence, settings.prompt_len, workload.model.config.vocabulary);
-      prompt_.insert(prompt_.end(), tokens.begin(), tokens.end());
-    }
-  }
+  NativeGenerator(const Backend& backend, Session& session, const Workload& workload,
+                  const Calibration& calibration, const Emit& emit)
+      : backend_(backend), session_(session), workload_(workload), calibration_(calibration), emit_(emit) {}
 
-  void warm_up() {
-    const Value& warmup = param(workload_.params, "warmup");
-    if (warmup.is_integer()) {
-      for (int64_t run = 0; run < warmup.integer(); ++run) generate({.warmup = true});
-      return;
-    }
-    std::vector<Seconds> times;
-    while (judge_warmup(times) == Warmth::warming) times.push_back(generate({.warmup = true}));
-    if (judge_warmup(times) == Warmth::gave_up) emit_(FlagsEvent{{Flag::unsteady}});
-  }
-
-  void measure() {
-    const int64_t repeats = param(workload_.params, "repeats").integer();
-    std::vector<Seconds> times;
-    for (int64_t run = 0; run < repeats; ++run) times.push_back(generate({}));
-    if (are_scattered(times)) emit_(FlagsEvent{{Flag::unsteady}});
-    for (const Value& steps : param(workload_.params, "decode_steps").list()) {
-      for (int64_t run = 0; run < repeats; ++run) generate({.decode_steps = steps.integer()});
-    }
-  }
-
-  const std::vector<Token>& prompt() const { return prompt_; }
-  // All others must repeat its tokens, and so its work.
-  const Generation& first() const { return first_.value(); }
-  const std::string& fault() const { return fault_; }
-
- private:
-  Seconds generate(GenerationEvent event) {
-    Generation generation(
-        event.decode_steps ? static_cast<size_t>(*event.decode_steps) : workload_.new_tokens,
-        workload_.settings.batch);
-    session_.generate(prompt_, generation);
-    report_condition(event.warmup);
-
+  TimedGeneration operator()(const GenerationRequest& request) {
+    Generation generation(request.steps, workload_.settings.batch);
+    session_.generate(request.prompt, generation);
+    report_condition(request.is_warmup);
     if (!first_) {
       first_ = generation;
       cost_ = generation_cost(workload_.model, workload_.settings, generation.refinement);
     }
-    if (!std::ranges::equal(generation.tokens, std::span(first_->tokens).first(generation.tokens.size()))) {
-      fault_ = "the same prompt gave other tokens in a later generation";
-    }
+    TimedGeneration timed{std::move(generation.token_times), std::move(generation.tokens)};
     for (size_t sequence = 0; sequence < workload_.settings.batch; ++sequence) {
-      if (!all_finite(session_.logits(sequence))) fault_ = "the logits are not all finite";
+      if (!all_finite(session_.logits(sequence))) timed.logits_are_finite = false;
     }
-    event.token_times = generation.token_times;
-    emit_(event);
-    if (!event.decode_steps && calibration_.limits) report_shares(event, *calibration_.limits);
-    fmt::print("{} {} tokens in {}\n", event.warmup ? "warm-up: " : "measured:", event.token_times.size(),
-               format_quantity(event.token_times.back(), "s"));
-    return event.token_times.back();
+    if (request.is_whole && calibration_.limits)
+      report_shares(timed.token_times, request.is_warmup, *calibration_.limits);
+    fmt::print("{} {} tokens in {}\n", request.is_warmup ? "warm-up: " : "measured:", request.steps,
+               format_quantity(timed.token_times.back(), "s"));
+    return timed;
   }
 
+  const Generation& first() const { return first_.value(); }
+
+ private:
   void report_condition(bool warmup) const {
     const GpuCondition condition = backend_.condition();
     if (condition.core_clock) emit_(SamplesEvent{"gpu.core_clock", "MHz", {*condition.core_clock}, warmup});
@@ -94,14 +51,13 @@ class Generations {
     if (!warmup && !condition.throttling.empty()) emit_(FlagsEvent{{Flag::throttled}, condition.throttling});
   }
 
-  void report_shares(const GenerationEvent& event, const DeviceLimits& limits) const {
+  void report_shares(const std::vector<Seconds>& times, bool warmup, const DeviceLimits& limits) const {
     const auto share = [&](const char* metric, double work, Seconds time, double limit) {
-      if (time > 0) emit_(SamplesEvent{metric, "", {work / time / limit}, event.warmup});
+      if (time > 0) emit_(SamplesEvent{metric, "", {work / time / limit}, warmup});
     };
-    share("prefill.compute_share", cost_.prefill.operations, event.token_times.front(),
+    share("prefill.compute_share", cost_.prefill.operations, times.front(),
           limits.compute_limit(workload_.settings.precision));
-    share("decode.bandwidth_share", cost_.decode.bytes, event.token_times.back() - event.token_times.front(),
-          limits.bytes_a_second);
+    share("decode.bandwidth_share", cost_.decode.bytes, times.back() - times.front(), limits.bytes_a_second);
   }
 
   const Backend& backend_;
@@ -109,10 +65,8 @@ class Generations {
   const Workload& workload_;
   const Calibration& calibration_;
   const Emit& emit_;
-  std::vector<Token> prompt_;
   std::optional<Generation> first_;
   GenerationCost cost_;
-  std::string fault_;
 };
 
 ModelShape shape_of(const Model& model) {
@@ -147,23 +101,6 @@ void report_work(const Workload& workload, const Generation& generation, const C
   emit(SamplesEvent{"bytes_per_token", "B", {decode.bytes / tokens}});
 }
 
-void report_output(const Generations& generations, const std::vector<double>& fingerprint,
-                   const Calibration& calibration, const Emit& emit) {
-  if (!generations.fault().empty() || !all_finite(fingerprint)) {
-    emit(StatusEvent{Status::wrong_output, generations.fault().empty()
-                                               ? "the logits of the fingerprint are not all finite"
-                                               : generations.fault()});
-    return;
-  }
-  const std::vector<Token>& tokens = generations.first().tokens;
-  emit(OutputEvent{{sha256({reinterpret_cast<const char*>(tokens.data()), tokens.size() * sizeof(Token)}),
-                    kFingerprintVersion, fingerprint}});
-  if (calibration.exact_fingerprint.size() == fingerprint.size()) {
-    emit(SamplesEvent{
-        "quality.logit_error", "", {relative_error(fingerprint, calibration.exact_fingerprint)}});
-  }
-}
-
 }  // namespace
 
 void run_trial(Backend& backend, const Workload& workload, const Calibration& calibration, const Emit& emit,
@@ -179,14 +116,17 @@ void run_trial(Backend& backend, const Workload& workload, const Calibration& ca
   fmt::print("loaded {}\n", workload.folder.native());
   std::fflush(stdout);
 
-  Generations generations(backend, *session, workload, calibration, emit);
-  generations.warm_up();
-  generations.measure();
-  report_work(workload, generations.first(), session->compiled(), emit);
-  report_energy(backend, *session, workload, generations.prompt(), energy_window, emit);
-  report_memory(backend, *session, workload, generations.prompt(), generations.first(), emit);
+  NativeGenerator generator(backend, *session, workload, calibration, emit);
+  const TrialOutput output =
+      run_generations(workload.known, workload.model.config.vocabulary, std::ref(generator), emit);
+  report_work(workload, generator.first(), session->compiled(), emit);
+  report_energy(backend, *session, workload, output.prompt, energy_window, emit);
+  report_memory(backend, *session, workload, output.prompt, generator.first(), emit);
   session.reset();
-  report_output(generations, take_fingerprint(*loaded, workload), calibration, emit);
+  const std::vector<double> fingerprint = take_fingerprint(*loaded, workload);
+  if (report_output(output, fingerprint, emit) && calibration.exact_fingerprint.size() == fingerprint.size())
+    emit(SamplesEvent{
+        "quality.logit_error", "", {relative_error(fingerprint, calibration.exact_fingerprint)}});
 }
 
 }  // namespace nightbench

@@ -10,9 +10,10 @@ namespace nightbench {
 Workload::Workload(Path model_folder, Params complete)
     : folder(std::move(model_folder)),
       params(std::move(complete)),
+      known(params),
       model(describe_model(read_config(folder))),
-      settings(settings_for(params, model.config)),
-      new_tokens(static_cast<size_t>(param(params, "new_tokens").integer())) {}
+      settings(settings_for(known, model.config)),
+      new_tokens(known.new_tokens) {}
 
 std::unique_ptr<LoadedModel> load_within_memory(Backend& backend, const Workload& workload) {
   const WeightFiles files(workload.folder, workload.model);

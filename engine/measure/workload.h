@@ -15,6 +15,7 @@ struct Workload {
 
   Path folder;
   Params params;
+  KnownParams known;  // the same, typed
   Model model;
   Settings settings;
   size_t new_tokens;

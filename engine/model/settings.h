@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "core/known_params.h"
 #include "core/parameters.h"
 #include "engine/model/model.h"
 #include "engine/model/quantization.h"
@@ -56,8 +57,8 @@ struct RefinementWork {
   size_t experts = 0;  // the sum over passes of the experts that any sequence visited
 };
 
-// `params` has its defaults. Throws `unsupported` for what the model or the engine cannot do.
-Settings settings_for(const Params& params, const ModelConfig& config);
+// Throws `unsupported` for what the model or the engine cannot do.
+Settings settings_for(const KnownParams& params, const ModelConfig& config);
 
 // The type of the KV cache, and of the matrices unless they are quantized.
 FloatType float_type_of(Precision precision);

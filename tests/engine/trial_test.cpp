@@ -195,7 +195,7 @@ TEST_F(Trial, TheAdaptivePresetHasThePublishedCosts) {
                                                                           {"dense_forced", 8, 887182848}};
   for (const auto& [policy, budget, operations] : published) {
     const Settings settings = settings_for(
-        with_defaults({{"prompt_len", 256}, {"policy", policy}, {"budget", static_cast<int>(budget)}}),
+        KnownParams({{"prompt_len", 256}, {"policy", policy}, {"budget", static_cast<int>(budget)}}),
         model.config);
     EXPECT_EQ(cache_bytes(model.config, settings), 5898240);
     const std::vector<RefinementWork> steps(32, {budget, budget, 0});

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include <algorithm>
+#include <cmath>
+#include "engine/measure/workload.h"
+
+namespace nightbench {
+
+// The one definition of a trial: its prompt, its warm-ups and repeats, and what makes it `unsteady` or
+// `wrong_output`. The native engine and every Python framework are measured by these functions.
+
+struct GenerationRequest {
+  std::span<const Token> prompt;  // [batch, prompt_len]
+  size_t steps = 0;
+  bool is_warmup = false;
+  bool is_whole = true;  // false for the shorter ones that `decode_steps` asks for
+};
+
+struct TimedGeneration {
+  std::vector<Seconds> token_times;  // [steps], from its start
+  std::vector<Token> tokens;         // [steps, batch]
+  bool logits_are_finite = true;     // those of its last step
+};
+
+// Runs one greedy generation from an empty cache.
+using Generate = std::function<TimedGeneration(const GenerationRequest&)>;
+
+struct TrialOutput {
+  std::vector<Token> prompt;
+  std::vector<Token> tokens;  // of the first generation, which all others must repeat
+  std::string fault;          // why the output is wrong, if it is
+};
+
+// Emits an event for each generation, between them and never inside one.
+TrialOutput run_generations(const KnownParams& params, size_t vocabulary, const Generate& generate,
+                            const Emit& emit);
+
+// Emits the hash of the tokens with the fingerprint, which may be empty. If either is wrong, it emits
+// `wrong_output` and returns false.
+bool report_output(const TrialOutput& output, const std::vector<double>& fingerprint, const Emit& emit);
+
+bool all_finite(const auto& values) {
+  return std::ranges::all_of(values, [](auto value) { return std::isfinite(value); });
+}
+
+}  // namespace nightbench

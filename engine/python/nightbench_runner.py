@@ -1,0 +1,95 @@
+"""Measures a model that any Python framework has loaded.
+
+A framework supplies a Session. The trial's rules are not here: `nightbench-engine conduct` decides what to
+run, by the code that also measures the native engine, and this module makes the calls that it asks for.
+"""
+
+import json
+import math
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from nightbench_events import Refusal, emit, is_out_of_memory
+
+
+class Session(Protocol):
+    """A loaded model and its cache. Only prefill, step and synchronize are timed."""
+
+    vocabulary: int
+
+    def set_prompt(self, prompt: list[list[int]]) -> None:
+        """Puts the tokens, [batch][prompt_len], on the device."""
+
+    def prefill(self) -> None:
+        """From an empty cache, feeds the prompt and chooses each sequence's most likely next token."""
+
+    def step(self) -> None:
+        """Feeds the tokens that were chosen last, and chooses the next."""
+
+    def synchronize(self) -> None:
+        """Returns once the device has finished."""
+
+    def end_generation(self, token_times: list[float]) -> tuple[list[list[int]], bool]:
+        """The tokens since prefill, [step][sequence], and whether the last logits are all finite."""
+
+    def after_timing(self) -> None:
+        """Emits what else the framework can tell, such as its memory, and makes its own checks."""
+
+    def logits_after(self, tokens: list[int], prefill: int) -> list[float]:
+        """For one sequence that is fed `prefill` tokens at once and the rest one by one; or [] if it cannot."""
+
+
+def generate(session: Session, steps: int) -> dict[str, object]:
+    times = []
+    session.synchronize()
+    start = time.perf_counter()
+    for advance in [session.prefill] + [session.step] * (steps - 1):
+        advance()
+        session.synchronize()
+        times.append(time.perf_counter() - start)
+    tokens, finite = session.end_generation(times)
+    return {"token_times": times, "tokens": [token for step in tokens for token in step], "finite": finite}
+
+
+def measure(session: Session, params: dict[str, Any]) -> None:
+    def set_prompt(tokens: list[int], batch: int) -> None:
+        length = len(tokens) // batch
+        session.set_prompt([tokens[row * length : (row + 1) * length] for row in range(batch)])
+
+    def logits_after(tokens: list[int], prefill: int) -> list[float | None]:
+        return [logit if math.isfinite(logit) else None for logit in session.logits_after(tokens, prefill)]
+
+    calls: dict[str, Callable[..., object]] = {
+        "set_prompt": set_prompt,
+        "generate": lambda steps: generate(session, steps),
+        "after_timing": session.after_timing,
+        "logits_after": logits_after,
+    }
+    command = [str(Path(__file__).parent.parent / "nightbench-engine"), "conduct"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as conductor:
+        assert conductor.stdin and conductor.stdout
+        start = {"params": params, "vocabulary": session.vocabulary}
+        print(json.dumps(start), file=conductor.stdin, flush=True)
+        for line in conductor.stdout:
+            name, arguments = json.loads(line)
+            print(json.dumps(calls[name](*arguments)), file=conductor.stdin, flush=True)
+    # It exits with 1 after it has reported a status of its own.
+    if conductor.returncode not in (0, 1):
+        raise Refusal("failed", f"nightbench-engine conduct ended with {conductor.returncode}")
+
+
+def serve(run: Callable[[dict[str, Any]], None]) -> None:
+    """Gives `run` the job on standard input, and turns whatever it raises into the job's status."""
+    try:
+        run(json.load(sys.stdin))
+    except Refusal as refusal:
+        emit("status", status=refusal.status, reason=refusal.reason)
+    except Exception as error:
+        traceback.print_exc()
+        reason = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
+        emit("status", status="oom" if is_out_of_memory(error) else "failed", reason=reason)

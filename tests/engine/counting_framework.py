@@ -1,0 +1,41 @@
+"""The smallest framework that the Python runner can measure: each token is the one before it, plus one.
+
+FAULT makes it misbehave: `drifts` changes its tokens between generations, and `dies` kills it in a step.
+"""
+
+import os
+import signal
+
+from nightbench_runner import measure, serve
+
+
+class CountingSession:
+    vocabulary = 100
+    generations = 0
+
+    def set_prompt(self, prompt):
+        self.prompt = prompt
+
+    def prefill(self):
+        self.generations += os.environ.get("FAULT") == "drifts"
+        self.chosen = [[row[-1] + self.generations for row in self.prompt]]
+
+    def step(self):
+        if os.environ.get("FAULT") == "dies":
+            os.kill(os.getpid(), signal.SIGTERM)
+        self.chosen.append([token + 1 for token in self.chosen[-1]])
+
+    def synchronize(self):
+        pass
+
+    def end_generation(self, token_times):
+        return self.chosen, True
+
+    def after_timing(self):
+        pass
+
+    def logits_after(self, tokens, prefill):
+        return [float(token) for token in range(self.vocabulary)]
+
+
+serve(lambda job: measure(CountingSession(), job["params"]))
