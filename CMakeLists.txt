@@ -13,6 +13,7 @@ include(cmake/targets.cmake)
 # A folder may use only those on lower lines. ops/checks/includes.py holds the source to the same order.
 nightbench_library(base FOLDERS base base/expressions base/statistics
                    USES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads build_info ${CMAKE_DL_LIBS})
+target_link_libraries(base PRIVATE simdjson::simdjson PkgConfig::Utf8proc Iconv::Iconv)
 nightbench_library(core FOLDERS core core/engines USES base)
 nightbench_library(machine FOLDERS machine machine/processes USES core)
 nightbench_program(nightbench-supervisor SOURCES machine/processes/supervisor_main.cpp)

@@ -8,7 +8,7 @@
 #include <iterator>
 #include <numeric>
 
-#include "base/compact_json.h"
+#include "base/quick_json.h"
 #include "base/text.h"
 
 namespace nightbench {
@@ -62,7 +62,7 @@ void write_json(std::string& out, const Json& json) {
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  if (auto json = parse_compact_json(text)) return std::move(*json);
+  if (auto json = parse_json_quickly(text)) return std::move(*json);
   check_json_depth(text);
   try {
     return Json::parse(text);

@@ -4,6 +4,8 @@
 #include <cctype>
 #include <cstdint>
 
+#include <iconv.h>
+#include <utf8proc.h>
 #include "base/error.h"
 
 namespace nightbench {
@@ -15,50 +17,34 @@ struct Character {
 };
 
 Character character_at(std::string_view text, size_t at) {
-  const auto lead = static_cast<uint8_t>(text[at]);
-  if (lead < 0x80) return {lead, 1};
-  if (lead < 0xC2 || lead > 0xF4) return {};
-  const size_t size = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
-  if (at + size > text.size()) return {};
-  uint32_t code = lead & (0x7FU >> size);
-  for (size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<uint8_t>(text[at + i]);
-    if ((next & 0xC0) != 0x80) return {};
-    code = code << 6 | (next & 0x3FU);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  return {code, size};
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(&text[at]);
+  if (*bytes < 0x80) return {*bytes, 1};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(bytes, std::ssize(text.substr(at)), &code);
+  return size < 0 ? Character{} : Character{static_cast<uint32_t>(code), static_cast<size_t>(size)};
 }
 
-void append_utf8(std::string& out, uint32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  const int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  out += static_cast<char>((0xFF80U >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+// A byte-order mark, or else the zero half of a first ASCII character, tells UTF-16 and its order.
+const char* encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0))
+    return "UTF-16BE";
+  return bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0) ? "UTF-16LE"
+                                                                                               : nullptr;
 }
 
-// A lone surrogate or half a unit comes out as ill-formed UTF-8, which the caller reports.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    const uint32_t first = static_cast<uint8_t>(bytes[at]);
-    const uint32_t second = static_cast<uint8_t>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string out;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_utf8(out, code);
-  }
-  if (bytes.size() % 2 != 0) out += '\xFF';
-  return out;
+// What cannot be converted comes out as one ill-formed byte, so that the caller reports its line.
+std::string converted_to_utf8(std::string bytes, const char* encoding) {
+  iconv_t converter = ::iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw errno_error("convert text from", encoding);
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  ::iconv(converter, &from, &unread, &to, &room);
+  ::iconv_close(converter);
+  text.resize(text.size() - room);
+  return unread == 0 ? text : text + '\xFF';
 }
 
 bool steers_terminal(uint32_t code) {
@@ -151,10 +137,9 @@ std::string repair_utf8(std::string_view text) {
 }
 
 std::string decode_text(std::string_view bytes, const std::string& file) {
-  const bool two = bytes.size() >= 2;
-  const bool big = bytes.starts_with("\xFE\xFF") || (two && bytes[0] == 0 && bytes[1] != 0);
-  const bool little = bytes.starts_with("\xFF\xFE") || (two && bytes[0] != 0 && bytes[1] == 0);
-  const std::string utf8 = big || little ? from_utf16(bytes, big) : std::string(bytes);
+  const char* encoding = encoding_of(bytes);
+  const std::string utf8 =
+      encoding != nullptr ? converted_to_utf8(std::string(bytes), encoding) : std::string(bytes);
   std::string text;
   text.reserve(utf8.size());
   for (size_t at = utf8.starts_with("\uFEFF") ? 3 : 0; at < utf8.size(); ++at) {
@@ -177,10 +162,7 @@ size_t display_width(std::string_view text) {
   size_t width = 0;
   for (size_t at = 0; at < text.size();) {
     const auto [code, size] = character_at(text, at);
-    const bool combining = code >= 0x300 && code <= 0x36F;
-    const bool wide =
-        (code >= 0x2E80 && code <= 0xD7A3) || (code >= 0xFF01 && code <= 0xFF60) || code >= 0x1F300;
-    if (!combining) width += wide ? 2 : 1;
+    width += code < 0x80 ? 1 : static_cast<size_t>(utf8proc_charwidth(static_cast<utf8proc_int32_t>(code)));
     at += std::max<size_t>(size, 1);
   }
   return width;
@@ -197,17 +179,6 @@ std::string shell_quoted(const std::string& word) {
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=:,@";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
   return "'" + join(split(word, '\''), R"('\'')") + "'";
-}
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool plain = (byte < 128 && std::isalnum(byte) != 0) ||
-                       std::string_view("-._~").find(letter) != std::string_view::npos;
-    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
 }
 
 std::string wrapped(std::string_view line, size_t width) {

@@ -34,9 +34,6 @@ size_t display_width(std::string_view text);
 std::string shorten(std::string_view text, size_t limit);
 // As one word of a command for sh.
 std::string shell_quoted(const std::string& word);
-// For any part of a URL.
-std::string percent_encoded(std::string_view text);
-
 // One line as several of at most `width` columns, each with its line break. Further lines are indented like
 // the first, and by two more if that is indented. A word is cut only if no line could hold it.
 std::string wrapped(std::string_view line, size_t width);

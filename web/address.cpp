@@ -3,33 +3,25 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "checkpoints/http.h"
 #include "core/parameters.h"
 
 namespace nightbench {
 namespace {
 
-std::string percent_decoded(std::string_view text) {
-  std::string bytes;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const std::string digits = text[at] == '%' ? lowercase(text.substr(at + 1, 2)) : "";
-    const bool is_code = is_hex(digits, 2);
-    bytes += is_code ? static_cast<char>(std::stoi(digits, nullptr, 16)) : text[at];
-    at += is_code ? 2 : 0;
-  }
-  return repair_utf8(bytes);
-}
+std::string address_part(std::string_view text) { return repair_utf8(percent_decoded(text)); }
 
 }  // namespace
 
 Address Address::parse(std::string_view target) {
   const size_t mark = std::min(target.find('?'), target.size());
-  Address address{percent_decoded(target.substr(0, mark))};
+  Address address{address_part(target.substr(0, mark))};
   while (address.path.size() > 1 && address.path.back() == '/') address.path.pop_back();
   for (std::string pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
     std::ranges::replace(pair, '+', ' ');
     const size_t equals = pair.find('=');
     if (equals != std::string::npos && equals + 1 < pair.size())
-      address.query[percent_decoded(pair.substr(0, equals))] = percent_decoded(pair.substr(equals + 1));
+      address.query[address_part(pair.substr(0, equals))] = address_part(pair.substr(equals + 1));
   }
   return address;
 }

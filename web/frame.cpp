@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "checkpoints/http.h"
 #include "web/assets.h"
 
 namespace nightbench {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "checkpoints/http.h"
 
 namespace nightbench {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "base/build_info.h"
 #include "base/digest.h"
+#include "checkpoints/http.h"
 #include "web/assets.h"
 #include "web/frame.h"
 #include "web/parts.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/compact_json.h"
+#include "base/quick_json.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
 
@@ -30,22 +30,22 @@ TEST(CanonicalJson, IsTheSameFromAStructAsFromItsTree) {
   }
 }
 
-TEST(CompactJson, IsReadAsTheLibraryReadsItOrLeftToThat) {
+TEST(QuickJson, IsReadAsNlohmannReadsItOrLeftToThat) {
   const std::string text =
       R"({"a":[0,-0,-12,18446744073709551615,0.1,-2.5e-07,1e+308,true,false,null],"d":1,"d":{"b":[],"c":{}},"é":"x\"\\\n"})";
-  ASSERT_TRUE(parse_compact_json(text));
+  ASSERT_TRUE(parse_json_quickly(text));
   Random random(4);
   int read = 0;
   for (int round = 0; round < 20'000; ++round) {
     const std::string other = round == 0 ? text : mutated(text, random, "{}[]\":,-+eE.09nu\\ \n\xFF");
-    const auto compact = parse_compact_json(other);
-    if (!compact) continue;
+    const auto quick = parse_json_quickly(other);
+    if (!quick) continue;
     ++read;
     const Json expected = Json::parse(other, nullptr, false);
-    ASSERT_EQ(compact->dump(), expected.dump()) << other;
+    ASSERT_EQ(quick->dump(), expected.dump()) << other;
   }
   EXPECT_GT(read, 1000);
-  EXPECT_FALSE(parse_compact_json(std::string(65, '[') + std::string(65, ']')));
+  EXPECT_FALSE(parse_json_quickly(std::string(65, '[') + std::string(65, ']')));
 }
 
 }  // namespace nightbench

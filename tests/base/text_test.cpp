@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/units.h"
 #include "tests/support/expect.h"
@@ -104,6 +105,31 @@ TEST(Json, DeepNestingAndWrongTypesAreRefused) {
   EXPECT_EQ(parse_json('"' + std::string(100, '[') + '"').get<std::string>().size(), 100);
   EXPECT_THAT(error_of([] { from_json_text<int>("4294967296"); }), HasSubstr("in range"));
   EXPECT_THAT(error_of([] { from_json_text<size_t>("-1"); }), HasSubstr("in range"));
+}
+
+TEST(Text, HalfASurrogateIsRefusedWithItsLine) {
+  using namespace std::string_literals;
+  for (const std::string& bytes : {"a\0\n\0\x3D\xD8"s, "a\0\n\0b"s})
+    EXPECT_THAT(error_of([&] { decode_text(bytes, "f"); }), HasSubstr("f:2"));
+}
+
+TEST(Text, TakesTheColumnsThatATerminalGivesIt) { EXPECT_EQ(display_width("ae\u0301漢😀"), 6); }
+
+TEST(Times, AreReadAsToolsWriteThem) {
+  for (const auto& [text, utc] :
+       std::map<std::string, std::string>{{"2026-01-31", "2026-01-31T00:00:00.000Z"},
+                                          {"2026-01-31 23:59", "2026-01-31T23:59:00.000Z"},
+                                          {"20260131-235959", "2026-01-31T23:59:59.000Z"},
+                                          {"2026-01-31T23:59:59.1234567Z", "2026-01-31T23:59:59.123Z"},
+                                          {"2026-01-31T12:00:00.5+02:30", "2026-01-31T09:30:00.500Z"},
+                                          {"2026-01-31T23:00:00-0100", "2026-02-01T00:00:00.000Z"},
+                                          {"2026-01-31T12:00+02", "2026-01-31T10:00:00.000Z"}})
+    EXPECT_EQ(iso_time(parse_time(text).value().seconds), utc);
+  EXPECT_FALSE(parse_time("2026-01-31 23:59").value().has_zone);
+  for (const char* text :
+       {"", "2026211", "2026-02-30", "2026-1-5", " 2026-01-31", "2026-01-31T", "2026-01-31 24:00",
+        "2026-01-31 10:75", "2026-01-31 10:00+15", "2026-01-31 10:00Z!"})
+    EXPECT_FALSE(parse_time(text)) << text;
 }
 
 }  // namespace nightbench

@@ -20,7 +20,7 @@ add_compile_options("-fmacro-prefix-map=${root}/=" -ffunction-sections -fdata-se
 function(part name optimisation)
   list(TRANSFORM ARGN PREPEND "${root}/")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "whole_trial_test")
+  list(FILTER sources EXCLUDE REGEX "whole_trial_test|quick_json")
   add_library(${name} OBJECT ${sources})
   target_compile_options(${name} PRIVATE ${optimisation})
   target_link_libraries(neon-tests PRIVATE ${name})
