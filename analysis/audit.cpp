@@ -200,9 +200,9 @@ class Auditor {
   void check_timings() {
     std::map<std::string, std::map<std::string, std::vector<ResultRow>>> by_series;
     for (const ResultRow& row : audit_.results) {
-      if (row.text("status") == "ok" && !row.superseded)
-        by_series[row.text("series_id") + row.text("code_commit") + row.traits.folder.value_or("")]
-                 [row.text("sweep_id") + row.text("machine_id")]
+      if (row.is_ok() && !row.superseded)
+        by_series[row.series_id.text + row.code_commit + row.traits.folder.value_or("")]
+                 [row.sweep_id.text + row.machine_id.text]
                      .push_back(row);
     }
     for (auto& [series, runs] : by_series) {
@@ -223,12 +223,11 @@ class Auditor {
           std::max(Gate::kLevel / pairs, std::min(ratio.least_p(), 0.002)))
         continue;
       const auto run_of = [](const PointSummary& point) {
-        return fmt::format("sweep {} on {}", point.example.text("sweep_id"),
-                           point.example.text("machine_name"));
+        return fmt::format("sweep {} on {}", point.example.sweep_id.text, point.example.machine_name);
       };
       find(FindingKind::timings_differ, Severity::warning,
            fmt::format("In series {} at one commit, {} of {} is {:.3g} times that of {}.",
-                       low->example.text("series_id"), metric, run_of(*high), ratio.estimate().value(),
+                       low->example.series_id.text, metric, run_of(*high), ratio.estimate().value(),
                        run_of(*low)),
            {high->typical, low->typical});
     }

@@ -59,8 +59,8 @@ class TroubleCounter {
   void add(const ResultRow& row, const std::string& kind, const std::string& cause) {
     if (row.superseded) return;
     Trouble& trouble = by_cause_[{kind, without_amounts(without_random_names(cause))}];
-    trouble = {kind, cause, trouble.results + 1, {row.text("result_id")}, std::move(trouble.machines)};
-    if (row.columns.contains("machine_name")) trouble.machines.insert(row.text("machine_name"));
+    trouble = {kind, cause, trouble.results + 1, row.id, std::move(trouble.machines)};
+    if (!row.machine_name.empty()) trouble.machines.insert(row.machine_name);
   }
   std::vector<Trouble> commonest_first() const {
     std::vector<Trouble> troubles;
@@ -76,7 +76,7 @@ class TroubleCounter {
 std::vector<Trouble> failures_among(const std::vector<ResultRow>& rows) {
   TroubleCounter counter;
   for (const ResultRow& row : rows) {
-    if (row.text("status") != "ok") counter.add(row, row.text("status"), row.text("error"));
+    if (!row.is_ok()) counter.add(row, name_of(row.status), row.error);
   }
   return counter.commonest_first();
 }
@@ -84,8 +84,8 @@ std::vector<Trouble> failures_among(const std::vector<ResultRow>& rows) {
 std::vector<Trouble> flags_among(const std::vector<ResultRow>& rows) {
   TroubleCounter counter;
   for (const ResultRow& row : rows) {
-    if (row.text("status") != "ok") continue;
-    for (const Value& flag : param(row.columns, "flags").list()) counter.add(row, flag.text(), "");
+    if (!row.is_ok()) continue;
+    for (const Flag flag : row.flags) counter.add(row, name_of(flag), "");
   }
   return counter.commonest_first();
 }

@@ -29,7 +29,7 @@ void refuse_overlap(const std::vector<ResultRow>& base, const std::vector<Result
 
 std::set<std::string> outputs_of(const PointSummary& point) {
   std::set<std::string> hashes;
-  for (const ResultRow& row : point.ok) hashes.insert(row.text("output_sha256"));
+  for (const ResultRow& row : point.ok) hashes.insert(row.output_sha256);
   hashes.erase("");
   return hashes;
 }
@@ -100,7 +100,7 @@ std::vector<std::string> shared_main_metrics(const PointSummary& base, const Poi
   }
   // Of one engine, a candidate that has stopped reporting what the base did is missing, not measured by its
   // wall time.
-  if (base.example.text("engine") == candidate.example.text("engine") && !guarded.empty()) return guarded;
+  if (base.example.engine == candidate.example.engine && !guarded.empty()) return guarded;
   std::vector<std::string> shared;
   std::ranges::copy_if(guarded, std::back_inserter(shared),
                        [&](const std::string& name) { return candidate.figures.contains(name); });

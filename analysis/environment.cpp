@@ -37,7 +37,7 @@ Environment environment_of(Sqlite& database, const PointSummary& point) {
   // Records are large, and one speaks for its machine's part in a sweep.
   std::set<std::vector<std::string>> seen;
   for (const ResultRow& row : point.ok) {
-    if (seen.insert({row.text("sweep_id"), row.text("machine_name"), row.text("hardware")}).second)
+    if (seen.insert({row.sweep_id.text, row.machine_name, row.hardware_json}).second)
       add_environment(environment, whole_result(database, row));
   }
   return environment;

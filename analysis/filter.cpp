@@ -19,11 +19,6 @@ Field enum_field(FieldType type) {
   return {type, [](std::string_view token) { return Value(name_of(parse_name<Enum>(lowercase(token)))); }};
 }
 
-bool is_late_column(std::string_view name) {
-  return name == "date" || name == "folder" || name == "reproduces" || name == "commit_number" ||
-         name.starts_with("source_");
-}
-
 const Fields& column_fields() {
   static const Fields table = [] {
     Fields fields;
@@ -67,8 +62,6 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
   };
   add_hardware_fields(fields);
   for (const auto& [name, field] : parameters) {
-    // These few give way to a parameter, which a filter could name before they were columns.
-    if (is_late_column(name)) fields.erase(name);
     fields.emplace(name, field);
     fields.emplace(std::string(kParamsPrefix) + name, field);
   }
@@ -87,16 +80,14 @@ std::optional<Value> value_in(const Params& values, std::string_view name) {
 }
 
 Reading read_field(const ResultRow& row, const std::string& name) {
-  const auto column = [&](std::string_view key) { return value_in(row.columns, key); };
-  if (name == "sweep") return {column("sweep_name"), false, column("sweep_id")};
-  if (name == "machine") return {column("machine_name"), false, column("machine_id")};
-  if (name == "commit") return {column("code_commit"), false, value_in(row.params, "commit")};
-  if (name == "checkpoint") return {column("checkpoint_sha256")};
-  if (is_late_column(name) && row.params.contains(name)) return {row.params.at(name)};
+  if (name == "sweep") return {row.column("sweep_name"), false, row.column("sweep_id")};
+  if (name == "machine") return {row.column("machine_name"), false, row.column("machine_id")};
+  if (name == "commit") return {row.column("code_commit"), false, value_in(row.params, "commit")};
+  if (name == "checkpoint") return {row.column("checkpoint_sha256")};
   if (name == "folder") return {row.traits.folder};
   if (name == "date")
-    return {column("started_at") ? std::optional<Value>(row.text("started_at").substr(0, 10)) : std::nullopt};
-  if (column_fields().contains(name)) return {column(name)};
+    return {row.column("started_at") ? std::optional<Value>(row.started_at.substr(0, 10)) : std::nullopt};
+  if (column_fields().contains(name)) return {row.column(name)};
   if (name.starts_with("hardware.") && !row.hardware.empty())
     return {value_in(row.hardware, name.substr(name.find('.') + 1))};
   if (auto value = value_in(row.params, name)) return {std::move(value)};
@@ -115,11 +106,7 @@ std::vector<std::string> places_of(const std::string& name, const StoredFields& 
   const auto add_if_stored = [&](std::string_view prefix, const std::string& rest) {
     if (const std::string field = std::string(prefix) + rest; stored.contains(field)) places.push_back(field);
   };
-  if (column_fields().contains(name)) {
-    places.push_back(name == "date" ? "started_at" : name);
-    if (is_late_column(name)) add_if_stored(kParameterField, name);
-    return places;
-  }
+  if (column_fields().contains(name)) return {name == "date" ? "started_at" : name};
   if (name.starts_with(kHardwareField)) places.push_back(name);
   add_if_stored(kParameterField, name);
   if (name.starts_with(kParamsPrefix)) add_if_stored(kParameterField, name.substr(kParamsPrefix.size()));
@@ -193,7 +180,7 @@ Bounds Filter::near_matching_points(Sqlite& database, const Bounds& within) cons
 
   std::set<std::pair<std::string, std::string>> ids;
   for_each_result(database, Bounds::all_of({within, one_sided}), [&](const ResultRow& row) {
-    if (ids.size() <= kMostNamed) ids.emplace(row.text("series_id"), row.text("point_id"));
+    if (ids.size() <= kMostNamed) ids.emplace(row.series_id.text, row.point_id.text);
   });
   // A trial that failed early may have only its point in common with the others.
   std::vector<Bounds> named;

@@ -19,14 +19,14 @@ bool has_value(const ResultRow& row, std::string_view name, const Value& value) 
 // The two layouts of the bucket experiments hold compiled runs, and have no key that says so.
 bool was_compiled(const ResultRow& row) {
   return has_value(row, "compile", true) ||
-         (row.text("source_format").starts_with("steps-") && !row.params.contains("compile"));
+         (row.source_format.starts_with("steps-") && !row.params.contains("compile"));
 }
 
 std::string family_of(const ResultRow& row) {
   Params params = row.params;
   for (const std::string_view name : kShapeParameters) params.erase(std::string(name));
-  return join({to_json_text(params), row.text("hardware_class"), row.text("code_commit"),
-               row.text("checkpoint_sha256"), row.text("sweep_id")},
+  return join({to_json_text(params), row.hardware_class.text, row.code_commit, row.checkpoint_sha256,
+               row.sweep_id.text},
               "\n");
 }
 

@@ -67,7 +67,7 @@ std::vector<Best> best_points(const std::vector<PointSummary>& points, const std
                               Better better, size_t contests) {
   std::map<std::string, std::vector<const PointSummary*>> by_class;
   for (const PointSummary& point : points) {
-    if (point.figures.contains(metric)) by_class[point.example.text("hardware_class")].push_back(&point);
+    if (point.figures.contains(metric)) by_class[point.example.hardware_class.text].push_back(&point);
   }
   std::vector<Best> best;
   for (auto& entry : by_class) {

@@ -17,13 +17,13 @@ std::string lasting_identity(const ResultRow& row) {
     hardware.erase(name);
   if (hardware.contains("memory"))
     hardware["memory"] = whole_gibibytes(static_cast<int64_t>(hardware["memory"].number()));
-  const std::string hardware_class = row.text("hardware_class");
+  const std::string hardware_class = row.hardware_class.text;
   // A class of one machine stays one, and so does an import that names its machine but not the model of it.
   const std::string machine =
       hardware.contains("name")
           ? hardware_class.substr(std::min(hardware_class.find('@'), hardware_class.size()))
-          : row.text("machine_name");
-  return canonical_json({encode(params), encode(hardware), machine, row.text("source_format")});
+          : row.machine_name;
+  return canonical_json({encode(params), encode(hardware), machine, row.source_format});
 }
 
 // From one sweep to the next, a repository may only have moved.
@@ -32,7 +32,7 @@ bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
   return std::ranges::any_of(results, [&](const ResultRow& row) {
     const auto repo = row.params.find("repo");
     return repo != row.params.end() &&
-           of_sweep.emplace(row.text("sweep_id"), repo->second).first->second != repo->second;
+           of_sweep.emplace(row.sweep_id.text, repo->second).first->second != repo->second;
   });
 }
 
@@ -71,16 +71,16 @@ std::vector<std::vector<ResultRow>> split_into_lines(std::vector<ResultRow> resu
   const std::vector<std::string> folders = folders_of(results);
   for (size_t index = 0; index < results.size(); ++index) {
     ResultRow& row = results[index];
-    if (row.superseded || row.text("status") != "ok") continue;
+    if (row.superseded || !row.is_ok()) continue;
     const std::string repo =
         (by_repo && row.params.contains("repo") ? param(row.params, "repo").spelled() : "") + folders[index];
-    const std::string series = row.text("series_id") + repo;
+    const std::string series = row.series_id.text + repo;
     const std::string identity = lasting_identity(row) + repo;
     const size_t line = known.contains(series)     ? known.at(series)
                         : known.contains(identity) ? known.at(identity)
                                                    : lines.size();
     known.emplace(identity, line);
-    if (!row.text("series_id").empty()) known.emplace(series, line);
+    if (!row.series_id.empty()) known.emplace(series, line);
     lines.resize(std::max(lines.size(), line + 1));
     lines[line].push_back(std::move(row));
   }
@@ -92,26 +92,24 @@ std::vector<History::Step> steps_of(std::vector<ResultRow> rows, HistoryAxis axi
   std::map<std::string, std::vector<ResultRow>> parts;
   for (ResultRow& row : rows) {
     // One file may hold runs of several days.
-    const std::string when = row.text("source") == kImportSource ? row.text("started_at") : "";
+    const std::string when = row.is_import() ? row.started_at : "";
     if (row.metrics.contains(metric))
-      parts[axis == HistoryAxis::time ? row.text("sweep_id") + when : ""].push_back(std::move(row));
+      parts[axis == HistoryAxis::time ? row.sweep_id.text + when : ""].push_back(std::move(row));
   }
   std::vector<History::Step> steps;
   for (auto& part : parts) {
     for (PointSummary& point : summarize_points(std::move(part.second))) {
-      std::string first = point.ok.front().text("started_at");
-      for (const ResultRow& row : point.ok) first = std::min(first, row.text("started_at"));
+      std::string first = point.ok.front().started_at;
+      for (const ResultRow& row : point.ok) first = std::min(first, row.started_at);
       steps.push_back({std::move(point), first});
     }
   }
   const auto all = [&](const auto& holds) { return std::ranges::all_of(steps, holds); };
   const bool numbered =
-      all([](const History::Step& step) { return step.point.example.columns.contains("commit_number"); });
+      all([](const History::Step& step) { return step.point.example.commit_number.has_value(); });
   const bool dated = all([](const History::Step& step) { return !step.time.empty(); });
   std::ranges::sort(steps, {}, [&](const History::Step& step) {
-    return std::tuple(numbered && axis == HistoryAxis::commit
-                          ? param(step.point.example.columns, "commit_number").integer()
-                          : 0,
+    return std::tuple(numbered && axis == HistoryAxis::commit ? *step.point.example.commit_number : 0,
                       dated ? step.time : "", step.point.ok.front().position);
   });
   return steps;
@@ -146,9 +144,8 @@ std::vector<History> histories_of(Sqlite& database, std::vector<ResultRow> resul
   std::vector<History> histories;
   for (std::vector<ResultRow>& rows : split_into_lines(std::move(results))) {
     const std::vector<std::string> main = main_metrics(summarize_points({rows.back()}).front());
-    const bool one_commit = std::ranges::all_of(rows, [&](const ResultRow& row) {
-      return row.text("code_commit") == rows.front().text("code_commit");
-    });
+    const bool one_commit = std::ranges::all_of(
+        rows, [&](const ResultRow& row) { return row.code_commit == rows.front().code_commit; });
     History history{.metric = request.metric.value_or(main.empty() ? "" : main.front()),
                     .axis = request.axis.value_or(one_commit ? HistoryAxis::time : HistoryAxis::commit)};
     history.steps = steps_of(std::move(rows), history.axis, history.metric);

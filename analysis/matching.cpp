@@ -9,7 +9,7 @@ namespace {
 
 using Settings = std::map<std::string, std::string>;
 
-bool is_import(const PointSummary& point) { return point.example.text("source") == kImportSource; }
+bool is_import(const PointSummary& point) { return point.example.is_import(); }
 
 // Those that apply. One that only follows from others is no setting of its own.
 Settings settings_of(const PointSummary& point) {
@@ -25,7 +25,7 @@ Settings settings_of(const PointSummary& point) {
     settings.erase("precision");
   settings.erase("commit");
   settings.erase("repo");
-  settings["hardware"] = row.text("hardware_class");
+  settings["hardware"] = row.hardware_class.text;
   return settings;
 }
 
@@ -172,8 +172,8 @@ class Matcher {
     // Between two of a kind, what only one has is a difference. Else it does not apply to the other, or is
     // not known.
     const bool of_a_kind =
-        bases_[base].example.text("source_format") == candidates_[candidate].example.text("source_format") &&
-        bases_[base].example.text("engine") == candidates_[candidate].example.text("engine");
+        bases_[base].example.source_format == candidates_[candidate].example.source_format &&
+        bases_[base].example.engine == candidates_[candidate].example.engine;
     std::set<std::string> names;
     for (const auto& [side, other] : {std::pair(&ours, &theirs), std::pair(&theirs, &ours)}) {
       for (const auto& [name, value] : *side) {
@@ -194,10 +194,10 @@ class Matcher {
   // candidate.
   std::vector<size_t> nearest_of_each(const std::vector<size_t>& fitting, size_t candidate) const {
     std::set<std::string> sweeps;
-    for (const ResultRow& row : candidates_[candidate].ok) sweeps.insert(row.text("sweep_id"));
+    for (const ResultRow& row : candidates_[candidate].ok) sweeps.insert(row.sweep_id.text);
     const auto closeness = [&](size_t base) {
       const bool side_by_side = std::ranges::any_of(
-          bases_[base].ok, [&](const ResultRow& row) { return sweeps.contains(row.text("sweep_id")); });
+          bases_[base].ok, [&](const ResultRow& row) { return sweeps.contains(row.sweep_id.text); });
       const ResultRow& ours = bases_[base].example;
       const ResultRow& theirs = candidates_[candidate].example;
       const bool same_place = ours.traits.folder || ours.sweep_folder == theirs.sweep_folder;

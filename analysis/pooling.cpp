@@ -11,15 +11,15 @@ bool is_of_known_code(const ResultRow& row, Pooling pooling) {
   if (pooling == Pooling::by_all_that_is_recorded && row.is_of_own_code() && !row.traits.folder &&
       row.sweep_folder.empty())
     return false;
-  return row.text("code_dirty") == "false" && !row.text("code_commit").empty() &&
-         (row.text("source") != kImportSource || !row.text("hardware_class").empty());
+  return row.code_dirty == false && !row.code_commit.empty() &&
+         (!row.is_import() || !row.hardware_class.empty());
 }
 
 std::vector<std::string> pooling_key(const ResultRow& row, Pooling pooling) {
-  const std::string series = row.text("series_id");
-  std::vector<std::string> key = {series.empty() ? row.text("point_id") : series, row.text("model"),
-                                  row.text("code_commit"), row.text("code_dirty"),
-                                  is_of_known_code(row, pooling) ? "" : row.text("sweep_id")};
+  const std::string series = row.series_id.text;
+  std::vector<std::string> key = {series.empty() ? row.point_id.text : series, row.model, row.code_commit,
+                                  to_json_text(row.code_dirty),
+                                  is_of_known_code(row, pooling) ? "" : row.sweep_id.text};
   if (pooling == Pooling::by_all_that_is_recorded)
     key.insert(key.end(),
                {row.traits.folder.value_or(row.sweep_folder), to_json_text(row.traits.environment)});
@@ -29,13 +29,13 @@ std::vector<std::string> pooling_key(const ResultRow& row, Pooling pooling) {
 // A sweep that ran across an upgrade has earlier records that say less of the same environment.
 void complete_environments(std::vector<ResultRow>& results) {
   const auto point_of = [](const ResultRow& row) {
-    return row.text("sweep_id") + row.text("series_id") + row.text("machine_id");
+    return row.sweep_id.text + row.series_id.text + row.machine_id.text;
   };
   const auto has_setup = [](const ResultRow& row) { return row.traits.has_setup; };
   if (std::ranges::all_of(results, has_setup) || std::ranges::none_of(results, has_setup)) return;
   std::map<std::string, const Traits*> first_later;
   for (const ResultRow& row : results) {
-    if (has_setup(row) && row.text("status") == "ok") first_later.try_emplace(point_of(row), &row.traits);
+    if (has_setup(row) && row.is_ok()) first_later.try_emplace(point_of(row), &row.traits);
   }
   for (ResultRow& row : results) {
     const auto later = first_later.find(point_of(row));
@@ -48,7 +48,7 @@ void complete_environments(std::vector<ResultRow>& results) {
 }  // namespace
 
 bool was_called_off(const ResultRow& row) {
-  return row.text("status") == "skipped" || row.text("status") == "cancelled";
+  return row.status == Status::skipped || row.status == Status::cancelled;
 }
 
 // A trial that fails early has not said its commit or quantization, and still counts against those of its
@@ -56,18 +56,17 @@ bool was_called_off(const ResultRow& row) {
 std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results, Pooling pooling) {
   using Key = std::vector<std::string>;
   const auto point_of = [](const ResultRow& row) {
-    return Key{row.text("sweep_id"), row.text("point_id"), row.text("hardware_class")};
+    return Key{row.sweep_id.text, row.point_id.text, row.hardware_class.text};
   };
   std::erase_if(results, [](const ResultRow& row) { return row.superseded; });
   if (pooling == Pooling::by_all_that_is_recorded) complete_environments(results);
   std::set<Key> measured;
   std::map<Key, Key> measured_as;
   for (const ResultRow& row : results) {
-    if (row.text("status") == "ok")
-      measured_as[point_of(row)] = *measured.insert(pooling_key(row, pooling)).first;
+    if (row.is_ok()) measured_as[point_of(row)] = *measured.insert(pooling_key(row, pooling)).first;
   }
   for (const ResultRow& row : results) {
-    if (row.text("status") != "ok" && !was_called_off(row))
+    if (!row.is_ok() && !was_called_off(row))
       measured_as.try_emplace(point_of(row), pooling_key(row, pooling));
   }
   std::map<Key, size_t> places;

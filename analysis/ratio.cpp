@@ -15,7 +15,7 @@ std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& 
     for (const auto& run : row.traits.discarded) {
       if (runs == Runs::with_discarded && run.contains(metric)) values.push_back(run.at(metric));
     }
-    trials.push_back({median(std::move(values)), {row.text("pair_id")}});
+    trials.push_back({median(std::move(values)), row.pair_id});
   }
   return trials;
 }

@@ -15,18 +15,17 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
   std::vector<std::pair<double, std::string>> times;
   bool has_failure = false;
   for (const ResultRow& row : rows) {
-    const auto status = parse_name<Status>(row.text("status"));
-    ++point.statuses[status];
+    ++point.statuses[row.status];
     point.discarded += row.traits.discarded.size();
-    if (status != Status::ok) {
-      if (!was_called_off(row) || !has_failure) point.error = row.text("error");
+    if (!row.is_ok()) {
+      if (!was_called_off(row) || !has_failure) point.error = row.error;
       has_failure = has_failure || !was_called_off(row);
       continue;
     }
-    point.adaptive = point.adaptive || row.text("adaptive") == "1";
+    point.adaptive = point.adaptive || row.adaptive;
     const auto time = row.metrics.find("generate.latency");
-    times.emplace_back(time == row.metrics.end() ? 0 : time->second.median, row.text("result_id"));
-    for (const Value& flag : param(row.columns, "flags").list()) point.flags.insert(flag.text());
+    times.emplace_back(time == row.metrics.end() ? 0 : time->second.median, row.id.text);
+    for (const Flag flag : row.flags) point.flags.insert(name_of(flag));
     for (const auto& [name, metric] : row.metrics) {
       // An engine that changed a metric's unit has started it afresh.
       if (std::exchange(point.figures[name].unit, metric.unit) != metric.unit)
@@ -52,7 +51,7 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
   if (!times.empty()) point.typical = {times[times.size() / 2].second};
   point.example = rows.back();
   if (has_failure) point.example = *std::find_if_not(rows.rbegin(), rows.rend(), was_called_off);
-  std::erase_if(rows, [](const ResultRow& row) { return row.text("status") != "ok"; });
+  std::erase_if(rows, [](const ResultRow& row) { return !row.is_ok(); });
   if (!rows.empty()) point.example = rows.back();
   point.ok = std::move(rows);
   return point;
@@ -85,7 +84,7 @@ std::vector<std::string> engine_metrics(const PointSummary& point) {
 // Of a point that has none of those: first the ones that other tools are known by, then speeds and latencies.
 std::vector<std::string> own_metrics(const PointSummary& point) {
   if (!engine_metrics(point).empty()) return {};
-  const bool imported = point.example.text("source") == kImportSource;
+  const bool imported = point.example.is_import();
   std::vector<std::string> names;
   for (const auto& entry : point.figures) {
     if ((!is_the_agents(entry.first) || (imported && entry.first == "wall.latency")) &&
@@ -126,7 +125,7 @@ std::vector<PointSummary> summarize_points(std::vector<ResultRow> results, Pooli
       if (parameter_less(name, parameter_of(a, name), parameter_of(b, name))) return true;
       if (parameter_less(name, parameter_of(b, name), parameter_of(a, name))) return false;
     }
-    return a.example.text("hardware_class") < b.example.text("hardware_class");
+    return a.example.hardware_class < b.example.hardware_class;
   });
   return points;
 }
@@ -134,7 +133,7 @@ std::vector<PointSummary> summarize_points(std::vector<ResultRow> results, Pooli
 std::vector<std::string> varying_parameters(const std::vector<PointSummary>& points) {
   std::set<std::string> chosen;
   for (const PointSummary& point : points) {
-    for (const auto& entry : chosen_params(point.example.params, point.example.text("source")))
+    for (const auto& entry : chosen_params(point.example.params, point.example.source))
       chosen.insert(entry.first);
     chosen.insert(point.example.traits.reported.begin(), point.example.traits.reported.end());
   }
@@ -215,7 +214,7 @@ std::vector<std::string> headline_metrics(const std::vector<PointSummary>& point
   const size_t most = names.size() + kMostOwnMetrics;
   for (const bool imported : {false, true}) {
     for (const PointSummary& point : points) {
-      if ((point.example.text("source") == kImportSource) != imported) continue;
+      if ((point.example.is_import()) != imported) continue;
       const std::vector<std::string> own = own_metrics(point);
       for (size_t index = 0; index < own.size() && (imported ? index == 0 : names.size() < most); ++index)
         add(own[index]);

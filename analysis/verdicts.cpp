@@ -28,7 +28,7 @@ std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margi
 
 bool is_flattered(const PointSummary& winner, const PointSummary& loser) {
   // Trials of one sweep are shuffled, so whatever disturbs the machine meets both sides.
-  const bool side_by_side = winner.example.text("sweep_id") == loser.example.text("sweep_id");
+  const bool side_by_side = winner.example.sweep_id == loser.example.sweep_id;
   return failing_share(winner) > kMostFailing ||
          (!side_by_side && disturbed_by(loser) && !disturbed_by(winner));
 }
@@ -62,9 +62,7 @@ double failing_share(const PointSummary& point) {
 
 std::optional<std::string> disturbed_by(const PointSummary& point) {
   for (const Flag flag : {Flag::busy, Flag::throttled, Flag::swapped, Flag::slept, Flag::on_battery}) {
-    const auto has_it = [&](const ResultRow& row) {
-      return std::ranges::count(param(row.columns, "flags").list(), Value(name_of(flag))) > 0;
-    };
+    const auto has_it = [&](const ResultRow& row) { return row.flags.contains(flag); };
     if (point.flags.contains(name_of(flag)) &&
         std::cmp_greater_equal(2 * std::ranges::count_if(point.ok, has_it), point.trials()))
       return name_of(flag);

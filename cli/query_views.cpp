@@ -141,9 +141,9 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
     for (Best& best : best_points(group.points, metric, direction, groups.size())) {
       const PointSummary& point = group.points[best.point];
       std::set<std::string> machines;
-      for (const ResultRow& row : point.ok) machines.insert(row.text("machine_name"));
+      for (const ResultRow& row : point.ok) machines.insert(row.machine_name);
       std::vector<Cell>& row = table.rows.emplace_back(group.values.begin(), group.values.end());
-      row.insert(row.end(), {point.example.text("hardware_class"),
+      row.insert(row.end(), {point.example.hardware_class.text,
                              Cell::text(shorten(join({machines.begin(), machines.end()}, ", "), 60))});
       for (const std::string& name : settings) row.push_back(parameter_cell(point.example.params, name));
       row.push_back(Cell::text(commit_text(point.example)));

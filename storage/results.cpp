@@ -11,40 +11,72 @@
 namespace nightbench {
 namespace {
 
+template <class T>
+void read_column(const Query& query, int index, T& member) {
+  if (query.is_null(index)) return;
+  if constexpr (std::is_same_v<T, std::string>) {
+    member = query.text(index);
+  } else if constexpr (json_detail::is_a<T, Id>) {
+    member.text = query.text(index);
+  } else if constexpr (std::is_same_v<T, Status>) {
+    member = parse_name<Status>(query.text(index));
+  } else if constexpr (std::is_same_v<T, std::optional<int64_t>>) {
+    member = query.integer(index);
+  } else if constexpr (std::is_assignable_v<T&, bool>) {
+    member = query.integer(index) != 0;
+  } else {
+    member = from_json_text<T>(query.text(index));
+  }
+}
+
+template <class T>
+std::optional<Value> column_value(const T& member) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    return member.empty() ? std::nullopt : std::optional<Value>(member);
+  } else if constexpr (json_detail::is_a<T, Id>) {
+    return column_value(member.text);
+  } else if constexpr (json_detail::is_a<T, std::optional>) {
+    return member ? std::optional<Value>(*member) : std::nullopt;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return Value(member ? 1 : 0);
+  } else {
+    return decoded<Value>(encode(member));
+  }
+}
+
+// Up to its WHERE. read_result_row() takes the columns in this order.
+const std::string& select_rows() {
+  static const std::string sql = [] {
+    std::string names = "number, params, traits";
+    const ResultRow example;
+    ResultRow::columns(example,
+                       [&](const char* name, const auto& /*member*/) { names.append(", ").append(name); });
+    return "SELECT " + names + " FROM result_rows ";
+  }();
+  return sql;
+}
+
 ResultRow read_result_row(Sqlite& database, const Query& query) {
   ResultRow row;
   row.position = query.integer(0);
-  for (int column = 1; column < query.columns(); ++column) {
-    const auto value = query.value(column);
-    if (!value) continue;
-    const std::string name = query.name(column);
-    if (name == "params") {
-      row.params = from_json_text<Params>(value->text());
-    } else if (name == "hardware") {
-      row.columns[name] = *value;
-      const Json hardware = parse_json(value->text());
-      for (const auto& item : hardware.items()) {
-        if (!item.value().is_null()) row.hardware[item.key()] = decoded<Value>(item.value());
-      }
-    } else if (name == "traits") {
-      row.traits = from_json_text<Traits>(value->text());
-    } else if (name == "flags") {
-      row.columns[name] = from_json_text<Value>(value->text());
-    } else {
-      row.columns[name] = name == "code_dirty" ? Value(value->integer() != 0) : *value;
-    }
+  read_column(query, 1, row.params);
+  read_column(query, 2, row.traits);
+  int index = 3;
+  ResultRow::columns(row, [&](const char* /*name*/, auto& member) { read_column(query, index++, member); });
+  const Json hardware = row.hardware_json.empty() ? Json::object() : parse_json(row.hardware_json);
+  for (const auto& item : hardware.items()) {
+    if (!item.value().is_null()) row.hardware[item.key()] = decoded<Value>(item.value());
   }
   // A record from before secrets were masked may have one.
   if (!row.traits.has_setup) {
     row.params = with_secrets_masked(std::move(row.params), remember_secret);
-    if (row.columns.contains("error")) row.columns["error"] = without_secrets(row.text("error"));
+    row.error = without_secrets(row.error);
   }
   if (row.is_of_own_code()) {
-    Query sweep = database.query("SELECT folder FROM sweeps WHERE sweep_id = ?", row.text("sweep_id"));
+    Query sweep = database.query("SELECT folder FROM sweeps WHERE sweep_id = ?", row.sweep_id.text);
     if (sweep.next()) row.sweep_folder = sweep.text(0);
   }
-  row.superseded =
-      database.integer("SELECT 1 FROM result_rows WHERE supersedes = ?", row.text("result_id")) != 0;
+  row.superseded = database.integer("SELECT 1 FROM result_rows WHERE supersedes = ?", row.id.text) != 0;
   Query metrics = database.query(
       "SELECT metric, unit, coalesce(median, mean) AS value FROM metric_rows WHERE result = ? AND value IS "
       "NOT NULL",
@@ -55,12 +87,15 @@ ResultRow read_result_row(Sqlite& database, const Query& query) {
 
 }  // namespace
 
-std::string ResultRow::text(std::string_view column) const {
-  const auto found = columns.find(column);
-  return found == columns.end() ? "" : found->second.spelled();
+std::optional<Value> ResultRow::column(std::string_view name) const {
+  std::optional<Value> value;
+  columns(*this, [&](std::string_view own, const auto& member) {
+    if (own == name) value = column_value(member);
+  });
+  return value;
 }
 
-bool ResultRow::is_of_own_code() const { return text("source") != kImportSource && runs_own_program(params); }
+bool ResultRow::is_of_own_code() const { return !is_import() && runs_own_program(params); }
 
 Params ResultRow::identity() const {
   if (!is_of_own_code()) return params;
@@ -77,7 +112,7 @@ std::optional<Better> ResultRow::better(const std::string& metric) const {
 void for_each_result(Sqlite& database, const Bounds& bounds, const std::function<void(ResultRow&&)>& visit) {
   const SqlCondition condition = row_condition(bounds);
   const std::string select =
-      "SELECT * FROM result_rows WHERE number >= ? AND number < ? AND " + condition.text + " ORDER BY number";
+      select_rows() + "WHERE number >= ? AND number < ? AND " + condition.text + " ORDER BY number";
   const auto read = [&](int64_t first, int64_t end) {
     Query query = database.query(select, first, end);
     for (condition.bind_to(query); query.next();) visit(read_result_row(database, query));
@@ -91,8 +126,8 @@ void for_each_result(Sqlite& database, const Bounds& bounds, const std::function
 std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before,
                                        size_t most_blocks, const std::function<bool(ResultRow&&)>& visit) {
   const SqlCondition condition = row_condition(bounds);
-  const std::string select = "SELECT * FROM result_rows WHERE number >= ? AND number < ? AND " +
-                             condition.text + " ORDER BY number DESC";
+  const std::string select =
+      select_rows() + "WHERE number >= ? AND number < ? AND " + condition.text + " ORDER BY number DESC";
   const auto blocks = blocks_within(database, bounds);
   const int64_t unsealed = first_unsealed(database);
   for (int64_t end = std::min(before, database.integer("SELECT max(number) FROM result_rows") + 1);
@@ -127,9 +162,8 @@ Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string
 StoredResult stored_result(Sqlite& database, const ResultRow& row) {
   Query query = database.query("SELECT record, log FROM result_records WHERE result = ?", row.position);
   if (!query.next())
-    throw environment_error("the record of result {} is missing; run nightbench verify",
-                            row.text("result_id"));
-  return {query.text(0), row.text("record_sha256"), query.text(1)};
+    throw environment_error("the record of result {} is missing; run nightbench verify", row.id.text);
+  return {query.text(0), row.record_sha256, query.text(1)};
 }
 
 Result whole_result(Sqlite& database, const ResultRow& row) {
@@ -150,8 +184,7 @@ std::vector<std::string> find_checkpoints(Sqlite& database, const std::string& p
 
 std::vector<ResultRow> results_of_checkpoint(Sqlite& database, const std::string& sha256) {
   std::vector<ResultRow> rows;
-  Query query =
-      database.query("SELECT * FROM result_rows WHERE checkpoint_sha256 = ? ORDER BY number", sha256);
+  Query query = database.query(select_rows() + "WHERE checkpoint_sha256 = ? ORDER BY number", sha256);
   while (query.next()) rows.push_back(read_result_row(database, query));
   return rows;
 }

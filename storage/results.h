@@ -21,8 +21,44 @@ struct MetricMedian {
 };
 
 // A row of the `results` view, with one number for each metric. It is what filters and summaries work on.
+// docs/results.md describes the columns. A text or an id is empty where its column is NULL.
 struct ResultRow {
-  Params columns;  // by name, without those that are NULL; `flags` is a list
+  ResultId id;
+  SweepId sweep_id;
+  std::string sweep_name;
+  PointId point_id;
+  SeriesId series_id;
+  JobId job_id;
+  std::optional<int64_t> trial;
+  PairId pair_id;
+  ResultId supersedes;
+  ResultId reproduces;
+  Status status = Status::failed;
+  std::string error;
+  std::set<Flag> flags;
+  std::string engine;
+  std::string model;
+  std::string device;
+  std::string precision;
+  std::string checkpoint_sha256;
+  std::string code_commit;
+  std::optional<bool> code_dirty;
+  std::optional<int64_t> commit_number;
+  MachineId machine_id;
+  std::string machine_name;
+  ClassId hardware_class;
+  std::string hardware_json;
+  std::string output_sha256;
+  std::string record_sha256;
+  std::string source;
+  std::string source_format;
+  std::string source_file;
+  std::string source_sha256;
+  std::string measurement;
+  std::string started_at;
+  std::string finished_at;
+  bool adaptive = false;
+
   Params params;
   Params hardware;       // what is known of it
   int64_t position = 0;  // in the order they were stored
@@ -35,11 +71,51 @@ struct ResultRow {
   bool is_of_own_code() const;
   // Its parameters, as identifying_params() has them, and of those only the ones that were chosen.
   Params identity() const;
-  Params chosen() const { return chosen_params(identity(), text("source")); }
+  Params chosen() const { return chosen_params(identity(), source); }
   std::optional<Better> better(const std::string& metric) const;
 
-  // Empty for NULL.
-  std::string text(std::string_view column) const;
+  bool is_ok() const { return status == Status::ok; }
+  bool is_import() const { return source == kImportSource; }
+  // For filters and exports, whose users name a column. Nothing for NULL, or for a name that is no column.
+  std::optional<Value> column(std::string_view name) const;
+
+  static void columns(auto& self, auto&& column) {
+    column("result_id", self.id);
+    column("sweep_id", self.sweep_id);
+    column("sweep_name", self.sweep_name);
+    column("point_id", self.point_id);
+    column("series_id", self.series_id);
+    column("job_id", self.job_id);
+    column("trial", self.trial);
+    column("pair_id", self.pair_id);
+    column("supersedes", self.supersedes);
+    column("reproduces", self.reproduces);
+    column("status", self.status);
+    column("error", self.error);
+    column("flags", self.flags);
+    column("engine", self.engine);
+    column("model", self.model);
+    column("device", self.device);
+    column("precision", self.precision);
+    column("checkpoint_sha256", self.checkpoint_sha256);
+    column("code_commit", self.code_commit);
+    column("code_dirty", self.code_dirty);
+    column("commit_number", self.commit_number);
+    column("machine_id", self.machine_id);
+    column("machine_name", self.machine_name);
+    column("hardware_class", self.hardware_class);
+    column("hardware", self.hardware_json);
+    column("output_sha256", self.output_sha256);
+    column("record_sha256", self.record_sha256);
+    column("source", self.source);
+    column("source_format", self.source_format);
+    column("source_file", self.source_file);
+    column("source_sha256", self.source_sha256);
+    column("measurement", self.measurement);
+    column("started_at", self.started_at);
+    column("finished_at", self.finished_at);
+    column("adaptive", self.adaptive);
+  }
 };
 
 // In the order they were stored: all that are within the bounds, and perhaps others. storage/blocks.h says

@@ -14,8 +14,7 @@ using AuditGroups = std::map<std::vector<std::string>, std::vector<const ResultR
 AuditGroups audit_groups(const Audit& audit) {
   AuditGroups groups;
   for (const ResultRow& row : audit.results)
-    groups[{row.text("hardware_class"), row.text("device"), row.text("precision"), commit_text(row)}]
-        .push_back(&row);
+    groups[{row.hardware_class.text, row.device, row.precision, commit_text(row)}].push_back(&row);
   return groups;
 }
 
@@ -36,11 +35,11 @@ Table audit_listing(const Audit& audit, bool each) {
     size_t ok = 0;
     size_t checked = 0;
     for (const ResultRow* row : rows) {
-      ok += static_cast<size_t>(row->text("status") == "ok");
-      checked += static_cast<size_t>(!row->text("output_sha256").empty());
+      ok += static_cast<size_t>(row->is_ok());
+      checked += static_cast<size_t>(!row->output_sha256.empty());
       if (each)
-        add_row({row->text("result_id"), row->text("status") + (row->superseded ? ", superseded" : ""),
-                 abbreviated(row->text("output_sha256"))});
+        add_row({row->id.text, name_of(row->status) + (row->superseded ? ", superseded" : ""),
+                 abbreviated(row->output_sha256)});
     }
     if (!each) add_row({rows.size(), ok, checked});
   }

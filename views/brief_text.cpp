@@ -83,7 +83,7 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   std::vector<std::string> caveats;
   if (best.doubt && best.runner_up) caveats.push_back("It is no winner: " + *best.doubt);
   const auto chosen = [](const PointSummary& of) {
-    return chosen_params(of.example.params, of.example.text("source"));
+    return chosen_params(of.example.params, of.example.source);
   };
   std::vector<std::string> work;
   for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
@@ -129,7 +129,7 @@ std::string machines_text(const Trouble& trouble) {
 }
 
 std::string hardware_label(const ResultRow& row) {
-  return row.columns.contains("hardware_class") ? row.text("hardware_class") : "unknown hardware";
+  return row.hardware_class.empty() ? "unknown hardware" : row.hardware_class.text;
 }
 
 std::vector<std::string> brief_lines(const Brief& brief) {
@@ -157,7 +157,7 @@ Table brief_for_programs(const Brief& brief) {
     const ResultRow& row = brief.points[index].example;
     Json json = {{"params", encode(row.params)}};
     for (const char* column : {"point_id", "series_id", "hardware_class", "code_commit"})
-      json[column] = encode(Cell::of(row.columns, column).value);
+      json[column] = encode(Cell(row.column(column)).value);
     if (const auto found = brief.points[index].figures.find(brief.metric);
         found != brief.points[index].figures.end()) {
       const Figure& figure = found->second;

@@ -27,7 +27,7 @@ std::string step_label(const History& history, size_t index) {
   const History::Step& step = history.steps[index];
   const std::string commit = commit_text(step.point.example);
   if (history.axis == HistoryAxis::commit && !commit.empty()) return shorten(commit, 24);
-  return step.time.empty() ? "sweep " + step.point.example.text("sweep_id") : step.time.substr(0, 16) + "Z";
+  return step.time.empty() ? "sweep " + step.point.example.sweep_id.text : step.time.substr(0, 16) + "Z";
 }
 
 std::string change_text(const History& history, const History::Change& change) {
@@ -92,7 +92,7 @@ Table steps_for_programs(const std::vector<History>& histories) {
           changed ? Cell::nested(to_json_text(change->differences)) : Cell(),
           changed ? Cell::nested(to_json_text(change->nearby)) : Cell(),
           Cell::nested(to_json_text(step.point.example.params))});
-      for (const std::string& column : copied) row.push_back(Cell::of(step.point.example.columns, column));
+      for (const std::string& column : copied) row.push_back(Cell(step.point.example.column(column)));
     }
   }
   return table;

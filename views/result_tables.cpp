@@ -27,8 +27,8 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
   table.columns.insert(table.columns.end(), metrics.begin(), metrics.end());
   for (const ResultRow& result : results) {
     std::vector<Cell>& row = table.rows.emplace_back(
-        std::vector<Cell>{result.text("result_id"), Cell::figure(result.text("trial")),
-                          result.text("machine_name"), result.text("status")});
+        std::vector<Cell>{result.id.text, Cell::figure((result.trial ? std::to_string(*result.trial) : "")),
+                          result.machine_name, name_of(result.status)});
     for (const std::string& name : names) row.push_back(parameter_cell(result.params, name));
     for (const std::string& name : metrics) {
       const auto metric = result.metrics.find(name);
@@ -47,11 +47,11 @@ Table results_for_programs(const std::vector<ResultRow>& results, const std::vec
     std::vector<Cell>& row = table.rows.emplace_back();
     for (const std::string& column : columns) {
       if (column == "params" || column == "hardware") {
-        row.push_back(Cell::nested(column == "params"                ? to_json_text(result.params)
-                                   : result.columns.contains(column) ? result.text(column)
-                                                                     : "null"));
+        row.push_back(Cell::nested(column == "params"             ? to_json_text(result.params)
+                                   : result.hardware_json.empty() ? "null"
+                                                                  : result.hardware_json));
       } else {
-        row.push_back(Cell::of(result.columns, column));
+        row.push_back(Cell(result.column(column)));
       }
     }
     std::map<std::string, double> medians;

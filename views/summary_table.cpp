@@ -17,8 +17,8 @@ struct Context {
 };
 
 std::vector<Context> row_contexts() {
-  return {{"hardware", [](const ResultRow& row) { return row.text("hardware_class"); }},
-          {"checkpoint", [](const ResultRow& row) { return row.text("checkpoint_sha256").substr(0, 12); }},
+  return {{"hardware", [](const ResultRow& row) { return row.hardware_class.text; }},
+          {"checkpoint", [](const ResultRow& row) { return row.checkpoint_sha256.substr(0, 12); }},
           {"commit", commit_text},
           {"folder", [](const ResultRow& row) { return row.traits.folder.value_or(""); }}};
 }
@@ -85,7 +85,7 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
           bounded ? Cell(figure->interval->low) : Cell(), bounded ? Cell(figure->interval->high) : Cell(),
           figure != nullptr ? figure->trials : 0, Cell::nested(to_json_text(point.flags)),
           Cell::nested(to_json_text(statuses)), Cell::text(point.error)});
-      for (const std::string& column : copied) row.push_back(Cell::of(point.example.columns, column));
+      for (const std::string& column : copied) row.push_back(Cell(point.example.column(column)));
       row.insert(row.end(), {Cell(point.example.traits.folder),
                              Cell::nested(to_json_text(point.example.traits.environment)), point.discarded,
                              figure != nullptr ? Cell(figure->with_discarded) : Cell()});
@@ -139,14 +139,14 @@ std::string ratio_text(const Ratio& ratio) {
 }
 
 std::string commit_text(const ResultRow& row) {
-  return abbreviated(row.text("code_commit")) + (row.text("code_dirty") == "true" ? "-dirty" : "");
+  return abbreviated(row.code_commit) + (row.code_dirty == true ? "-dirty" : "");
 }
 
 std::string point_title(const PointSummary& point) {
   const ResultRow& row = point.example;
-  Params params = chosen_params(row.params, row.text("source"));
+  Params params = chosen_params(row.params, row.source);
   params.erase("commit");
-  const std::string hardware = row.text("hardware_class");
+  const std::string hardware = row.hardware_class.text;
   const std::string folder = row.traits.folder.value_or(".");
   return fmt::format("({}){}{}", shorten(describe(params), 240), folder == "." ? "" : " in " + folder,
                      hardware.empty() ? "" : " on " + hardware);
@@ -187,8 +187,7 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
   // A revision that is spelt as its hash is shown once.
   const bool by_hash = std::ranges::all_of(all, [](const PointSummary& point) {
     const Params& params = point.example.params;
-    return !params.contains("commit") ||
-           point.example.text("code_commit").starts_with(params.at("commit").spelled());
+    return !params.contains("commit") || point.example.code_commit.starts_with(params.at("commit").spelled());
   });
   if (by_hash) std::erase(varying, "commit");
   for (const std::string& name : varying)
@@ -196,8 +195,8 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
                [&](const PointSummary& point) { return parameter_cell(point.example.params, name); });
   std::vector<Context> contexts = row_contexts();
   std::ranges::move(environment_contexts(all), std::back_inserter(contexts));
-  contexts.push_back({"sweep", [](const ResultRow& row) { return row.text("sweep_id"); }});
-  contexts.push_back({"series", [](const ResultRow& row) { return row.text("series_id"); }});
+  contexts.push_back({"sweep", [](const ResultRow& row) { return row.sweep_id.text; }});
+  contexts.push_back({"series", [](const ResultRow& row) { return row.series_id.text; }});
   for (size_t twins = twin_rows(table); const Context& context : contexts) {
     // These always matter. The rest is shown only where the rows could not be told apart without it.
     const bool matters = context.heading == "hardware" || context.heading == "commit" ||
@@ -265,12 +264,11 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
     notes.push_back(
         fmt::format("Adaptive trials have a wider interval, which holds however they stopped and needs {}.",
                     kTrialsForSequence));
-  if (std::ranges::any_of(
-          points, [](const PointSummary& point) { return point.example.text("source") == kImportSource; }))
+  if (std::ranges::any_of(points, [](const PointSummary& point) { return point.example.is_import(); }))
     notes.emplace_back(
         "An imported result is one trial. Where its file gives no median, its figure is the mean.");
   std::vector<Context> contexts = row_contexts();
-  contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.text("model"); }});
+  contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
   for (const Context& context : contexts) {
     if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")
       notes.push_back(fmt::format("{:<11} {}", context.heading + ":", *texts.begin()));

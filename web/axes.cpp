@@ -117,7 +117,7 @@ Mark PointAxes::mark(size_t point, double x, const std::string& metric) const {
 }
 
 std::string result_of(const PointSummary& point) {
-  return point.typical.empty() ? point.example.text("result_id") : point.typical.text;
+  return point.typical.empty() ? point.example.id.text : point.typical.text;
 }
 
 }  // namespace nightbench

@@ -47,7 +47,7 @@ Page checkpoint_page(const Visit& visit) {
   const Audit audit = visit.audit();
   const std::string name = abbreviated(audit.checkpoint);
   std::set<std::string> models;
-  for (const ResultRow& row : audit.results) models.insert(row.text("model"));
+  for (const ResultRow& row : audit.results) models.insert(row.model);
   models.erase("");
   Table listing = audit_listing(audit, false);
   const Paging paging = visit.paging(listing.rows.size(), 100);

@@ -81,8 +81,8 @@ Html position_chart(Sqlite& database, const PointAxes& axes) {
   size_t widest = 0;
   for (size_t index = 0; index < places.size(); ++index) {
     const PointSummary& point = axes.points()[index];
-    const auto trial = std::ranges::find(point.ok, point.typical.text,
-                                         [](const ResultRow& row) { return row.text("result_id"); });
+    const auto trial =
+        std::ranges::find(point.ok, point.typical.text, [](const ResultRow& row) { return row.id.text; });
     if (trial == point.ok.end()) continue;
     const std::vector<double> latencies =
         latency_by_position(stored_samples(database, *trial, kTokenLatency), trial->params);

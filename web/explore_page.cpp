@@ -10,14 +10,13 @@ namespace {
 // What was chosen and varies among the rows, and a default too where its own sweep has other values.
 Params setting_among(const ResultRow& row, const std::vector<ResultRow>& rows,
                      const std::vector<std::string>& varying) {
-  Params setting = chosen_params(row.params, row.text("source"));
+  Params setting = chosen_params(row.params, row.source);
   if (varying.empty()) return setting;
   std::erase_if(setting, [&](const auto& entry) { return std::ranges::count(varying, entry.first) == 0; });
   for (const std::string& name : varying) {
     const auto own = row.params.find(name);
     if (own != row.params.end() && std::ranges::any_of(rows, [&](const ResultRow& other) {
-          return other.text("sweep_id") == row.text("sweep_id") &&
-                 Cell::of(other.params, name).value != own->second;
+          return other.sweep_id == row.sweep_id && Cell::of(other.params, name).value != own->second;
         }))
       setting.insert(*own);
   }
@@ -39,12 +38,12 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
   }
   for (const ResultRow& row : rows) {
     const Params setting = setting_among(row, rows, varying);
-    Html status = badge(row.text("status"));
-    for (const Value& flag : param(row.columns, "flags").list()) status += " " + badge(flag.text());
+    Html status = badge(name_of(row.status));
+    for (const Flag flag : row.flags) status += " " + badge(name_of(flag));
     if (row.superseded) status += " " + badge("superseded");
-    std::vector<Html>& cells = grid.rows.emplace_back(std::vector<Html>{
-        result_link(row.text("result_id")), sweep_link({row.text("sweep_id")}, row.text("sweep_name")),
-        tag("span.setting", shorten(describe(setting), 160)), row.text("machine_name"), status});
+    std::vector<Html>& cells = grid.rows.emplace_back(
+        std::vector<Html>{result_link(row.id.text), sweep_link(row.sweep_id, row.sweep_name),
+                          tag("span.setting", shorten(describe(setting), 160)), row.machine_name, status});
     for (const std::string& name : metrics) {
       const auto metric = row.metrics.find(name);
       cells.emplace_back(

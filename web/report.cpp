@@ -89,9 +89,9 @@ class Report {
     std::set<std::string> sweeps;
     scope_.checkpoints.emplace();
     Filter(database_, scope_.filter).for_each(database_, [&](const ResultRow& row) {
-      sweeps.insert(row.text("sweep_id"));
-      scope_.checkpoints->insert(row.text("checkpoint_sha256"));
-      results_.insert(row.text("result_id"));
+      sweeps.insert(row.sweep_id.text);
+      scope_.checkpoints->insert(row.checkpoint_sha256);
+      results_.insert(row.id.text);
     });
     if (results_.empty()) throw input_error("no result matches");
     std::erase_if(scope_.sweeps, [&](const SweepId& sweep) { return !sweeps.contains(sweep.text); });

@@ -29,7 +29,7 @@ Html result_heading(const Visit& visit, const Result& result) {
               {"commit", commit.empty() ? Html() : tag("code", commit)},
               {"checkpoint", result.checkpoint ? checkpoint_link(result.checkpoint->sha256) : Html()},
               {"started", time_of(result.started_at.value_or(""))},
-              {"superseded by", later.rows.empty() ? Html() : result_link(later.rows[0].text("result_id"))},
+              {"superseded by", later.rows.empty() ? Html() : result_link(later.rows[0].id.text)},
               {"supersedes", other(result.supersedes)},
               {"reproduces", other(result.reproduces)},
               {"setting", describe(chosen_params(result.params, result.source))}});

@@ -64,8 +64,8 @@ Histories Visit::histories() const {
   Slice slice = Filter(database, filter()).newest(database, kMostResultsAtOnce);
   // The oldest sweep may have been cut, which would change its figures.
   if (slice.next && !slice.rows.empty()) {
-    const std::string oldest = slice.rows.back().text("sweep_id");
-    std::erase_if(slice.rows, [&](const ResultRow& row) { return row.text("sweep_id") == oldest; });
+    const std::string oldest = slice.rows.back().sweep_id.text;
+    std::erase_if(slice.rows, [&](const ResultRow& row) { return row.sweep_id.text == oldest; });
   }
   std::ranges::reverse(slice.rows);
   Histories histories{histories_of(database, std::move(slice.rows), request), !slice.next};

@@ -125,11 +125,11 @@ class Bisector {
     if (!old_failures_) {
       old_failures_.emplace();
       for (const ResultRow& row : rows) {
-        if (row.text("status") != "ok") old_failures_->emplace(row.text("result_id"), commit_of(row));
+        if (!row.is_ok()) old_failures_->emplace(row.id.text, commit_of(row));
       }
     }
     std::erase_if(rows, [&](const ResultRow& row) {
-      return old_failures_->contains(row.text("result_id")) && tried_again_.contains(commit_of(row));
+      return old_failures_->contains(row.id.text) && tried_again_.contains(commit_of(row));
     });
   }
 
@@ -156,8 +156,8 @@ class Bisector {
                                                : std::vector<StoredResult>{});
     std::vector<ResultRow> rows = select_results(database, "status not in (skipped, cancelled)");
     forget_old_failures(rows);
-    const auto good = std::ranges::find_if(
-        rows, [&](const ResultRow& row) { return row.text("status") == "ok" && commit_of(row) == 0; });
+    const auto good =
+        std::ranges::find_if(rows, [&](const ResultRow& row) { return row.is_ok() && commit_of(row) == 0; });
     if (good != rows.end()) check_metric(*good);
     BisectEvidence evidence;
     std::map<std::string, size_t> rounds;
@@ -165,14 +165,13 @@ class Bisector {
     std::set<std::string> classes;
     for (const ResultRow& row : rows) {
       const size_t commit = commit_of(row);
-      const double cost = row.text("status") == "ok" ? log_cost(row) : NAN;
-      classes.insert(row.text("hardware_class"));
+      const double cost = row.is_ok() ? log_cost(row) : NAN;
+      classes.insert(row.hardware_class.text);
       balance[commit] += std::isfinite(cost) ? 1 : -1;
       if (!std::isfinite(cost))
-        errors_[commit] = row.text("status") == "ok" ? fmt::format("it has no {} above zero", report_.metric)
-                                                     : row.text("error");
-      if (row.text("pair_id").empty()) continue;
-      const size_t round = rounds.emplace(row.text("pair_id"), rounds.size()).first->second;
+        errors_[commit] = row.is_ok() ? fmt::format("it has no {} above zero", report_.metric) : row.error;
+      if (row.pair_id.empty()) continue;
+      const size_t round = rounds.emplace(row.pair_id.text, rounds.size()).first->second;
       evidence.rounds.resize(rounds.size());
       evidence.rounds[round][commit] = cost;
     }
@@ -189,7 +188,7 @@ class Bisector {
         throw input_error("the {} commit cannot be measured: {}; nightbench logs {} --failed says more",
                           commit == 0 ? "good" : "bad", errors_[commit], report_.name);
     }
-    for (const ResultRow& row : select_results(database, "status != ok")) last_error_ = row.text("error");
+    for (const ResultRow& row : select_results(database, "status != ok")) last_error_ = row.error;
     return evidence;
   }
 

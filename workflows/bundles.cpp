@@ -34,9 +34,8 @@ std::vector<Json> frozen_table(const Bundle& bundle) {
                   {"discarded", point.discarded}});
     for (const char* column :
          {"series_id", "hardware_class", "checkpoint_sha256", "code_commit", "code_dirty"})
-      row[column] =
-          point.example.columns.contains(column) ? encode(point.example.columns.at(column)) : Json();
-    for (const ResultRow& trial : point.ok) row["results"].push_back(trial.text("result_id"));
+      row[column] = encode(point.example.column(column));
+    for (const ResultRow& trial : point.ok) row["results"].push_back(trial.id.text);
     for (const auto& [metric, figure] : point.figures) {
       if (!metrics.empty() && std::ranges::count(metrics, metric) == 0) continue;
       row.update({{"metric", metric},
@@ -99,11 +98,10 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
     const StoredResult& stored = bundle.results.emplace_back(stored_result(database, row));
     check_size(bytes += stored.record.size() + stored.log.size());
     if (sha256(stored.record) != stored.record_sha256)
-      throw environment_error("result {} has been edited; nightbench verify says more",
-                              row.text("result_id"));
+      throw environment_error("result {} has been edited; nightbench verify says more", row.id.text);
     refuse_if_secret(stored);
-    if (!sweeps.insert(row.text("sweep_id")).second) continue;
-    if (auto sweep = load_submission(database, {row.text("sweep_id")})) {
+    if (!sweeps.insert(row.sweep_id.text).second) continue;
+    if (auto sweep = load_submission(database, row.sweep_id)) {
       mask_secrets(*sweep);
       bundle.sweeps.push_back({{"sweep_id", sweep->id.text},
                                {"file", Path(sweep->file).filename()},

@@ -27,7 +27,7 @@ void write_csv(Sqlite& database, const Filter& filter, const std::set<std::strin
   write(render(heading, TableFormat::csv));
   filter.for_each(database, [&](const ResultRow& row) {
     std::vector<Cell> cells;
-    for (const std::string& name : columns) cells.push_back(Cell::of(row.columns, name));
+    for (const std::string& name : columns) cells.push_back(Cell(row.column(name)));
     for (const std::string& name : parameters) cells.push_back(Cell::of(row.params, name));
     std::string shared = csv_line(cells);
     shared.back() = ',';

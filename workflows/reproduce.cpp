@@ -228,9 +228,8 @@ ReproductionReport report_reproduction(Client& client, const Result& original, c
     Sqlite database = database_of(results);
     std::vector<PointSummary> points = summarize_points(select_results(database, "status = ok"));
     const auto own = std::ranges::find_if(points, [&](const PointSummary& point) {
-      return with_result.empty() || std::ranges::any_of(point.ok, [&](const ResultRow& row) {
-               return row.text("result_id") == with_result;
-             });
+      return with_result.empty() ||
+             std::ranges::any_of(point.ok, [&](const ResultRow& row) { return row.id.text == with_result; });
     });
     return own == points.end() ? PointSummary() : std::move(*own);
   };

@@ -87,8 +87,7 @@ Table comparison_for_programs(const Comparison& comparison, double margin, const
         gate != nullptr ? Cell(static_cast<bool>(gate->fired[i])) : Cell(),
         Cell::nested(to_json_text(row.warnings)), Cell::nested(to_json_text(base.example.params))});
     for (const std::string& column : copied)
-      cells.insert(cells.end(),
-                   {Cell::of(candidate.example.columns, column), Cell::of(base.example.columns, column)});
+      cells.insert(cells.end(), {Cell(candidate.example.column(column)), Cell(base.example.column(column))});
     cells.emplace_back(candidate.example.traits.folder);
   }
   return table;

@@ -63,7 +63,7 @@ TEST_F(MorningBrief, APointThatFailedAndWasThenCancelledIsOnePoint) {
   const std::vector<PointSummary> points = brief().points;
   ASSERT_EQ(points.size(), 2);
   EXPECT_EQ(points[1].error, "no room");
-  EXPECT_EQ(points[1].example.text("status"), "oom");
+  EXPECT_EQ(name_of(points[1].example.status), "oom");
 }
 
 TEST_F(MorningBrief, ATemporaryNameOrAnAddressMakesNoNewCause) {

@@ -117,7 +117,7 @@ TEST_F(Narrowing, AConditionOnAMetricSelectsThePointsWhoseMedianMeetsIt) {
 
 // Reading a spoiled row fails, in SQL and beyond.
 TEST_F(Narrowing, ABlockThatLacksWhatIsAskedForIsNotRead) {
-  const std::string own = select_results(database, "batch = 1").front().text("result_id");
+  const std::string own = select_results(database, "batch = 1").front().id.text;
   database.run("UPDATE result_rows SET params = 'spoiled', hardware = 'spoiled' WHERE number / ? = 1",
                kBlockSize);
   for (const std::string& text : std::vector<std::string>{
