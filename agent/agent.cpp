@@ -31,7 +31,7 @@ class AgentLoop {
         stop_(stop),
         drain_(drain),
         runner_{settings.profile, state.work(), settings.models, settings.notice},
-        spool_(state.spool(), state.trays()),
+        spool_(state.spool(), state.journals()),
         logic_(settings.profile, spool_.jobs(), steady_now(), settings.tenure.ends_at),
         connection_(std::make_unique<Connection>(settings.coordinator)),
         slots_(settings.profile.slots.size()) {

@@ -35,7 +35,7 @@ RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitatio
   if (!invitation) return *joined;
   // Another coordinator has no job for them, so they would never reach their sweep.
   if (joined && joined->coordinator.public_key != invitation->coordinator.public_key &&
-      !Spool(spool(), trays()).jobs().empty()) {
+      !Spool(spool(), journals()).jobs().empty()) {
     throw input_error(
         "{} holds results for the coordinator at {}; deliver them first, or use another --state-dir",
         folder_.native(), joined->coordinator.address);

@@ -15,7 +15,8 @@ class StateFolder {
   static std::optional<StateFolder> try_open(const Path& folder);
 
   Path spool() const { return folder_ / "spool"; }
-  Path trays() const { return folder_ / "trays"; }
+  // Released agents have left results under this name.
+  Path journals() const { return folder_ / "trays"; }
   // Results that the coordinator did not store. Only the user removes them.
   Path unstored() const { return folder_ / "unstored"; }
   // For jobs' scratch files. It is emptied on opening.

@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "base/folders.h"
 #include "base/json.h"
-#include "checkpoints/parcel.h"
+#include "checkpoints/file_archive.h"
 
 namespace nightbench {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/folders.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "checkpoints/parcel.h"
+#include "checkpoints/file_archive.h"
 #include "client/source_pack.h"
 #include "coordinator/scheduling/active_sweep.h"
 #include "machine/git.h"
@@ -171,10 +171,10 @@ void pin_shipped_files(Submission& submission, const std::vector<std::string>& e
   if (!submission.secrets.empty()) std::erase(files, Path(submission.file).filename().native());
   make_folders(cache_folder());
   const ScratchFolder scratch(cache_folder());
-  const Path parcel = scratch.path() / "parcel";
-  write_parcel(submission.folder, files, parcel);
-  submission.shipped = keep_payload(rehash_checkpoint(parcel).sha256, "files.parcel",
-                                    [&](const Path& file) { std::filesystem::rename(parcel, file); });
+  const Path archive = scratch.path() / "parcel";
+  write_file_archive(submission.folder, files, archive);
+  submission.shipped = keep_payload(rehash_checkpoint(archive).sha256, "files.parcel",
+                                    [&](const Path& file) { std::filesystem::rename(archive, file); });
   const Wakeup never;
   const Code code = working_commit(submission.folder, entries, never);
   submission.shipped_commit = code.commit;

@@ -4,9 +4,9 @@
 
 #include "base/digest.h"
 #include "base/folders.h"
+#include "checkpoints/file_archive.h"
 #include "checkpoints/hub.h"
 #include "checkpoints/model_reference.h"
-#include "checkpoints/parcel.h"
 #include "client/sources.h"
 #include "core/model_folder.h"
 #include "engine/model/presets.h"

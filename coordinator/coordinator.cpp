@@ -1,7 +1,7 @@
 #include "coordinator/coordinator.h"
 
 #include "coordinator/access.h"
-#include "coordinator/ledger.h"
+#include "coordinator/persistence.h"
 #include "storage/fleet.h"
 #include "storage/machines.h"
 #include "storage/sweeps.h"
@@ -39,7 +39,7 @@ Coordinator::Coordinator(const DatabasePath& path, Sqlite& database, Coordinator
       settings_(std::move(settings)),
       fleet_(std::move(fleet)),
       scheduler_(settings_.lease),
-      depot_({path.state_folder() / "checkpoints", settings_.cache_limit}),
+      payloads_({path.state_folder() / "checkpoints", settings_.cache_limit}),
       now_(now) {
   scheduler_.set_wall_clock(wall_now());
   Transaction transaction(database_);
@@ -62,7 +62,7 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
   }
   if (tick) {
     carry_out(scheduler_.on_tick(now));
-    depot_.forget_idle_uploads(now);
+    payloads_.forget_idle_uploads(now);
     settings_.prepared->forget_if_stale(now);
   }
   transaction.commit();
@@ -118,7 +118,7 @@ void Coordinator::reply_or_refuse(const Peer& peer, const std::function<Message(
 
 void Coordinator::take_up(const SweepId& sweep, Seconds start) {
   ActiveSweep restored = restore_sweep(database_, sweep, start, *settings_.prepared);
-  depot_.keep_for(restored.submission);
+  payloads_.keep_for(restored.submission);
   secrets_.fill_in(restored.submission);
   carry_out(scheduler_.on_sweep(std::move(restored), now_));
 }
@@ -217,7 +217,7 @@ void Coordinator::handle(const Peer& peer, const message::Fetch& request) {
   const PinnedModel* wanted = job ? job->payload(request.payload) : nullptr;
   if (wanted == nullptr) throw input_error("this agent has no such job, or it has no checkpoint");
   reply_or_refuse(peer, [&] {
-    return depot_.fetch(scheduler_.submission(job->identity.sweep_id), *wanted, request.offset);
+    return payloads_.fetch(scheduler_.submission(job->identity.sweep_id), *wanted, request.offset);
   });
 }
 
@@ -240,7 +240,7 @@ void Coordinator::carry_out(const Actions& actions) {
       if (const auto link = links_.extract(gone->id)) agents_.erase(link.mapped().peer);
     } else if (const auto* finished = std::get_if<write::Finished>(&change)) {
       news_.push_back(fmt::format("sweep {} has finished", finished->sweep.text));
-      depot_.let_go(finished->sweep);
+      payloads_.let_go(finished->sweep);
       finished_.push_back(finished->sweep);
     }
   }

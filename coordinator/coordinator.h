@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "coordinator/depot.h"
+#include "coordinator/payload_store.h"
 #include "coordinator/prepared_plan.h"
 #include "coordinator/scheduling/scheduler.h"
 #include "coordinator/sweep_secrets.h"
@@ -90,7 +90,7 @@ class Coordinator {
   CoordinatorSettings settings_;
   std::optional<Remote> fleet_;
   Scheduler scheduler_;
-  Depot depot_;
+  PayloadStore payloads_;
   SweepSecrets secrets_{path_};
   std::vector<SweepId> finished_;  // in this round
   Seconds now_;

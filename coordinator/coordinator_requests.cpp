@@ -2,7 +2,7 @@
 
 #include "coordinator/access.h"
 #include "coordinator/coordinator.h"
-#include "coordinator/ledger.h"
+#include "coordinator/persistence.h"
 #include "formats/imports.h"
 #include "storage/access_keys.h"
 #include "storage/fleet.h"
@@ -33,7 +33,7 @@ void Coordinator::handle(const Peer& peer, const message::Revoke& request) {
 }
 
 void Coordinator::handle(const Peer& peer, const message::Store& piece) {
-  reply_or_refuse(peer, [&] { return depot_.store(piece, now_); });
+  reply_or_refuse(peer, [&] { return payloads_.store(piece, now_); });
 }
 
 void Coordinator::handle(const Peer& peer, const message::Prepare& request) {
@@ -58,8 +58,8 @@ void Coordinator::handle(const Peer& peer, const message::Submit& request) {
     if (known->from_run && submission.run_key) set_controls(id, controls);
   } else {
     ActiveSweep sweep(submission, settings_.prepared->take(submission), now_, controls);
-    if (!depot_.keep_for(submission)) {
-      depot_.let_go(id);
+    if (!payloads_.keep_for(submission)) {
+      payloads_.let_go(id);
       throw input_error("a checkpoint of the sweep has not been uploaded, or there was no room to keep it");
     }
     if (!sweep.is_of_run()) secrets_.keep(id, submission.secrets);

@@ -136,7 +136,7 @@ constexpr auto names_of(AgentCondition::State /*unused*/) {
 }
 
 // A slot as one sweep sees it.
-struct Seat {
+struct SweepSlot {
   ClassId hardware_class;
   std::string machine_name;
   Slot slot;

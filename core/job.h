@@ -103,7 +103,7 @@ struct Submission {
   ResultId reproduces{};
   std::map<std::string, PinnedSource> sources{};             // by `repo`
   std::map<std::string, std::vector<std::string>> ranges{};  // the hashes of each A..B
-  std::optional<PinnedModel> shipped{};                      // its `files`, as a parcel
+  std::optional<PinnedModel> shipped{};                      // its `files`, as a archive
   std::optional<std::string> shipped_commit{};               // of the folder that those came from
   std::optional<bool> shipped_dirty{};
   // `folder` within its repository, which is "." at the top; outside any, its name.
@@ -284,10 +284,10 @@ struct JobRecord {
   State state = State::leased;
   AgentId agent;  // the last to be given it
   int slot = 0;
-  std::set<AgentId> given_to;     // all whose result for it would count
-  std::string incarnation;        // of `agent`
-  std::set<std::string> victims;  // the incarnations that vanished while they had it
-  ResultId supersedes;            // for a job that `retry` made
+  std::set<AgentId> given_to;               // all whose result for it would count
+  std::string incarnation;                  // of `agent`
+  std::set<std::string> lost_incarnations;  // the incarnations that vanished while they had it
+  ResultId supersedes;                      // for a job that `retry` made
 };
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
 

@@ -12,7 +12,7 @@
 namespace nightbench {
 namespace {
 
-constexpr int64_t kShelfSize = 32;  // blocks
+constexpr int64_t kBlocksInGroup = 32;  // blocks
 
 // Each of their values is listed.
 constexpr auto kListedColumns =
@@ -111,7 +111,7 @@ Listing listing_of(Sqlite& database, int64_t block) {
 // Binds the columns of block_values. Returns whether the statement gave a row.
 bool run_for_value(Sqlite& database, std::string_view sql, int64_t block, const std::string& field,
                    const Value& value) {
-  Query query = database.query(sql, block / kShelfSize, field);
+  Query query = database.query(sql, block / kBlocksInGroup, field);
   query.bind_value(value);
   query.bind(block);
   return query.next();
@@ -175,8 +175,8 @@ class BlockFinder {
     const std::string select =
         "SELECT block FROM block_values WHERE shelf = ? AND field = ? AND " + condition.text;
     std::vector<int64_t> blocks;
-    for (int64_t shelf = 0; shelf * kShelfSize * kBlockSize < end_; ++shelf) {
-      Query row = database_.query(select, shelf, bounds.field);
+    for (int64_t group = 0; group * kBlocksInGroup * kBlockSize < end_; ++group) {
+      Query row = database_.query(select, group, bounds.field);
       for (condition.bind_to(row); row.next();) blocks.push_back(row.integer(0));
     }
     return sorted_blocks(std::move(blocks));

@@ -55,7 +55,7 @@ void save_job(Sqlite& database, const JobRecord& job) {
       "incarnation = ?12, victims = ?13",
       identity.id, identity.sweep_id, job.queue, identity.point_id, identity.trial, identity.attempt,
       identity.pair_id, job.agent, job.slot, name_of(job.state), to_json_text(job.given_to), job.incarnation,
-      to_json_text(job.victims), job.supersedes);
+      to_json_text(job.lost_incarnations), job.supersedes);
 }
 
 void for_each_job(Sqlite& database, const SweepId& sweep,

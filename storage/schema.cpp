@@ -257,7 +257,7 @@ CREATE INDEX sweeps_unfinished ON sweeps (number) WHERE finished_at IS NULL;
 CREATE TABLE sealed_blocks (
   block INTEGER PRIMARY KEY
 );
--- The shelf leads, so that new rows fall on a few pages however large the table is.
+-- `shelf` numbers a group of 32 blocks. It leads, so that new rows fall on a few pages however large the table is.
 CREATE TABLE block_values (
   shelf INTEGER NOT NULL,
   field TEXT NOT NULL,

@@ -26,8 +26,8 @@ void insert_sweep(Sqlite& database, const Submission& submission, const std::str
       submission.folder);
 }
 
-void insert_seat(Sqlite& database, const SweepId& sweep, const Seat& seat) {
-  database.run("INSERT INTO sweep_seats VALUES (?, ?)", sweep, to_json_text(seat));
+void insert_sweep_slot(Sqlite& database, const SweepId& sweep, const SweepSlot& sweep_slot) {
+  database.run("INSERT INTO sweep_seats VALUES (?, ?)", sweep, to_json_text(sweep_slot));
 }
 
 void save_controls(Sqlite& database, const SweepId& sweep, const SweepControls& controls) {
@@ -89,11 +89,11 @@ std::optional<Submission> load_submission(Sqlite& database, const SweepId& sweep
   return query.next() ? std::optional(from_json_text<Submission>(query.text(0))) : std::nullopt;
 }
 
-std::vector<Seat> load_seats(Sqlite& database, const SweepId& sweep) {
-  std::vector<Seat> seats;
+std::vector<SweepSlot> load_sweep_slots(Sqlite& database, const SweepId& sweep) {
+  std::vector<SweepSlot> sweep_slots;
   Query query = database.query("SELECT seat FROM sweep_seats WHERE sweep_id = ? ORDER BY rowid", sweep);
-  while (query.next()) seats.push_back(from_json_text<Seat>(query.text(0)));
-  return seats;
+  while (query.next()) sweep_slots.push_back(from_json_text<SweepSlot>(query.text(0)));
+  return sweep_slots;
 }
 
 std::vector<SweepId> unfinished_sweeps(Sqlite& database) {

@@ -10,7 +10,7 @@
 namespace nightbench {
 
 void insert_sweep(Sqlite& database, const Submission& submission, const std::string& name, size_t total_jobs);
-void insert_seat(Sqlite& database, const SweepId& sweep, const Seat& seat);
+void insert_sweep_slot(Sqlite& database, const SweepId& sweep, const SweepSlot& sweep_slot);
 void save_controls(Sqlite& database, const SweepId& sweep, const SweepControls& controls);
 // Counts a result towards its sweep's progress.
 void count_result(Sqlite& database, const Result& result);
@@ -26,7 +26,7 @@ std::vector<SweepId> unannounced_sweeps(Sqlite& database);
 void mark_announced(Sqlite& database, const SweepId& sweep);
 
 std::optional<Submission> load_submission(Sqlite& database, const SweepId& sweep);
-std::vector<Seat> load_seats(Sqlite& database, const SweepId& sweep);
+std::vector<SweepSlot> load_sweep_slots(Sqlite& database, const SweepId& sweep);
 SweepControls load_controls(Sqlite& database, const SweepId& sweep);
 
 std::vector<SweepId> unfinished_sweeps(Sqlite& database);

@@ -303,7 +303,7 @@ class SweepReader {
 
 }  // namespace
 
-std::optional<Seat> RunOn::seat(const AgentProfile& agent, size_t slot) const {
+std::optional<SweepSlot> RunOn::sweep_slot(const AgentProfile& agent, size_t slot) const {
   const Hardware& hardware = agent.slots.at(slot).hardware;
   const bool named = machines.empty() || machines.contains(agent.name);
   if (!named || !std::ranges::includes(agent.tags, tags) || static_cast<double>(hardware.memory) < min_memory)
@@ -311,7 +311,7 @@ std::optional<Seat> RunOn::seat(const AgentProfile& agent, size_t slot) const {
   const ClassId own = each_machine ? machine_class(hardware, agent.machine_id) : hardware_class(hardware);
   if (!classes.empty() && !classes.contains(own.text) && !classes.contains(hardware_class(hardware).text))
     return std::nullopt;
-  return Seat{own, agent.name, agent.slots[slot], agent.allows_commands};
+  return SweepSlot{own, agent.name, agent.slots[slot], agent.allows_commands};
 }
 
 void SweepDefinition::check_size() const {

@@ -54,7 +54,7 @@ struct RunOn {
   Seconds wait = 600;
 
   // Nothing when the slot is not one that the sweep asks for.
-  std::optional<Seat> seat(const AgentProfile& agent, size_t slot) const;
+  std::optional<SweepSlot> sweep_slot(const AgentProfile& agent, size_t slot) const;
 };
 
 struct AdaptiveTrials {

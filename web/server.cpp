@@ -4,18 +4,18 @@
 
 #include <future>
 
-#include "web/gate.h"
+#include "web/access.h"
 
 namespace nightbench {
 namespace {
 
 Reply reply_to(const httplib::Request& request, const ServeOptions& options, Site& site) {
-  const Knock knock{Address::parse(request.target), request.get_header_value("Host"),
-                    request.get_header_value("Authorization"), request.get_header_value("Cookie")};
-  if (auto refused = stop_at_gate(knock, options.token)) return *refused;
+  const AccessRequest access{Address::parse(request.target), request.get_header_value("Host"),
+                             request.get_header_value("Authorization"), request.get_header_value("Cookie")};
+  if (auto refused = refuse_access(access, options.token)) return *refused;
   if (request.method != "GET" && request.method != "HEAD")
     return {405, "text/plain; charset=utf-8", "The dashboard only reads.\n", {{"Allow", "GET, HEAD"}}};
-  return site.answer(knock.address);
+  return site.answer(access.address);
 }
 
 void fill_response(Reply reply, const Wakeup& stop, httplib::Response& response) {

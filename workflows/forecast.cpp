@@ -12,9 +12,9 @@ Forecast forecast_jobs(std::vector<AgentProfile> agents, const std::shared_ptr<c
   JobQueue queue(plan, 0, 0, 0);
   for (const AgentProfile& agent : agents) {
     for (size_t slot = 0; slot < agent.slots.size(); ++slot) {
-      if (const auto seat = plan->definition().run_on.seat(agent, slot);
-          seat && plan->definition().is_trusted_by(agent))
-        queue.join(*seat, 0);
+      if (const auto sweep_slot = plan->definition().run_on.sweep_slot(agent, slot);
+          sweep_slot && plan->definition().is_trusted_by(agent))
+        queue.join(*sweep_slot, 0);
     }
   }
   for (const auto& [name, jobs] : queue.left_by_queue())

@@ -234,7 +234,7 @@ LocalRun::~LocalRun() {
     Sqlite reader = open_reader(database_);
     if (const auto progress = sweep_progress(reader, sweep_);
         progress && progress->finished_at && !std::filesystem::exists(state_->unstored()) &&
-        Spool(state_->spool(), state_->trays()).jobs().empty())
+        Spool(state_->spool(), state_->journals()).jobs().empty())
       std::filesystem::remove_all(agent_folder(database_, sweep_));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an empty spool is left behind, no more
   }

@@ -9,8 +9,8 @@
 #include "agent/job/tree_copy.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
-#include "checkpoints/parcel.h"
 #include "core/known_params.h"
 #include "machine/device_lock.h"
 #include "machine/git.h"
@@ -137,7 +137,7 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved,
   if (!record) {
     let_go_of_device();
     const LocalModel pack = obtain(Payload::source, source.pack);
-    const auto parcel = job.shipped ? std::optional(obtain(Payload::files, *job.shipped)) : std::nullopt;
+    const auto archive = job.shipped ? std::optional(obtain(Payload::files, *job.shipped)) : std::nullopt;
     const Descriptor building = wait_to_write(entry, cancel);
     record = standing_build(record_file, job);
     if (!record) {
@@ -149,9 +149,9 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved,
       make_folders(entry.files());
       cache.make_room(entry, static_cast<int64_t>(std::filesystem::file_size(pack.path)));
       check_out(pack.path, source, entry.files(), cancel);
-      if (parcel) unpack_parcel(parcel->path, entry.files(), source.sweep_folder);
+      if (archive) unpack_file_archive(archive->path, entry.files(), source.sweep_folder);
       const auto shipped =
-          parcel ? edited_files(entry.files(), cancel) : std::map<std::string, std::string>();
+          archive ? edited_files(entry.files(), cancel) : std::map<std::string, std::string>();
       record = {.sweep = job.identity.sweep_id, .retries = job.retries};
       const Params revealed = with_secrets_revealed(resolved, job.secrets);
       std::map<std::string, std::string> environment = build_environment(revealed);
@@ -205,7 +205,7 @@ void WorkplaceMaker::note_what_job_did(const Workplace& built) {
 
 Workplace WorkplaceMaker::unbuilt(const Job& job, const Path& scratch) const {
   if (job.shipped) {
-    unpack_parcel(obtain(Payload::files, *job.shipped).path, scratch / "files");
+    unpack_file_archive(obtain(Payload::files, *job.shipped).path, scratch / "files");
     return {
         scratch / "files",
         {.commit = job.workspace.commit, .dirty = job.workspace.dirty, .files_sha256 = shipped_hash(job)}};

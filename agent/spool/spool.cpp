@@ -55,8 +55,8 @@ std::optional<message::Report> read_spooled(std::string_view text, const Path& f
 
 }  // namespace
 
-Spool::Spool(Path folder, Path trays) : folder_(std::move(folder)), trays_(std::move(trays)) {
-  for (const Path& place : {folder_, trays_}) {
+Spool::Spool(Path folder, Path journals) : folder_(std::move(folder)), journals_(std::move(journals)) {
+  for (const Path& place : {folder_, journals_}) {
     make_folders(place);
     for (const Path& file : std::vector<Path>(std::filesystem::directory_iterator(place), {})) {
       if (!is_hex(file.filename().native().substr(0, 16), 16)) continue;
@@ -68,24 +68,24 @@ Spool::Spool(Path folder, Path trays) : folder_(std::move(folder)), trays_(std::
 }
 
 // It is cut to its text and renamed, which needs no room on the disk.
-void Spool::recover(const Path& tray) {
-  const std::string bytes = bytes_if_readable(tray);
-  const std::string_view text = Tray::text_in(bytes);
-  if (const auto report = read_spooled(text, tray)) {
-    std::filesystem::resize_file(tray, text.size());
-    sync_file(open_file(tray, O_WRONLY), tray);
-    std::filesystem::rename(tray, file_of(report->job_id));
+void Spool::recover(const Path& journal) {
+  const std::string bytes = bytes_if_readable(journal);
+  const std::string_view text = Journal::text_in(bytes);
+  if (const auto report = read_spooled(text, journal)) {
+    std::filesystem::resize_file(journal, text.size());
+    sync_file(open_file(journal, O_WRONLY), journal);
+    std::filesystem::rename(journal, file_of(report->job_id));
     sync_file(open_file(folder_, O_RDONLY), folder_);
   } else if (text.empty()) {
-    std::filesystem::remove(tray);
+    std::filesystem::remove(journal);
   } else {
-    std::filesystem::rename(tray, Path(tray).replace_extension("damaged"));
+    std::filesystem::rename(journal, Path(journal).replace_extension("damaged"));
   }
 }
 
 Spool::~Spool() {
   flush(std::numeric_limits<Seconds>::max());
-  for (const auto& tray : empty_trays_) ::unlink(tray->file().c_str());
+  for (const auto& journal : empty_journals_) ::unlink(journal->file().c_str());
 }
 
 Path Spool::file_of(const JobId& job) const {
@@ -93,32 +93,32 @@ Path Spool::file_of(const JobId& job) const {
   return folder_ / (job.text + ".result");
 }
 
-std::unique_ptr<Tray> Spool::take_tray() {
-  if (const std::scoped_lock lock(mutex_); !empty_trays_.empty()) {
-    std::unique_ptr<Tray> tray = std::move(empty_trays_.back());
-    empty_trays_.pop_back();
-    return tray;
+std::unique_ptr<Journal> Spool::take_journal() {
+  if (const std::scoped_lock lock(mutex_); !empty_journals_.empty()) {
+    std::unique_ptr<Journal> journal = std::move(empty_journals_.back());
+    empty_journals_.pop_back();
+    return journal;
   }
-  return std::make_unique<Tray>(trays_ / (random_hex(16) + ".tray"));
+  return std::make_unique<Journal>(journals_ / (random_hex(16) + ".tray"));
 }
 
 void Spool::put(const message::Report& report, Seconds now, const std::function<void()>& on_readable) {
-  constexpr Seconds kLongestInTray = 0.5;
+  constexpr Seconds kLongestInJournal = 0.5;
   const Path file = file_of(report.job_id);
   const std::string text = spooled_text(report);
-  std::unique_ptr<Tray> tray;
+  std::unique_ptr<Journal> journal;
   const bool written = unless_disk_is_full([&] {
-    if (text.size() >= Tray::kSize) {
+    if (text.size() >= Journal::kSize) {
       write_file_durably(file, text);
     } else {
-      (tray = take_tray())->fill(text);
+      (journal = take_journal())->fill(text);
     }
   });
-  const Tray* filled = written ? tray.get() : nullptr;
-  if (!written || tray) {
+  const Journal* filled = written ? journal.get() : nullptr;
+  if (!written || journal) {
     const std::scoped_lock lock(mutex_);
     forget_unfiled(report.job_id);
-    unfiled_[report.job_id] = {report, std::move(tray), written ? now + kLongestInTray : now};
+    unfiled_[report.job_id] = {report, std::move(journal), written ? now + kLongestInJournal : now};
   }
   on_readable();
   // If it fails, flush() will tell when it comes to the result's file.
@@ -127,12 +127,12 @@ void Spool::put(const message::Report& report, Seconds now, const std::function<
 
 void Spool::forget_unfiled(const JobId& job) {
   auto held = unfiled_.extract(job);
-  if (!held || !held.mapped().tray) return;
+  if (!held || !held.mapped().journal) return;
   try {
-    held.mapped().tray->clear();
+    held.mapped().journal->clear();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): at worst, the result is delivered once more
   }
-  empty_trays_.push_back(std::move(held.mapped().tray));
+  empty_journals_.push_back(std::move(held.mapped().journal));
 }
 
 std::optional<std::string> Spool::flush(Seconds now) {

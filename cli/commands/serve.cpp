@@ -3,7 +3,7 @@
 #include "base/folders.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "web/gate.h"
+#include "web/access.h"
 #include "web/server.h"
 
 namespace nightbench {

@@ -26,7 +26,7 @@ struct AgentGone {
 };
 struct Joined {
   SweepId sweep;
-  Seat seat;
+  SweepSlot sweep_slot;
 };
 struct Outcome {
   Result result;

@@ -114,11 +114,11 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   return job;
 }
 
-std::optional<Seat> ActiveSweep::seat(const AgentProfile& agent, size_t slot) const {
+std::optional<SweepSlot> ActiveSweep::sweep_slot(const AgentProfile& agent, size_t slot) const {
   // The agent of a `run` allows commands, which its user has allowed for that sweep alone.
   if (agent.only_sweep != (is_of_run() ? submission.id : SweepId{})) return std::nullopt;
   if (!plan->definition().is_trusted_by(agent)) return std::nullopt;
-  return plan->definition().run_on.seat(agent, slot);
+  return plan->definition().run_on.sweep_slot(agent, slot);
 }
 
 void ActiveSweep::note_duration(const JobKey& key, Seconds took) {

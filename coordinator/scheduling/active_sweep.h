@@ -15,7 +15,7 @@ struct ActiveSweep {
   ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expanded, Seconds start,
               const SweepControls& set = {});
 
-  // Replays what the database holds: every job, then every seat through queue.join, and if its trials are
+  // Replays what the database holds: every job, then every slot through queue.join, and if its trials are
   // adaptive every result that stands through extra.ended.
   void restore(const JobRecord& job);
   JobKey key_of(const JobRecord& job) const;
@@ -24,7 +24,7 @@ struct ActiveSweep {
   JobIdentity identity(const JobKey& key) const;
   Job job(const JobKey& key, const JobIdentity& identity) const;
   // Nothing if the sweep is not for this slot.
-  std::optional<Seat> seat(const AgentProfile& agent, size_t slot) const;
+  std::optional<SweepSlot> sweep_slot(const AgentProfile& agent, size_t slot) const;
   void note_duration(const JobKey& key, Seconds took);
   // With a margin. It is 0 until a job of that point has run on that class.
   Seconds time_needed(const JobKey& key) const;

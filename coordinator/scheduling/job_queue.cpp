@@ -35,9 +35,9 @@ JobQueue::Queue& JobQueue::queue_named(const std::string& name) {
   return queue;
 }
 
-bool JobQueue::serves(const Seat& seat, size_t lane) {
-  return ((lane & kNeedsBestDevice) == 0 || seat.slot.best) &&
-         ((lane & kNeedsCommands) == 0 || seat.allows_commands);
+bool JobQueue::serves(const SweepSlot& sweep_slot, size_t lane) {
+  return ((lane & kNeedsBestDevice) == 0 || sweep_slot.slot.best) &&
+         ((lane & kNeedsCommands) == 0 || sweep_slot.allows_commands);
 }
 
 // False if it was already.
@@ -67,16 +67,16 @@ void JobQueue::open_lane(Queue& queue, size_t lane) {
   }
 }
 
-bool JobQueue::join(const Seat& seat, Seconds now) {
-  Queue& queue = queue_named(seat.hardware_class.text);
+bool JobQueue::join(const SweepSlot& sweep_slot, Seconds now) {
+  Queue& queue = queue_named(sweep_slot.hardware_class.text);
   if (!queue.hardware) {
-    queue.hardware = seat.slot.hardware;
+    queue.hardware = sweep_slot.slot.hardware;
     for (size_t point = 0; point < plan_->size(); ++point)
-      queue.suits.push_back(plan_->suits(point, seat.slot.hardware));
+      queue.suits.push_back(plan_->suits(point, sweep_slot.slot.hardware));
   }
-  bool changed = absent_machines_.erase(seat.machine_name) > 0;
+  bool changed = absent_machines_.erase(sweep_slot.machine_name) > 0;
   for (size_t index = 0; index < kLanes; ++index) {
-    if (!serves(seat, index)) continue;
+    if (!serves(sweep_slot, index)) continue;
     Lane& lane = queue.lanes.at(index);
     if (!lane.open) {
       open_lane(queue, index);
@@ -136,13 +136,14 @@ void JobQueue::remove(const Group& group) {
   for (const JobKey& job : group.jobs) mark_taken(job);
 }
 
-JobQueue::Group JobQueue::take(const Seat& seat, const std::function<bool(const Group&)>& welcome) {
-  const std::string& name = seat.hardware_class.text;
+JobQueue::Group JobQueue::take(const SweepSlot& sweep_slot,
+                               const std::function<bool(const Group&)>& welcome) {
+  const std::string& name = sweep_slot.hardware_class.text;
   const std::array<Lane, kLanes>& lanes = queues_.at(name).lanes;
   Group earliest;
   uint64_t position = 0;
   for (size_t lane = 0; lane < kLanes; ++lane) {
-    if (!serves(seat, lane) || lanes.at(lane).left == 0) continue;
+    if (!serves(sweep_slot, lane) || lanes.at(lane).left == 0) continue;
     Group group = peek(name, lane);
     if (earliest.jobs.empty() || lanes.at(lane).position < position) {
       earliest = std::move(group);
@@ -154,14 +155,14 @@ JobQueue::Group JobQueue::take(const Seat& seat, const std::function<bool(const 
   return earliest;
 }
 
-bool JobQueue::fits(const Seat& seat, const JobKey& job) const {
-  return seat.hardware_class.text == job.queue && serves(seat, lane_of(job.point));
+bool JobQueue::fits(const SweepSlot& sweep_slot, const JobKey& job) const {
+  return sweep_slot.hardware_class.text == job.queue && serves(sweep_slot, lane_of(job.point));
 }
 
-bool JobQueue::could_adopt(const Seat& seat, const JobKey& job) const {
+bool JobQueue::could_adopt(const SweepSlot& sweep_slot, const JobKey& job) const {
   const bool meant =
-      job.queue == kNobody || job.queue == fmt::format("{}{})", kAbsentMachine, seat.machine_name);
-  return meant && serves(seat, lane_of(job.point)) && plan_->suits(job.point, seat.slot.hardware);
+      job.queue == kNobody || job.queue == fmt::format("{}{})", kAbsentMachine, sweep_slot.machine_name);
+  return meant && serves(sweep_slot, lane_of(job.point)) && plan_->suits(job.point, sweep_slot.slot.hardware);
 }
 
 void JobQueue::seal() {

@@ -34,18 +34,18 @@ class JobQueue {
   // For restoring, before any join.
   void mark_taken(const JobKey& job);
   // Notes that the slot is there now. True if that changed which jobs the sweep has.
-  bool join(const Seat& seat, Seconds now);
+  bool join(const SweepSlot& sweep_slot, Seconds now);
 
   struct Group {
     std::vector<JobKey> jobs;  // in running order; none if there is nothing for the slot
     bool whole = false;        // none of the group was taken before
   };
   // None either if the next is not `welcome`.
-  Group take(const Seat& seat, const std::function<bool(const Group&)>& welcome = {});
-  bool fits(const Seat& seat, const JobKey& job) const;
+  Group take(const SweepSlot& sweep_slot, const std::function<bool(const Group&)>& welcome = {});
+  bool fits(const SweepSlot& sweep_slot, const JobKey& job) const;
 
   // Whether the slot could have had a job that went to a stand-in.
-  bool could_adopt(const Seat& seat, const JobKey& job) const;
+  bool could_adopt(const SweepSlot& sweep_slot, const JobKey& job) const;
   // False if the queue has made this job, or yet will. Else it counts as made.
   bool claim(const JobKey& job);
 
@@ -92,7 +92,7 @@ class JobQueue {
 
   Queue& queue_named(const std::string& name);
   size_t lane_of(size_t point) const { return group_lanes_[plan_->group_of(point)]; }
-  static bool serves(const Seat& seat, size_t lane);
+  static bool serves(const SweepSlot& sweep_slot, size_t lane);
   bool set_taken(Queue& queue, const JobKey& job) const;
   void open_lane(Queue& queue, size_t lane);
   void rebuild_stand_ins();

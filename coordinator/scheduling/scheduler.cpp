@@ -24,7 +24,8 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   };
   for (auto& entry : jobs_) {
     // It was only out of reach.
-    if (entry.second.record.victims.erase(incarnation) > 0) actions_.writes.emplace_back(entry.second.record);
+    if (entry.second.record.lost_incarnations.erase(incarnation) > 0)
+      actions_.writes.emplace_back(entry.second.record);
   }
   const auto dropped = jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); });
   for (const JobId& one : dropped) {
@@ -42,7 +43,7 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
            .slots = std::vector<SlotState>(hello.profile.slots.size()),
            .streaks = streaks};
   actions_.writes.emplace_back(write::Agent{id, hello.profile});
-  for (auto& entry : sweeps_) seat_agent(agent, entry.second);
+  for (auto& entry : sweeps_) add_agent_slots(agent, entry.second);
   hear(id, hello.beat);
   // A whole fleet may say hello at once, and again for as long as it has to wait.
   frees_work ? fill_all_slots() : fill_slots(id);
@@ -100,7 +101,7 @@ Actions Scheduler::on_tick(Seconds now) {
   }
   for (const auto& entry : agents_) {
     for (const SlotState& slot : entry.second.slots) {
-      for (const auto& [sweep, share] : slot.shares) sweeps_.at(sweep).queue.join(share.seat, now);
+      for (const auto& [sweep, share] : slot.shares) sweeps_.at(sweep).queue.join(share.sweep_slot, now);
     }
   }
   fill_all_slots();
@@ -254,14 +255,14 @@ void Scheduler::release_group(SlotState& slot) {
 
 // Its agent has gone without a word, perhaps because of it.
 void Scheduler::lose(OpenJob& job) {
-  if (job.record.slot != kNoSlot) job.record.victims.insert(job.record.incarnation);
+  if (job.record.slot != kNoSlot) job.record.lost_incarnations.insert(job.record.incarnation);
   release(job);
-  if (job.record.victims.size() >= kMostVictims) {
+  if (job.record.lost_incarnations.size() >= kMostAgentsLost) {
     close_unrun(
         job, Status::failed,
         fmt::format(
             "its agent died or fell silent while running it, {} times; it may exhaust or crash the machine",
-            kMostVictims));
+            kMostAgentsLost));
   }
 }
 

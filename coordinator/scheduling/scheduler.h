@@ -20,7 +20,7 @@ namespace nightbench {
 class Scheduler {
  public:
   // A job ends failed once this many agents have vanished while they had it.
-  static constexpr size_t kMostVictims = 3;
+  static constexpr size_t kMostAgentsLost = 3;
   // A job ends timeout once it has had this share of an agent's time limit, twice, and not finished. An agent
   // with this much left is given any job.
   static constexpr double kNearlyAllTime = 0.9;
@@ -70,11 +70,11 @@ class Scheduler {
 
     bool is_leased() const { return record.state == JobRecord::State::leased; }
     // One more death ends it, so it runs with no neighbour that could be the cause.
-    bool is_suspect() const { return record.victims.size() + 1 >= kMostVictims; }
+    bool is_suspect() const { return record.lost_incarnations.size() + 1 >= kMostAgentsLost; }
     bool is_leased_to(const AgentId& agent) const { return is_leased() && record.agent == agent; }
   };
   struct Share {
-    Seat seat;
+    SweepSlot sweep_slot;
     Seconds used = 0;  // of the slot, by this sweep
   };
   struct SlotState {
@@ -117,18 +117,18 @@ class Scheduler {
   void close_unrun(OpenJob& job, Status status, const std::string& reason);
 
   // scheduler_dispatch.cpp: which job a free slot gets.
-  void seat_agent(AgentState& agent, ActiveSweep& sweep);
+  void add_agent_slots(AgentState& agent, ActiveSweep& sweep);
   void fill_slots(const AgentId& id);
   void fill_all_slots();
   std::vector<Job> partners_to_prepare(const SlotState& slot, const Job& first);
   void choose_work(const AgentState& agent, SlotState& slot);
   bool has_time_for(const AgentState& agent, Seconds needed) const;
-  bool has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const;
+  bool has_substitute(const AgentState& agent, const SweepId& sweep, const SweepSlot& sweep_slot) const;
   // True with an empty group, if the slot should stay free for a suspect.
-  bool take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot);
+  bool take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot, SlotState& slot);
   void take_partners(ActiveSweep& sweep, SlotState& slot);
   void name_pair(const std::deque<JobId>& group);
-  void adopt_retries(ActiveSweep& sweep, const Seat& seat);
+  void adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot);
   OpenJob& open_job(ActiveSweep& sweep, const JobKey& key);
 
   // scheduler_sweeps.cpp: a sweep from its start to its end.

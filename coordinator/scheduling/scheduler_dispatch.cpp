@@ -8,34 +8,35 @@
 
 namespace nightbench {
 
-void Scheduler::seat_agent(AgentState& agent, ActiveSweep& sweep) {
+void Scheduler::add_agent_slots(AgentState& agent, ActiveSweep& sweep) {
   for (size_t index = 0; index < agent.slots.size(); ++index) {
-    const auto seat = sweep.seat(agent.profile, index);
-    if (!seat) continue;
+    const auto sweep_slot = sweep.sweep_slot(agent.profile, index);
+    if (!sweep_slot) continue;
     // A newcomer starts level with its equals: it neither owes nor is owed for the time before it came.
     std::optional<Seconds> level;
     for (const auto& [other, share] : agent.slots[index].shares) {
       if (sweeps_.at(other).priority() == sweep.priority())
         level = std::min(level.value_or(share.used), share.used);
     }
-    agent.slots[index].shares.emplace(sweep.submission.id, Share{*seat, level.value_or(0)});
-    if (sweep.queue.join(*seat, now_))
-      actions_.writes.emplace_back(write::Joined{sweep.submission.id, *seat});
-    adopt_retries(sweep, *seat);
+    agent.slots[index].shares.emplace(sweep.submission.id, Share{*sweep_slot, level.value_or(0)});
+    if (sweep.queue.join(*sweep_slot, now_))
+      actions_.writes.emplace_back(write::Joined{sweep.submission.id, *sweep_slot});
+    adopt_retries(sweep, *sweep_slot);
   }
 }
 
 // Retries of what nobody could take go to the first class that can, which must not get a trial twice.
-void Scheduler::adopt_retries(ActiveSweep& sweep, const Seat& seat) {
+void Scheduler::adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot) {
   for (const JobId& id : std::deque(sweep.released)) {
     OpenJob& job = jobs_.at(id);
-    if (!JobQueue::is_stand_in(job.key.queue) || !sweep.queue.could_adopt(seat, job.key)) continue;
-    if (sweep.queue.claim({seat.hardware_class.text, job.key.point, job.key.trial})) {
-      job.record.queue = job.key.queue = seat.hardware_class.text;
-      job.record.identity.hardware_class = seat.hardware_class;
+    if (!JobQueue::is_stand_in(job.key.queue) || !sweep.queue.could_adopt(sweep_slot, job.key)) continue;
+    if (sweep.queue.claim({sweep_slot.hardware_class.text, job.key.point, job.key.trial})) {
+      job.record.queue = job.key.queue = sweep_slot.hardware_class.text;
+      job.record.identity.hardware_class = sweep_slot.hardware_class;
     } else {
-      close_unrun(job, Status::skipped,
-                  fmt::format("class {} has a job of its own for this trial", seat.hardware_class.text));
+      close_unrun(
+          job, Status::skipped,
+          fmt::format("class {} has a job of its own for this trial", sweep_slot.hardware_class.text));
     }
   }
 }
@@ -94,8 +95,8 @@ void Scheduler::choose_work(const AgentState& agent, SlotState& slot) {
   for (const auto& [sweep, share] : candidates) {
     const SweepId& id = sweep->submission.id;
     if (sweep->controls.paused || is_out_of_time(*sweep)) continue;
-    if (agent.streaks.bars(id, now_) && has_substitute(agent, id, share->seat)) continue;
-    if (!take_work(*sweep, agent, share->seat, slot)) continue;
+    if (agent.streaks.bars(id, now_) && has_substitute(agent, id, share->sweep_slot)) continue;
+    if (!take_work(*sweep, agent, share->sweep_slot, slot)) continue;
     sweep->last_turn = ++turns_;
     // Those that were passed over save up nothing for later.
     for (const auto& [other, its] : candidates) {
@@ -110,13 +111,14 @@ bool Scheduler::has_time_for(const AgentState& agent, Seconds needed) const {
 }
 
 // Without one, holding work back from a failing agent would only leave the sweep hanging.
-bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep, const Seat& seat) const {
+bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep,
+                               const SweepSlot& sweep_slot) const {
   const auto serves_as_well = [&](const SlotState& slot) {
     const auto share = slot.shares.find(sweep);
     if (share == slot.shares.end()) return false;
-    const Seat& other = share->second.seat;
-    return other.hardware_class == seat.hardware_class && (other.slot.best || !seat.slot.best) &&
-           (other.allows_commands || !seat.allows_commands);
+    const SweepSlot& other = share->second.sweep_slot;
+    return other.hardware_class == sweep_slot.hardware_class && (other.slot.best || !sweep_slot.slot.best) &&
+           (other.allows_commands || !sweep_slot.allows_commands);
   };
   return std::ranges::any_of(agents_, [&](const auto& entry) {
     const AgentState& other = entry.second;
@@ -125,9 +127,10 @@ bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep, co
   });
 }
 
-bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Seat& seat, SlotState& slot) {
+bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot,
+                          SlotState& slot) {
   const auto suits = [&](const JobKey& key) {
-    return sweep.queue.fits(seat, key) && has_time_for(agent, sweep.time_needed(key));
+    return sweep.queue.fits(sweep_slot, key) && has_time_for(agent, sweep.time_needed(key));
   };
   const auto again =
       std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
@@ -139,7 +142,7 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Sea
     take_partners(sweep, slot);
     return true;
   }
-  JobQueue::Group group = sweep.queue.take(seat, [&](const JobQueue::Group& next) {
+  JobQueue::Group group = sweep.queue.take(sweep_slot, [&](const JobQueue::Group& next) {
     Seconds needed = 0;
     for (const JobKey& key : next.jobs) needed += sweep.time_needed(key);
     return has_time_for(agent, needed);

@@ -51,7 +51,7 @@ void Scheduler::take_over(ActiveSweep& sweep, const std::vector<JobRecord>& jobs
     sweep.extra.opened(key);
     if (record.state == JobRecord::State::released) sweep.released.push_back(record.identity.id);
   }
-  for (auto& entry : agents_) seat_agent(entry.second, sweep);
+  for (auto& entry : agents_) add_agent_slots(entry.second, sweep);
   fill_all_slots();
 }
 

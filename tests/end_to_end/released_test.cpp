@@ -94,12 +94,12 @@ TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
   EXPECT_FALSE(std::filesystem::exists(path("r.db")));
 }
 
-TEST_F(Released, ASpooledResultIsReadFromItsFileAndFromATray) {
+TEST_F(Released, ASpooledResultIsReadFromItsFileAndFromAJournal) {
   const JobId job{"e5832cd262b23c79"};
   copy_in("spool-1.result", "filed/" + job.text + ".result");
   write("trays/0123456789abcdef.tray", read("filed/" + job.text + ".result") + '\0');
-  for (const auto& [folder, trays] : {std::pair("filed", "none"), std::pair("empty", "trays")}) {
-    const message::Report report = Spool(path(folder), path(trays)).get(job).value();
+  for (const auto& [folder, journals] : {std::pair("filed", "none"), std::pair("empty", "trays")}) {
+    const message::Report report = Spool(path(folder), path(journals)).get(job).value();
     EXPECT_EQ(sha256(report.record), "a21f820a6dde4f248bb9fb5c58e371c407ab79b7aa40d3feeef3affdc0e12d02");
     EXPECT_EQ(from_record(report.record).status, Status::failed);
     EXPECT_EQ(report.log, "a line of its log\n");

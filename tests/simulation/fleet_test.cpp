@@ -30,7 +30,7 @@ TEST(Simulation, ASeedReplaysARunAndTheRunsReachEveryEnding) {
     SimulatedFleet fleet(seed, PlantedBug::none);
     fleet.run();
     traces.insert(fleet.trace());
-    for (const auto& [job, result] : fleet.ledger().results) {
+    for (const auto& [job, result] : fleet.database().results) {
       endings.insert(result.machine_name ? "reported" : name_of(result.status));
       if (!result.supersedes.empty()) endings.insert("retried");
     }

@@ -11,9 +11,9 @@ constexpr Seconds kSimulatedLease = 10;
 constexpr Seconds kStormEnds = 150;
 constexpr Seconds kLongEnoughCalm = 1500;
 
-const std::vector<SimulatedLedger::Sweep>& sweeps_on_offer() {
-  static const std::vector<SimulatedLedger::Sweep> sweeps = [] {
-    std::vector<SimulatedLedger::Sweep> made;
+const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer() {
+  static const std::vector<SimulatedDatabase::Sweep> sweeps = [] {
+    std::vector<SimulatedDatabase::Sweep> made;
     for (const char* keys : {"trials: 2\npair_on: x", "trials: 2", "trials: 1\npriority: 1"}) {
       const Submission submission =
           submission_from(command_sweep(3, std::string(keys) + "\nrun_on: {wait: 1d}"));
@@ -36,12 +36,12 @@ SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug) : random_(seed), b
     restart(machine);
   }
   for (uint64_t count = 1 + random_.below(2); count > 0; --count) {
-    SimulatedLedger::Sweep sweep = sweeps_on_offer()[random_.below(sweeps_on_offer().size())];
+    SimulatedDatabase::Sweep sweep = sweeps_on_offer()[random_.below(sweeps_on_offer().size())];
     sweep.submission.id = {fmt::format("{:012x}", seed * 2 + count)};
     sweep.had_until = chance(100);
     if (sweep.had_until) sweep.controls.until = up_to(200);
     if (chance(150)) deadly_point_ = sweep.plan->id(0);
-    ledger_.sweeps[sweep.submission.id] = sweep;
+    database_.sweeps[sweep.submission.id] = sweep;
   }
   restart_coordinator();
 }
@@ -72,7 +72,7 @@ void SimulatedFleet::step() {
 }
 
 bool SimulatedFleet::is_settled() const {
-  return std::ranges::all_of(ledger_.sweeps, [](const auto& entry) { return entry.second.finished; }) &&
+  return std::ranges::all_of(database_.sweeps, [](const auto& entry) { return entry.second.finished; }) &&
          std::ranges::all_of(machines_, [](const Machine& machine) {
            return machine.spool.empty() && machine.running.empty();
          });
@@ -157,7 +157,7 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
     result.hardware = machine.profile.slots[slot].hardware;
     machine.spool[job->identity.id] = {job->identity.id, to_record(result), ""};
     machine.damaged.erase(job->identity.id);
-    ledger_.runs.emplace(job->identity.id, machine.profile.name);
+    database_.runs.emplace(job->identity.id, machine.profile.name);
   }
   perform(index, machine.logic->on_job_ended(slot, job.has_value(), machine.clock));
 }
@@ -165,7 +165,7 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
 void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
   Machine& machine = machines_[index];
   const auto forget = [&](const JobId& job) {
-    require(ledger_.results.contains(job), "an agent keeps a result until its job has a committed one");
+    require(database_.results.contains(job), "an agent keeps a result until its job has a committed one");
     if (auto report = machine.spool.extract(job)) machine.unsynced_removals.insert(std::move(report));
   };
   if (actions.reconnect) perform(index, machine.logic->on_linked(machine.clock));
@@ -186,7 +186,7 @@ void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
     require(machine.running.emplace(assign.slot, assign.job).second, "a slot runs one job at a time");
     require(job.hardware_class == hardware_class(machine.profile.slots[0].hardware),
             "a job runs on its own class");
-    require(ledger_.jobs.contains(job.id) && ledger_.jobs.at(job.id).given_to.contains(machine.id),
+    require(database_.jobs.contains(job.id) && database_.jobs.at(job.id).given_to.contains(machine.id),
             "a job starts only once its lease is committed");
   }
 }
@@ -196,35 +196,35 @@ void SimulatedFleet::restart_coordinator() {
   coordinator_clock_ = up_to(100'000);
   scheduler_.emplace(kSimulatedLease);
   scheduler_->set_wall_clock(now_ + wall_error_);
-  for (const auto& [id, sweep] : ledger_.sweeps) {
+  for (const auto& [id, sweep] : database_.sweeps) {
     if (!sweep.finished) take_up(id);
   }
 }
 
 void SimulatedFleet::take_up(const SweepId& sweep) {
-  const SimulatedLedger::Sweep& stored = ledger_.sweeps.at(sweep);
+  const SimulatedDatabase::Sweep& stored = database_.sweeps.at(sweep);
   ActiveSweep active(stored.submission, stored.plan, coordinator_clock_, stored.controls);
-  for (const auto& [id, job] : ledger_.jobs) {
+  for (const auto& [id, job] : database_.jobs) {
     const bool forgotten =
         bug_ == PlantedBug::restart_forgets_finished_jobs && job.state == JobRecord::State::done;
     if (job.identity.sweep_id == sweep && !forgotten) active.restore(job);
   }
-  for (const Seat& seat : stored.seats) active.queue.join(seat, coordinator_clock_);
+  for (const SweepSlot& sweep_slot : stored.sweep_slots) active.queue.join(sweep_slot, coordinator_clock_);
   add(scheduler_->on_sweep(std::move(active), coordinator_clock_));
 }
 
 void SimulatedFleet::act_as_user() {
-  for (auto& [id, sweep] : ledger_.sweeps) {
+  for (auto& [id, sweep] : database_.sweeps) {
     commit();
     if (chance(10)) {
       std::vector<JobRecord> successors;
-      for (const Result* result : ledger_.current_results(id)) {
+      for (const Result* result : database_.current_results(id)) {
         if (random_.below(4) == 0)
-          successors.push_back(successor_of(ledger_.jobs.at(result->job.id), result->id));
+          successors.push_back(successor_of(database_.jobs.at(result->job.id), result->id));
       }
       if (successors.empty()) continue;
       if (std::exchange(sweep.finished, false)) sweep.controls.until.reset();
-      for (const JobRecord& job : successors) ledger_.apply(job);
+      for (const JobRecord& job : successors) database_.apply(job);
       scheduler_->has(id) ? add(scheduler_->on_retry(id, successors, coordinator_clock_)) : take_up(id);
     } else if (!scheduler_->has(id)) {
       continue;
@@ -258,7 +258,7 @@ void SimulatedFleet::commit() {
     restart_coordinator();
     return commit();
   }
-  for (const Write& change : actions.writes) ledger_.apply(change);
+  for (const Write& change : actions.writes) database_.apply(change);
   if (!actions.writes.empty() && chance(20)) {
     restart_coordinator();
     return commit();

@@ -7,7 +7,7 @@
 #include "agent/agent_logic.h"
 #include "base/random.h"
 #include "coordinator/scheduling/scheduler.h"
-#include "tests/simulation/simulated_ledger.h"
+#include "tests/simulation/simulated_database.h"
 
 namespace nightbench {
 
@@ -28,7 +28,7 @@ class SimulatedFleet {
   void run();
   // Of every message delivered.
   uint64_t trace() const { return trace_; }
-  const SimulatedLedger& ledger() const { return ledger_; }
+  const SimulatedDatabase& database() const { return database_; }
 
  private:
   struct Machine {
@@ -85,7 +85,7 @@ class SimulatedFleet {
   Seconds coordinator_clock_ = 0;
   Seconds wall_error_ = 0;
   Actions uncommitted_;
-  SimulatedLedger ledger_;
+  SimulatedDatabase database_;
 };
 
 }  // namespace nightbench

@@ -39,10 +39,10 @@ TEST(Spool, LeavesANewerFormatAloneAndStaysInItsFolder) {
 class Spooling : public testing::Test {
  protected:
   std::vector<std::string> records_after_a_kill(
-      const std::function<void(const Path&)>& damage_tray = {}) const {
+      const std::function<void(const Path&)>& damage_journal = {}) const {
     const ScratchFolder copy;
     std::filesystem::copy(folder.path(), copy.path(), std::filesystem::copy_options::recursive);
-    if (damage_tray) damage_tray(*std::filesystem::directory_iterator(copy.path() / "trays"));
+    if (damage_journal) damage_journal(*std::filesystem::directory_iterator(copy.path() / "trays"));
     const Spool restarted(copy.path() / "spool", copy.path() / "trays");
     std::vector<std::string> records;
     for (const JobId& job : restarted.jobs()) records.push_back(restarted.get(job).value().record);
@@ -55,7 +55,7 @@ class Spooling : public testing::Test {
 };
 
 TEST_F(Spooling, AResultIsOnDiskFromThePutUntilItIsRemoved) {
-  const std::string large(Tray::kSize, 'x');
+  const std::string large(Journal::kSize, 'x');
   spool.put({first, "a longer one", ""}, 0);
   spool.put({second, "two", ""}, 0);
   EXPECT_THAT(records_after_a_kill(), ElementsAre("a longer one", "two"));
@@ -77,14 +77,14 @@ TEST_F(Spooling, AResultThatIsNotAcknowledgedSoonGetsItsFileAndLeavesItsTray) {
   EXPECT_THAT(records_after_a_kill(), ElementsAre());
 }
 
-TEST_F(Spooling, ATrayThatWasHalfWrittenOverGivesNoResult) {
+TEST_F(Spooling, AJournalThatWasHalfWrittenOverGivesNoResult) {
   spool.put({first, "old", ""}, 0);
   const std::string old =
-      read_file(*std::filesystem::directory_iterator(folder.path() / "trays"), Tray::kSize);
+      read_file(*std::filesystem::directory_iterator(folder.path() / "trays"), Journal::kSize);
   spool.remove(first);
   spool.put({second, "new", ""}, 0);
-  EXPECT_THAT(records_after_a_kill([&](const Path& tray) {
-                write_file(tray, read_file(tray, Tray::kSize).substr(0, 90) + old.substr(90));
+  EXPECT_THAT(records_after_a_kill([&](const Path& journal) {
+                write_file(journal, read_file(journal, Journal::kSize).substr(0, 90) + old.substr(90));
               }),
               ElementsAre());
 }

@@ -15,7 +15,7 @@ bool is_loopback_name(const std::string& host);
 // Throws an input error for one that is too short, or that a URL would have to encode.
 std::string read_dashboard_token(const Path& file);
 
-struct Knock {
+struct AccessRequest {
   Address address;
   std::string host;  // these three are the headers
   std::string authorization{};
@@ -23,6 +23,6 @@ struct Knock {
 };
 
 // Nothing lets the request through. With no token, only one that was addressed to loopback passes.
-std::optional<Reply> stop_at_gate(const Knock& knock, const std::optional<std::string>& token);
+std::optional<Reply> refuse_access(const AccessRequest& access, const std::optional<std::string>& token);
 
 }  // namespace nightbench

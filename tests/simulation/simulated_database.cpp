@@ -1,4 +1,4 @@
-#include "tests/simulation/simulated_ledger.h"
+#include "tests/simulation/simulated_database.h"
 
 #include <algorithm>
 
@@ -6,17 +6,17 @@
 
 namespace nightbench {
 
-void SimulatedLedger::apply(const Write& change) {
+void SimulatedDatabase::apply(const Write& change) {
   if (const auto* job = std::get_if<JobRecord>(&change)) apply_job(*job);
   if (const auto* joined = std::get_if<write::Joined>(&change))
-    sweeps.at(joined->sweep).seats.push_back(joined->seat);
+    sweeps.at(joined->sweep).sweep_slots.push_back(joined->sweep_slot);
   if (const auto* outlook = std::get_if<write::Outlook>(&change))
     sweeps.at(outlook->sweep).total = outlook->total;
   if (const auto* outcome = std::get_if<write::Outcome>(&change)) apply_result(outcome->result);
   if (const auto* finished = std::get_if<write::Finished>(&change)) apply_finish(finished->sweep);
 }
 
-void SimulatedLedger::apply_job(const JobRecord& job) {
+void SimulatedDatabase::apply_job(const JobRecord& job) {
   require(!results.contains(job.identity.id), "a job that has its result is not given out again");
   require(!sweeps.at(job.identity.sweep_id).finished, "a finished sweep makes no job");
   JobRecord& stored = jobs[job.identity.id];
@@ -26,7 +26,7 @@ void SimulatedLedger::apply_job(const JobRecord& job) {
   stored = job;
 }
 
-void SimulatedLedger::apply_result(const Result& result) {
+void SimulatedDatabase::apply_result(const Result& result) {
   const JobIdentity& job = result.job;
   const Sweep& sweep = sweeps.at(job.sweep_id);
   require(jobs.at(job.id).state == JobRecord::State::done, "a job ends with its result");
@@ -35,7 +35,7 @@ void SimulatedLedger::apply_result(const Result& result) {
     require(job.hardware_class == hardware_class(result.hardware.value()),
             "a result is filed under its own hardware");
   } else if (result.status == Status::failed) {
-    require(jobs.at(job.id).victims.size() == Scheduler::kMostVictims,
+    require(jobs.at(job.id).lost_incarnations.size() == Scheduler::kMostAgentsLost,
             "a job is given up on after three agents, no sooner");
   } else {
     require(result.status == Status::cancelled ? sweep.was_cancelled : sweep.had_until,
@@ -49,7 +49,7 @@ void SimulatedLedger::apply_result(const Result& result) {
   require(results.emplace(job.id, result).second, "a job has one result");
 }
 
-void SimulatedLedger::apply_finish(const SweepId& id) {
+void SimulatedDatabase::apply_finish(const SweepId& id) {
   Sweep& sweep = sweeps.at(id);
   for (const auto& [job_id, job] : jobs)
     require(job.identity.sweep_id != id || results.contains(job_id),
@@ -59,15 +59,15 @@ void SimulatedLedger::apply_finish(const SweepId& id) {
   std::map<ClassId, std::set<std::pair<PointId, int>>> covered;
   for (const Result* result : current)
     covered[result->job.hardware_class].emplace(result->job.point_id, result->job.trial);
-  for (const Seat& seat : sweep.controls.sealed ? std::vector<Seat>{} : sweep.seats) {
-    require(covered[seat.hardware_class].size() == sweep.plan->size() * sweep.plan->definition().trials,
+  for (const SweepSlot& sweep_slot : sweep.controls.sealed ? std::vector<SweepSlot>{} : sweep.sweep_slots) {
+    require(covered[sweep_slot.hardware_class].size() == sweep.plan->size() * sweep.plan->definition().trials,
             "each class has each trial of each point");
   }
   sweep.finished = sweep.controls.sealed = true;
   sweep.controls.paused = false;
 }
 
-std::vector<const Result*> SimulatedLedger::current_results(const SweepId& sweep) const {
+std::vector<const Result*> SimulatedDatabase::current_results(const SweepId& sweep) const {
   std::set<ResultId> replaced;
   for (const auto& entry : jobs) replaced.insert(entry.second.supersedes);
   std::vector<const Result*> current;

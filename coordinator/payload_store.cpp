@@ -1,8 +1,8 @@
-#include "coordinator/depot.h"
+#include "coordinator/payload_store.h"
 
 namespace nightbench {
 
-message::Stored Depot::store(const message::Store& piece, Seconds now) {
+message::Stored PayloadStore::store(const message::Store& piece, Seconds now) {
   const std::string key = stream_key(piece.files);
   Upload& upload = uploads_.try_emplace(key, cache_, piece.files).first->second;
   upload.touched_at = now;
@@ -16,7 +16,7 @@ message::Stored Depot::store(const message::Store& piece, Seconds now) {
   }
 }
 
-message::Chunk Depot::fetch(const Submission& sweep, const PinnedModel& model, int64_t offset) const {
+message::Chunk PayloadStore::fetch(const Submission& sweep, const PinnedModel& model, int64_t offset) const {
   const CheckpointFiles& files = model.checkpoint.value().files;
   // A remote submitter's path must never choose what is read here.
   const Path path = sweep.uploaded ? kept_.at(sweep.id).at(stream_key(files)).files() : Path(model.path);
@@ -24,7 +24,7 @@ message::Chunk Depot::fetch(const Submission& sweep, const PinnedModel& model, i
   return {offset, std::move(chunk.version), std::move(chunk.bytes)};
 }
 
-bool Depot::keep_for(const Submission& sweep) {
+bool PayloadStore::keep_for(const Submission& sweep) {
   bool complete = true;
   for (const auto& [name, model] : sweep.payloads()) {
     if (!sweep.uploaded) {
@@ -42,12 +42,12 @@ bool Depot::keep_for(const Submission& sweep) {
   return complete;
 }
 
-void Depot::let_go(const SweepId& sweep) {
+void PayloadStore::let_go(const SweepId& sweep) {
   kept_.erase(sweep);
   in_place_.erase(sweep);
 }
 
-void Depot::forget_idle_uploads(Seconds now) {
+void PayloadStore::forget_idle_uploads(Seconds now) {
   constexpr Seconds kIdle = 3600;  // its submitter may have further checkpoints to send before the sweep
   std::erase_if(uploads_, [&](const auto& entry) { return now > entry.second.touched_at + kIdle; });
 }

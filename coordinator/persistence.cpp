@@ -1,4 +1,4 @@
-#include "coordinator/ledger.h"
+#include "coordinator/persistence.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ void apply_write(Sqlite& database, const Write& change) {
           [&](const write::Agent& agent) { save_agent(database, agent.id, agent.profile); },
           [&](const write::Standing& agent) { save_condition(database, agent.id, agent.condition); },
           [&](const write::AgentGone& agent) { disconnect_agent(database, agent.id); },
-          [&](const write::Joined& joined) { insert_seat(database, joined.sweep, joined.seat); },
+          [&](const write::Joined& joined) { insert_sweep_slot(database, joined.sweep, joined.sweep_slot); },
           [&](const JobRecord& job) { save_job(database, job); },
           [&](const write::Outcome& outcome) {
             insert_result(database, outcome.result, outcome.log);
@@ -37,7 +37,7 @@ ActiveSweep restore_sweep(Sqlite& database, const SweepId& id, Seconds start, Pr
     if (!submission) throw input_error("it is not in the database");
     ActiveSweep sweep(*submission, prepared.take(*submission), start, load_controls(database, id));
     for_each_job(database, id, [&](const JobRecord& job) { sweep.restore(job); });
-    for (const Seat& seat : load_seats(database, id)) sweep.queue.join(seat, start);
+    for (const SweepSlot& sweep_slot : load_sweep_slots(database, id)) sweep.queue.join(sweep_slot, start);
     for (const EndedJob& ended :
          sweep.plan->definition().adaptive ? ended_jobs(database, id) : std::vector<EndedJob>{})
       sweep.extra.ended(sweep.key_of(ended.job),

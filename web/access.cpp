@@ -1,4 +1,4 @@
-#include "web/gate.h"
+#include "web/access.h"
 
 #include <arpa/inet.h>
 
@@ -45,9 +45,9 @@ std::string read_dashboard_token(const Path& file) {
   return token;
 }
 
-std::optional<Reply> stop_at_gate(const Knock& knock, const std::optional<std::string>& token) {
+std::optional<Reply> refuse_access(const AccessRequest& access, const std::optional<std::string>& token) {
   if (!token) {
-    if (is_loopback_name(without_port(knock.host))) return std::nullopt;
+    if (is_loopback_name(without_port(access.host))) return std::nullopt;
     return refusal(403,
                    "The Host header must be localhost or a loopback address. For any other, start serve "
                    "without --no-token.");
@@ -55,17 +55,17 @@ std::optional<Reply> stop_at_gate(const Knock& knock, const std::optional<std::s
   // A cookie goes to every port of a host, so each token has its own.
   const std::string cookie =
       fmt::format("nightbench-{}={}", short_hash("name " + *token), sha256("cookie " + *token));
-  if (is_same_secret(knock.address.get("token").value_or(""), *token)) {
+  if (is_same_secret(access.address.get("token").value_or(""), *token)) {
     Reply reply = refusal(303, "The token is accepted.");
-    reply.headers = {{"Location", knock.address.with("token", "").text()},
+    reply.headers = {{"Location", access.address.with("token", "").text()},
                      {"Set-Cookie", cookie + "; Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax"}};
     return reply;
   }
   constexpr std::string_view kScheme = "bearer ";
-  if (lowercase(knock.authorization).starts_with(kScheme) &&
-      is_same_secret(trim(knock.authorization.substr(kScheme.size())), *token))
+  if (lowercase(access.authorization).starts_with(kScheme) &&
+      is_same_secret(trim(access.authorization.substr(kScheme.size())), *token))
     return std::nullopt;
-  if (std::ranges::any_of(split(knock.cookie, ';'),
+  if (std::ranges::any_of(split(access.cookie, ';'),
                           [&](const std::string& one) { return is_same_secret(trim(one), cookie); }))
     return std::nullopt;
   Reply reply = refusal(401,

@@ -10,9 +10,9 @@ namespace nightbench {
 
 // Checkpoints on the coordinator's machine: it takes in those of remote submitters, and hands any out to
 // agents. Each call does a bounded amount of work, so that heartbeats are answered in between.
-class Depot {
+class PayloadStore {
  public:
-  explicit Depot(CheckpointCache cache) : cache_(std::move(cache)) {}
+  explicit PayloadStore(CheckpointCache cache) : cache_(std::move(cache)) {}
 
   message::Stored store(const message::Store& piece, Seconds now);
   message::Chunk fetch(const Submission& sweep, const PinnedModel& model, int64_t offset) const;

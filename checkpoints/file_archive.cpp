@@ -1,4 +1,4 @@
-#include "checkpoints/parcel.h"
+#include "checkpoints/file_archive.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kLongestListing = size_t{16} << 20;
 
-struct ParcelEntry {
+struct ArchivedFile {
   std::string path;
   int64_t size = 0;
   bool executable = false;
@@ -75,26 +75,26 @@ std::vector<std::string> list_shipped_files(const Path& root, const std::vector<
   return {files.begin(), files.end()};
 }
 
-void write_parcel(const Path& root, const std::vector<std::string>& files, const Path& parcel) {
-  std::vector<ParcelEntry> entries;
+void write_file_archive(const Path& root, const std::vector<std::string>& files, const Path& archive) {
+  std::vector<ArchivedFile> entries;
   for (const std::string& name : files)
     entries.push_back({name, static_cast<int64_t>(std::filesystem::file_size(root / name)),
                        ::access((root / name).c_str(), X_OK) == 0});
-  const Descriptor out = open_file(parcel, O_WRONLY | O_CREAT | O_TRUNC);
-  write_all(out, to_json_text(entries) + "\n", parcel);
-  for (const ParcelEntry& entry : entries)
+  const Descriptor out = open_file(archive, O_WRONLY | O_CREAT | O_TRUNC);
+  write_all(out, to_json_text(entries) + "\n", archive);
+  for (const ArchivedFile& entry : entries)
     copy_bytes(open_file(root / entry.path, O_RDONLY), out, entry.size, root / entry.path);
-  sync_file(out, parcel);
+  sync_file(out, archive);
 }
 
-void unpack_parcel(const Path& parcel, const Path& folder, const Path& within) {
+void unpack_file_archive(const Path& archive, const Path& folder, const Path& within) {
   const std::string start =
-      read_at(parcel, 0, std::min<size_t>(kLongestListing, std::filesystem::file_size(parcel)));
+      read_at(archive, 0, std::min<size_t>(kLongestListing, std::filesystem::file_size(archive)));
   const std::string_view listing = std::string_view(start).substr(0, start.find('\n'));
-  const Descriptor in = open_file(parcel, O_RDONLY);
+  const Descriptor in = open_file(archive, O_RDONLY);
   ::lseek(in.get(), static_cast<off_t>(listing.size() + 1), SEEK_SET);
   make_folders(folder);
-  for (const ParcelEntry& entry : from_json_text<std::vector<ParcelEntry>>(listing)) {
+  for (const ArchivedFile& entry : from_json_text<std::vector<ArchivedFile>>(listing)) {
     const Path place = within / entry.path;
     check_stays_inside(place);
     Path target = folder;

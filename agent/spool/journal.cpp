@@ -1,4 +1,4 @@
-#include "agent/spool/tray.h"
+#include "agent/spool/journal.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,19 +7,19 @@
 
 namespace nightbench {
 
-Tray::Tray(Path file) : file_(std::move(file)) {
+Journal::Journal(Path file) : file_(std::move(file)) {
   write_file_durably(file_, std::string(kSize, '\0'));
   descriptor_ = open_file(file_, O_WRONLY);
 }
 
-void Tray::write_from_start(std::string_view bytes) {
+void Journal::write_from_start(std::string_view bytes) {
   if (::lseek(descriptor_.get(), 0, SEEK_SET) != 0) throw errno_error("write", file_.native());
   write_all(descriptor_, bytes, file_);
 }
 
-void Tray::fill(const std::string& text) { write_from_start({text.c_str(), text.size() + 1}); }
+void Journal::fill(const std::string& text) { write_from_start({text.c_str(), text.size() + 1}); }
 
-void Tray::sync() const {
+void Journal::sync() const {
 #ifdef __linux__
   // Its time of change need not survive, and would cost a commit of the file system's journal.
   if (::fdatasync(descriptor_.get()) != 0) throw errno_error("sync", file_.native());
@@ -28,6 +28,6 @@ void Tray::sync() const {
 #endif
 }
 
-void Tray::clear() { write_from_start({"\0", 1}); }
+void Journal::clear() { write_from_start({"\0", 1}); }
 
 }  // namespace nightbench

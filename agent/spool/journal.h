@@ -9,24 +9,24 @@ namespace nightbench {
 // A file of a fixed size that holds one text at a time. Writing over blocks that a file has already is
 // durable after one flush of the disk, where a new file takes several. A crash during a write may leave any
 // mix of the old text and the new, so a text must carry its own checksum.
-class Tray {
+class Journal {
  public:
   static constexpr size_t kSize = size_t{64} << 10;
 
   // Makes the file, empty.
-  explicit Tray(Path file);
-  Tray(const Tray&) = delete;
-  Tray& operator=(const Tray&) = delete;
+  explicit Journal(Path file);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
 
   // The text must be shorter than kSize, and have no NUL.
   void fill(const std::string& text);
-  // Once it returns, the text survives a power cut. Another thread may clear or fill the tray meanwhile.
+  // Once it returns, the text survives a power cut. Another thread may clear or fill the journal meanwhile.
   void sync() const;
   // After a power cut the text may be back.
   void clear();
   const Path& file() const { return file_; }
 
-  // What a tray's file holds, given its bytes.
+  // What a journal's file holds, given its bytes.
   static std::string_view text_in(std::string_view bytes) { return bytes.substr(0, bytes.find('\0')); }
 
  private:

@@ -16,12 +16,12 @@ inline void require(bool holds, const char* promise) {
 }
 
 // What the database has committed. It checks each write against the promises.
-struct SimulatedLedger {
+struct SimulatedDatabase {
   struct Sweep {
     Submission submission;
     std::shared_ptr<const Plan> plan;
     SweepControls controls;
-    std::vector<Seat> seats;
+    std::vector<SweepSlot> sweep_slots;
     size_t total = 0;
     bool finished = false;
     bool was_cancelled = false;

@@ -1,4 +1,4 @@
-#include "web/gate.h"
+#include "web/access.h"
 
 #include "tests/support/expect.h"
 
@@ -8,8 +8,8 @@ namespace {
 constexpr const char* kToken = "0123456789abcdefghij";
 
 // 0 if it may pass.
-int status_at_gate(const Knock& knock, const std::optional<std::string>& token) {
-  const auto reply = stop_at_gate(knock, token);
+int status_at_gate(const AccessRequest& access, const std::optional<std::string>& token) {
+  const auto reply = refuse_access(access, token);
   return reply ? reply->status : 0;
 }
 
@@ -32,13 +32,13 @@ TEST(DashboardGate, WithATokenEvenLoopbackMustGiveIt) {
 }
 
 TEST(DashboardGate, ATokenInTheAddressBecomesACookieThatDoesNotHoldIt) {
-  const auto reply = stop_at_gate({{"/explore", {{"token", kToken}, {"filter", "x=1"}}}, "box"}, kToken);
+  const auto reply = refuse_access({{"/explore", {{"token", kToken}, {"filter", "x=1"}}}, "box"}, kToken);
   ASSERT_TRUE(reply);
   EXPECT_EQ(reply->status, 303);
   const std::map<std::string, std::string> headers(reply->headers.begin(), reply->headers.end());
   EXPECT_EQ(headers.at("Location"), "/explore?filter=x%3D1");
   EXPECT_THAT(headers.at("Set-Cookie"), AllOf(HasSubstr("HttpOnly"), Not(HasSubstr(kToken))));
-  const Knock again{{}, "box", "", "other=1; " + split(headers.at("Set-Cookie"), ';').front()};
+  const AccessRequest again{{}, "box", "", "other=1; " + split(headers.at("Set-Cookie"), ';').front()};
   EXPECT_EQ(status_at_gate(again, kToken), 0);
   EXPECT_EQ(status_at_gate(again, "another-token-of-some-length"), 401);
 }

@@ -17,8 +17,8 @@ inline constexpr int64_t kMostShippedBytes = int64_t{4} << 30;
 std::vector<std::string> list_shipped_files(const Path& root, const std::vector<std::string>& entries);
 
 // The same files give the same bytes.
-void write_parcel(const Path& root, const std::vector<std::string>& files, const Path& parcel);
+void write_file_archive(const Path& root, const std::vector<std::string>& files, const Path& archive);
 // Into `folder` / `within`, replacing files of the same names. It never writes outside `folder`.
-void unpack_parcel(const Path& parcel, const Path& folder, const Path& within = {});
+void unpack_file_archive(const Path& archive, const Path& folder, const Path& within = {});
 
 }  // namespace nightbench
