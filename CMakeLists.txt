@@ -14,16 +14,18 @@ include(cmake/targets.cmake)
 nightbench_library(base FOLDERS base base/expressions base/statistics
                    USES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads build_info ${CMAKE_DL_LIBS})
 target_link_libraries(base PRIVATE simdjson::simdjson PkgConfig::Utf8proc Iconv::Iconv)
+# Apart, so that the engines need not load libcurl.
+nightbench_library(base_urls FOLDERS base/urls USES CURL::libcurl)
 nightbench_library(core FOLDERS core core/engines USES base)
 nightbench_library(machine FOLDERS machine machine/processes USES core)
 nightbench_program(nightbench-supervisor SOURCES machine/processes/supervisor_main.cpp)
 nightbench_link_statically(nightbench-supervisor)
 
 nightbench_library(sweeps USES core PkgConfig::Yaml)
-nightbench_library(storage USES machine SQLite::SQLite3)
+nightbench_library(storage USES machine base_urls SQLite::SQLite3)
 nightbench_library(formats USES core)
 nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
-nightbench_library(checkpoints USES machine CURL::libcurl)
+nightbench_library(checkpoints USES machine base_urls CURL::libcurl)
 add_subdirectory(engine)
 
 nightbench_library(coordinator FOLDERS coordinator coordinator/scheduling USES sweeps storage protocol checkpoints formats)

@@ -118,10 +118,10 @@ Environment environment_of_all(Sqlite& database, const std::vector<const PointSu
   std::set<std::string> seen;
   for (const PointSummary* point : points) {
     for (const ResultRow& row : point->ok) {
-      std::string key = to_json_text(row.traits.environment);
-      for (const char* column : {"machine_name", "hardware", "engine", "precision", "code_commit",
-                                 "code_dirty", "checkpoint_sha256"})
-        key += row.text(column) + '\n';
+      const std::string key =
+          join({to_json_text(row.traits.environment), row.machine_name, row.hardware_json, row.engine,
+                row.precision, row.code_commit, to_json_text(row.code_dirty), row.checkpoint_sha256},
+               "\n");
       if (seen.insert(key).second) add_environment(environment, whole_result(database, row));
     }
   }

@@ -78,7 +78,10 @@ class Matcher {
     for (size_t i = 0; i < points.size(); ++i) {
       if (field.starts_with("checkpoint") || field == "series_id" || field == "point_id" ||
           field == "result_id") {
-        values.insert(points[i].example.text(field == "checkpoint" ? "checkpoint_sha256" : field));
+        values.insert(points[i]
+                          .example.column(field == "checkpoint" ? "checkpoint_sha256" : field)
+                          .value_or("")
+                          .spelled());
       } else {
         values.insert(settings[i].contains(name) ? settings[i].at(name) : "");
       }
@@ -155,8 +158,8 @@ class Matcher {
   }
 
   bool have_same(size_t base, size_t candidate, const char* column) const {
-    const std::string value = bases_[base].example.text(column);
-    return !value.empty() && value == candidates_[candidate].example.text(column);
+    const std::optional<Value> value = bases_[base].example.column(column);
+    return value && value == candidates_[candidate].example.column(column);
   }
 
   bool spell_alike(size_t base, size_t candidate, const char* parameter) const {

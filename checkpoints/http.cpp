@@ -97,20 +97,4 @@ HttpResponse http_exchange(const HttpRequest& request) {
   return std::move(exchange.response);
 }
 
-std::string percent_encoded(std::string_view text) {
-  const std::unique_ptr<char, decltype(&curl_free)> encoded(
-      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())), curl_free);
-  if (!encoded) throw std::bad_alloc();
-  return encoded.get();
-}
-
-std::string percent_decoded(std::string_view text) {
-  int size = 0;
-  const std::unique_ptr<char, decltype(&curl_free)> decoded(
-      curl_easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &size),
-      curl_free);
-  if (!decoded) throw std::bad_alloc();
-  return {decoded.get(), static_cast<size_t>(size)};
-}
-
 }  // namespace nightbench

@@ -30,9 +30,4 @@ struct HttpRequest {
 
 HttpResponse http_exchange(const HttpRequest& request);
 
-// For any part of a URL.
-std::string percent_encoded(std::string_view text);
-// The bytes may be anything. A % that starts no code stays.
-std::string percent_decoded(std::string_view text);
-
 }  // namespace nightbench

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/folders.h"
+#include "base/urls/percent_coding.h"
 #include "checkpoints/http.h"
 #include "core/model_folder.h"
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "base/urls/percent_coding.h"
 
 namespace nightbench {
 namespace {

@@ -53,7 +53,7 @@ Table audit_for_programs(const Audit& audit) {
       Json& entry = results.emplace_back(Json{{"superseded", row->superseded}});
       for (const char* column : {"result_id", "status", "hardware_class", "device", "precision",
                                  "code_commit", "code_dirty", "series_id", "output_sha256"})
-        entry[column] = encode(Cell::of(row->columns, column).value);
+        entry[column] = encode(row->column(column));
     }
   }
   return {{"checkpoint_sha256", "verdict", "tolerance_version", "result_count", "agreeing", "findings",

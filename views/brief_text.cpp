@@ -157,7 +157,7 @@ Table brief_for_programs(const Brief& brief) {
     const ResultRow& row = brief.points[index].example;
     Json json = {{"params", encode(row.params)}};
     for (const char* column : {"point_id", "series_id", "hardware_class", "code_commit"})
-      json[column] = encode(Cell(row.column(column)).value);
+      json[column] = encode(row.column(column));
     if (const auto found = brief.points[index].figures.find(brief.metric);
         found != brief.points[index].figures.end()) {
       const Figure& figure = found->second;

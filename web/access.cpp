@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
-#include "checkpoints/http.h"
+#include "base/urls/percent_coding.h"
 
 namespace nightbench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "checkpoints/http.h"
+#include "base/urls/percent_coding.h"
 #include "core/parameters.h"
 
 namespace nightbench {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "checkpoints/http.h"
+#include "base/urls/percent_coding.h"
 #include "web/assets.h"
 
 namespace nightbench {

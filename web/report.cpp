@@ -5,7 +5,7 @@
 
 #include "base/build_info.h"
 #include "base/digest.h"
-#include "checkpoints/http.h"
+#include "base/urls/percent_coding.h"
 #include "web/assets.h"
 #include "web/frame.h"
 #include "web/parts.h"

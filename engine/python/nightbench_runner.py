@@ -41,7 +41,7 @@ class Session(Protocol):
         """Emits what else the framework can tell, such as its memory, and makes its own checks."""
 
     def logits_after(self, tokens: list[int], prefill: int) -> list[float]:
-        """For one sequence that is fed `prefill` tokens at once and the rest one by one; or [] if it cannot."""
+        """Of one sequence, fed `prefill` tokens at once and the rest one by one; or [] if it cannot."""
 
 
 def generate(session: Session, steps: int) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""A fleet under real network and disk faults. ops/checks/groups/namespaces starts it in namespaces of its own.
+"""A fleet under real network and disk faults. The group `namespaces` starts it in namespaces of its own.
 
 machine_faults.py NIGHTBENCH [--full]
 """

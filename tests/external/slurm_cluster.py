@@ -1,4 +1,4 @@
-"""Runs a sweep through `nightbench slurm` on a Slurm of one node. ops/checks/groups/slurm gives it namespaces.
+"""Runs a sweep through `nightbench slurm` on a Slurm of one node. The group `slurm` gives it namespaces.
 
 slurm_cluster.py NIGHTBENCH
 """
