@@ -1,11 +1,19 @@
-"""Runs each `nightbench` line of the pages' sh blocks, in order, and checks each YAML block.
+"""Runs each `nightbench` line of the pages' sh blocks, in order, and checks what the pages show.
 
-    manual.py PAGE...
+    manual.py PAGE...             docs/commits.md has to be among them
+    manual.py --update PAGE...    only rewrites the generated tables
 
 A page starts with the same small history, and has its placeholders filled from that. A model from the hub
 becomes a tiny one, every address loopback, and `slurm` a dry run. Lines that need sudo are not run.
+
+- A text block right after an sh block is what the last `nightbench` line printed, figures aside (see MASKS).
+  Each line shown has to be printed, in that order. Other lines may come between, since a noisy machine adds
+  warnings. `...` stands for any lines, or within a line for any text.
+- A table right after `<!-- output of: nightbench ARGS -->` is exactly that command's standard output.
+- A YAML block is a valid sweep or config file.
 """
 
+import difflib
 import json
 import os
 import re
@@ -28,16 +36,60 @@ echo '{"event": "samples", "metric": "decode.throughput", "unit": "tokens/s", "v
 """
 # What a command that keeps running says once it is up.
 READY = {"coordinator": "agents reach it", "agent": "connected to", "serve": "Ctrl-C"}
+EXAMPLE = re.compile(r"^```sh\n((?:(?!```).*\n)*)```\n(?:\n*```text\n((?:(?!```).*\n)*)```$)?", re.MULTILINE)
+GENERATED = re.compile(r"^(<!-- output of: (nightbench .*) -->\n+)((?:\|.*\n)*)", re.MULTILINE)
+NUMBER = r"[-+]?\d+(?:[.,:]\d+)*(?:e[-+]?\d+)?(?: ?(?:[nuµm]?s|min|[hdx%]|[kKMGT]?i?B|[kMG])(?!\w))?"
+# What differs from run to run or from machine to machine. It is replaced in the page and in the output.
+MASKS = (
+    (r"  (?:remarks|unsteady)$", ""),  # a column that a table has only after a noisy run
+    (r"(?<![\w.:/])~?/[\w.@/-]*\w", "PATH"),
+    (r"\b[a-z][\w.-]*-[0-9a-f]{8}\b", "#"),  # a hardware class
+    (r"\b[0-9a-f]{7,}\b", "#"),
+    (r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?", "#"),
+    (rf"(?<![\w.]){NUMBER}", "#"),
+    (r"# \[#, #\]", "#"),
+    (r"[-=]{3,}|[─-▟]+", " "),  # rules and bars
+    (r"\s+", " "),
+)
+# In a page these match any text: an ellipsis, a host called lab-N, and the name of a processor.
+WILDCARD = re.compile(r"\.\.\.|\blab-\d+|\b(?:AMD|Intel|Apple M)[\w@. -]*?(?:\(.*?\)|(?=,|  |$))")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def sh(line, codes=(0,)):
-    done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, timeout=600)
-    assert done.returncode in codes, f"{line}\nexited with {done.returncode}:\n{done.stdout}{done.stderr}"
+def sh(line, codes=(0,), stderr=subprocess.PIPE):
+    done = subprocess.run(["bash", "-c", line], stdout=subprocess.PIPE, stderr=stderr, text=True, timeout=600)
+    output = done.stdout + (done.stderr or "")
+    assert done.returncode in codes, f"{line}\nexited with {done.returncode}:\n{output}"
     return done.stdout.strip()
+
+
+def mask(line):
+    for pattern, replacement in MASKS:
+        line = re.sub(pattern, replacement, line)
+    return line.strip()
+
+
+def first_missing(shown, output):
+    """The first line of `shown` that `output` does not have in its turn, or None."""
+    printed = map(mask, output.splitlines())
+    for line in shown.splitlines():
+        parts = [re.escape(mask(part)) for part in WILDCARD.split(tiny(line))]
+        if any(parts) and not any(re.fullmatch(".*".join(parts), candidate) for candidate in printed):
+            return line
+    return None
+
+
+def with_fresh_tables(page):
+    return GENERATED.sub(lambda table: f"{table[1]}{sh(table[2])}\n", page.read_text())
+
+
+def check_tables(page):
+    fresh = with_fresh_tables(page).splitlines()
+    changes = "\n".join(difflib.unified_diff(page.read_text().splitlines(), fresh, n=0, lineterm=""))
+    assert not changes, f"{page.name} has a stale table; run manual.py --update {page}\n{changes}"
 
 
 def tiny(text):
@@ -80,7 +132,8 @@ def make_history(nightly):
     }
 
 
-def keep_running(line, stack):
+def keep_running(line, stack, shown=""):
+    """Returns what the command has printed once it is up, and has had time to print `shown`."""
     log = Path(f"{line.split()[1]}.log")
     with log.open("w") as output:
         process = subprocess.Popen(["bash", "-c", "exec " + line], stdout=output, stderr=output)
@@ -89,19 +142,32 @@ def keep_running(line, stack):
     while READY[line.split()[1]] not in log.read_text():
         assert process.poll() is None, f"{line}\n{log.read_text()}"
         time.sleep(0.05)
+    deadline = time.monotonic() + 20
+    while first_missing(shown, log.read_text()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return log.read_text()
+
+
+def commands_of(page):
+    """Each line of the sh blocks, with the output that the page shows for it, or ""."""
+    for block, shown in EXAMPLE.findall(page.read_text()):
+        lines = [tiny(line.split("  #")[0].strip()) for line in block.splitlines()]
+        ours = [index for index, line in enumerate(lines) if line.startswith("nightbench ")]
+        assert ours or not shown, f"{page.name} shows output, but no nightbench line to check, in:\n{block}"
+        for index, line in enumerate(lines):
+            yield line, shown if [index] == ours[-1:] else ""
 
 
 def run_page(page, placeholders, stack):
-    lines = [
-        tiny(line.split("  #")[0].strip()) for block in blocks(page, "sh") for line in block.splitlines()
-    ]
+    commands = list(commands_of(page))
+    lines = [line for line, _ in commands]
     if "nightbench init" not in lines:
         shutil.copy("prepared.yaml", "sweep.yaml")
     if any("gpu-box" in line for line in lines):
         keep_running("nightbench coordinator --listen tcp://127.0.0.1:0", stack)
         keep_running("nightbench agent --name gpu-box --join $(nightbench invite)", stack)
     count = 0
-    for line in lines:
+    for line, shown in commands:
         for placeholder, value in placeholders.items():
             line = line.replace(placeholder, value)
         if not line.startswith(("nightbench ", "echo ")):
@@ -109,11 +175,16 @@ def run_page(page, placeholders, stack):
         count += 1
         command = line.split()[1]
         if command in READY:
-            keep_running(line.removesuffix("&") + (" --port 0" if command == "serve" else ""), stack)
+            port = " --port 0" if command == "serve" else ""
+            output = keep_running(line.removesuffix("&") + port, stack, shown)
         elif command == "invite":
-            placeholders = placeholders | {"TOKEN": sh(line)}
+            placeholders = placeholders | {"TOKEN": sh(f"{line} 2> invite.log")}
+            output = f"{placeholders['TOKEN']}\n{Path('invite.log').read_text()}"
         else:
-            sh(line + (" --dry-run" if command == "slurm" else ""), (1,) if "--fail-if" in line else (0,))
+            line += " --dry-run" if command == "slurm" else ""
+            output = sh(line, (1,) if "--fail-if" in line else (0,), subprocess.STDOUT)
+        missing = first_missing(shown, output)
+        assert not missing, f"{page.name} shows the line\n{missing}\nbut `{line}` printed:\n{output}"
     return count
 
 
@@ -145,6 +216,7 @@ def main(pages):
             shutil.rmtree(home)
             shutil.copytree(f"{name}/start", home)
             os.chdir(home / "work")
+            check_tables(page)
             with ExitStack() as stack:
                 commands = run_page(page, placeholders, stack)
             for text in blocks(page, "yaml"):
@@ -153,4 +225,8 @@ def main(pages):
 
 
 if __name__ == "__main__":
-    main([Path(page).resolve() for page in sys.argv[1:]])
+    if sys.argv[1] == "--update":
+        for path in map(Path, sys.argv[2:]):
+            path.write_text(with_fresh_tables(path))
+    else:
+        main([Path(page).resolve() for page in sys.argv[1:]])
