@@ -44,7 +44,7 @@ MASKS = (
     (r"  (?:remarks|unsteady)$", ""),  # a column that a table has only after a noisy run
     (r"(?<![\w.:/])~?/[\w.@/-]*\w", "PATH"),
     (r"\b[a-z][\w.-]*-[0-9a-f]{8}\b", "#"),  # a hardware class
-    (r"\b[0-9a-f]{7,}\b", "#"),
+    (r"\b[0-9a-f]{7,}\b(?:-dirty)?", "#"),
     (r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?", "#"),
     (rf"(?<![\w.]){NUMBER}", "#"),
     (r"# \[#, #\]", "#"),
@@ -120,7 +120,7 @@ def make_history(nightly):
     result = json.loads(sh("nightbench show last --record"))
     return {
         "RESULT": result["result_id"],
-        "64d08e91": result["checkpoint"]["sha256"][:8],
+        "13693608": result["checkpoint"]["sha256"][:8],
         "path/to/model": "SmolLM2",
         "1a2b": sh("git rev-parse main~1"),
         "3c4d": sh("git rev-parse main"),
