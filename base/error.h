@@ -26,7 +26,7 @@ class Error : public std::runtime_error {
  public:
   Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
   Fault fault() const { return fault_; }
-  // What was asked is at fault, so asking again will not help.
+  // True if the request itself is at fault, so that repeating it will not help.
   bool is_refusal() const { return fault_ == Fault::input || fault_ == Fault::unsupported; }
 
  private:
@@ -53,8 +53,8 @@ Error unsupported_error(fmt::format_string<Args...> format, Args&&... args) {
   return {Fault::unsupported, fmt::format(format, std::forward<Args>(args)...)};
 }
 
-// "cannot ACTION SUBJECT: <errno's text>". Call it straight after the call that failed. A full disk or
-// quota has its own fault.
+// Makes the error "cannot ACTION SUBJECT: <errno's text>". Call it straight after the call that failed. A
+// full disk or quota gives Fault::disk_full, whatever `fault` is.
 Error errno_error(const char* action, const std::string& subject, Fault fault = Fault::environment);
 
 // Runs `body`, and puts `context` in front of the message of any Error that it throws.

@@ -39,7 +39,7 @@ void allow_many_descriptors();
 Descriptor open_file(const Path& path, int flags, mode_t mode = 0644);
 // Reads up to `size` bytes; 0 at the end.
 size_t read_some(const Descriptor& file, char* buffer, size_t size, const Path& path);
-// `size` bytes, or fewer at the file's end.
+// Reads `size` bytes from `offset`, or fewer if the file ends first.
 std::string read_at(const Path& path, int64_t offset, size_t size);
 void write_all(const Descriptor& file, std::string_view bytes, const Path& path);
 // Returns once the file's contents would survive a power cut.
@@ -47,22 +47,22 @@ void sync_file(const Descriptor& file, const Path& path);
 
 // Throws an input error when the file cannot be read, or is larger than `limit` bytes.
 std::string read_file(const Path& path, size_t limit);
-// For small files that may well be missing, such as those under /proc.
+// Returns nothing in place of throwing. For small files that may be missing, such as those under /proc.
 std::optional<std::string> try_read_file(const Path& path);
 void write_file(const Path& path, std::string_view bytes);
 // After a crash, `path` holds all of the new bytes, or what it held before.
 void write_file_durably(const Path& path, std::string_view bytes, mode_t mode = 0644);
 
-// Writes out all that is waiting for the disk that holds the path.
+// Flushes all pending writes of the file system that holds `path`.
 void sync_file_system(const Path& path);
 // Whether the path still names the file that is open.
 bool is_open_as(const Descriptor& file, const Path& path);
 
-// A script, or a file that may be run.
+// Whether the path is an executable file, or a readable .py or .sh script.
 bool is_program_file(const Path& path);
 
 void make_folders(const Path& path);
-// That this user can still write on the disk where `path` is, or would be.
+// Returns how many bytes this user can still write on the disk where `path` is, or would be.
 int64_t free_bytes(Path path);
 // Makes a folder that only this user can enter. Throws if another user owns it.
 void make_private_folder(const Path& path);

@@ -14,7 +14,7 @@ std::optional<std::string> environment_variable(const char* name);
 
 Path home_folder();
 Path data_folder();
-// Of a user who has no XDG_DATA_HOME.
+// The data folder of the user with this home folder, if XDG_DATA_HOME is not set.
 Path data_folder_in(const Path& home);
 // NIGHTBENCH_CACHE_DIR, else the user's cache folder. Everything in it can be made again.
 Path cache_folder();

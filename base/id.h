@@ -5,7 +5,7 @@
 
 namespace nightbench {
 
-// Text that names one kind of thing, and cannot be mixed up with another kind.
+// A typed id: `Kind` is only a tag, so that the compiler refuses a JobId where a SweepId is wanted.
 template <class Kind>
 struct Id {
   std::string text;

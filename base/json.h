@@ -61,11 +61,11 @@ struct Member {
 void write_text(std::string& out, std::string_view text);
 void write_number(std::string& out, double number);
 void write_value(std::string& out, const Value& value);
-// The places of the members, by their keys.
+// Returns the indexes of `members`, sorted by key.
 std::vector<size_t> key_order(std::span<const Member> members);
 void write_object(std::string& out, std::span<const Member> members, std::span<const size_t> order);
 
-// Appends what canonical_json(encode(value)) gives, without the tree between the two.
+// Appends the same text as canonical_json(encode(value)), without building a Json tree.
 template <class T>
 void write(std::string& out, const T& value) {
   if constexpr (std::is_same_v<T, bool>) {

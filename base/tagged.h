@@ -1,6 +1,6 @@
 #pragma once
 
-// A variant of structs, each with a `kName`, as a JSON object in which one key holds that name.
+// Encodes a variant of structs as a JSON object, whose key `tag` holds the `kName` of the struct.
 
 #include <string>
 #include <variant>

@@ -30,19 +30,19 @@ std::string repair_utf8(std::string_view text);
 std::string decode_text(std::string_view bytes, const std::string& file);
 // How many terminal columns the text takes.
 size_t display_width(std::string_view text);
-// At most `limit` bytes and an ellipsis, cut between characters.
+// Cuts text that is longer than `limit` bytes, between characters, and adds an ellipsis.
 std::string shorten(std::string_view text, size_t limit);
-// As one word of a command for sh.
+// Quotes `word` so that sh reads it as a single argument.
 std::string shell_quoted(const std::string& word);
-// One line as several of at most `width` columns, each with its line break. Further lines are indented like
-// the first, and by two more if that is indented. A word is cut only if no line could hold it.
+// Wraps a line to `width` columns, ending each line with a line break. Continuation lines of an indented line
+// get two more spaces. A word is cut only if no line could hold it.
 std::string wrapped(std::string_view line, size_t width);
 
 enum class Lines { escape, keep };
 // Spells out control characters, so that the text cannot steer a terminal.
 std::string printable(std::string_view text, Lines lines = Lines::escape);
 
-// The candidate that `word` is most likely a typing slip of.
+// Returns the candidate that `word` is most likely a typo of, if any is close.
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);
 // "; did you mean 'batch'?", or nothing when no candidate is near.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);

@@ -12,18 +12,19 @@ struct Quantity {
   std::string unit;
 };
 
-// 5 "ms" is 0.005 "s". A unit that is not known stays as it is.
+// Converts to the stored unit: 5 "ms" becomes 0.005 "s". An unknown unit stays as it is.
 Quantity to_stored_unit(double amount, std::string_view unit);
 // `amount` times 10^`places`, by moving the point in its shortest digits: 4119.055 becomes 4.119055 exactly.
 double shift_decimal(double amount, int places);
-// "2%" or "0.02". Throws an input error, also for a bare number that is more likely meant as a percentage.
+// Parses "2%" or "0.02" as a fraction. Throws an input error, also for a bare number of 0.5 or more, which
+// was probably meant as a percentage.
 double parse_share(std::string_view text);
 // "80GiB", "1.5 s", "2%", "12". Nothing when the number or the unit cannot be read.
 std::optional<Quantity> parse_quantity(std::string_view text);
 // "90s", "10m", "1h30m", or a bare number of seconds. Throws an input error.
 double parse_duration(std::string_view text);
-// "16GiB", "500MB", or a bare number of bytes that is too large to be meant as gigabytes. Throws an input
-// error.
+// Parses "16GiB", "500MB" or a bare number of bytes. Throws an input error, also for a bare number so small
+// that it was probably meant as gigabytes.
 double parse_bytes(std::string_view text);
 
 // The unit in which amounts near `amount` read best, and its size in stored units.

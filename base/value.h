@@ -37,7 +37,7 @@ class Value {
   const std::string& text() const;
   const List& list() const;
 
-  // As a command receives it: text as it is, anything else as JSON.
+  // The value as a command-line argument: text as it is, anything else as JSON.
   std::string spelled() const;
   bool operator==(const Value& other) const;
 
@@ -47,7 +47,7 @@ class Value {
 
 using Params = std::map<std::string, Value, std::less<>>;
 
-// YAML 1.2's core schema. Infinity and NaN are not read as numbers: no parameter can hold them.
+// These parse scalars by YAML 1.2's core schema, except infinity and NaN, which no parameter can hold.
 std::optional<bool> parse_bool(std::string_view text);
 std::optional<Value> parse_number(std::string_view text);
 // The value that an unquoted scalar has when no type is known for it.

@@ -13,10 +13,10 @@ class Wakeup {
   Wakeup();
 
   void raise();
-  // Look at whatever the flag stands for after this call, not before, or a raise can be missed.
+  // Call clear() first and check for work afterwards. In the other order, a raise() can be missed.
   void clear();
   bool raised() const { return raised_; }
-  // Whether it was raised within the time.
+  // Waits up to `timeout`, and returns whether the flag is raised.
   bool wait(Seconds timeout) const;
   // Readable while raised.
   int fd() const { return read_.get(); }
@@ -27,11 +27,11 @@ class Wakeup {
   std::atomic<bool> raised_ = false;
 };
 
-// From this call on, SIGINT, SIGTERM and SIGHUP raise the returned flag. A second SIGINT ends the process,
-// and losing the reader of its log does not.
+// From this call on, SIGINT, SIGTERM and SIGHUP raise the returned flag. A second SIGINT ends the process.
+// SIGPIPE is ignored, so that the process outlives the reader of its log.
 Wakeup& stop_on_signals();
-// Call it after the last call of stop_on_signals. The first SIGTERM then raises this flag in place of that
-// one.
+// Makes the first SIGTERM raise the returned flag, and only a second one the flag of stop_on_signals(). Call
+// it after the last call of stop_on_signals(), which would undo this.
 Wakeup& drain_on_sigterm();
 
 }  // namespace nightbench

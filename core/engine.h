@@ -31,29 +31,29 @@ struct EngineDescriptor {
   std::string summary;  // what it runs, in a few words
   ModelKind model = ModelKind::safetensors_folder;
 
-  // Parameters of this engine alone. To `engine: command` their names stay free ones.
+  // Parameters that only this engine has. Under `engine: command` the same names are free parameters.
   std::vector<Parameter> parameters{};
   FreeParameters free_parameters = FreeParameters::refused;
   // Whether its programs read environment variables, so that env.NAME parameters apply.
   bool takes_variables = true;
-  // Known parameters that it cannot honour. A job that sets one ends `unsupported`.
+  // Known parameters that the engine cannot honour. A job that sets one ends `unsupported`.
   std::vector<std::string> cannot_set{};
   UnstatedPrecision unstated_precision = UnstatedPrecision::is_the_default;
 
   // The parameter that names a program of the user's, if the engine can run one.
   std::string own_program_parameter{};
-  // A free parameter, or one of `parameters` that is text, could name a file or a host. So it needs an agent
-  // that was started with --allow-commands, unless it is listed here.
+  // Free parameters, and text ones among `parameters`, could name a file or a host. So a job that sets one
+  // needs an agent started with --allow-commands, unless the parameter is listed here.
   std::vector<std::string> harmless_parameters{};
 
-  // What tables show and a gate holds, the most important first. With none, they are chosen from each
-  // result's metrics.
+  // The metrics that tables show and a gate checks, the most important first. If empty, they are chosen from
+  // each result's metrics.
   std::vector<std::string> main_metrics{};
 
-  // It is part of nightbench, which can therefore check a model's config when the sweep is submitted.
+  // The engine is part of nightbench, so a model's config can be checked when the sweep is submitted.
   bool is_built_in = false;
-  // nightbench does not know what it does with a parameter. So every parameter applies, no default is
-  // recorded, and what its output says is checked against its sweep.
+  // nightbench does not know what the engine does with a parameter. So every parameter applies, no default is
+  // recorded, and the values that the engine reports are checked against the sweep's.
   bool is_black_box = false;
 
   // One of `parameters`, or null.
@@ -67,7 +67,7 @@ NIGHTBENCH_ENGINES(NIGHTBENCH_DECLARE_ENGINE)
 const std::vector<EngineDescriptor>& engines();
 // Null if the parameters name no engine of ours, as those of an imported result may.
 const EngineDescriptor* find_engine(const Params& params);
-// The default engine if they name none. Throws an input error for an unknown one.
+// Returns the default engine if the parameters name none. Throws an input error for an unknown engine.
 const EngineDescriptor& engine_of(const Params& params);
 // The first engine that has this among its own parameters, or null.
 const EngineDescriptor* engine_declaring(std::string_view parameter);

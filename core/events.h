@@ -17,7 +17,7 @@ struct GenerationEvent {
   std::vector<double> token_times;  // seconds from the generation's start to each new token
   bool warmup = false;
   std::optional<int64_t> decode_steps{};  // set for a generation that `decode_steps` asked for
-  std::optional<int64_t> batch{};         // these two are for a command whose sweep does not state them
+  std::optional<int64_t> batch{};         // this and prompt_len: for a command whose sweep omits them
   std::optional<int64_t> prompt_len{};
 
   static void fields(auto& self, auto&& field) {
@@ -89,7 +89,7 @@ using Event = std::variant<GenerationEvent, SamplesEvent, StatusEvent, FlagsEven
 
 inline constexpr size_t kMaxEventsBytes = size_t{32} << 20;
 
-// Without the line break.
+// Encodes an event as one line of JSON, without the line break.
 std::string event_line(const Event& event);
 // Throws an input error for an unknown event or key: a misspelt "warmup" must not pass for a measurement.
 Event parse_event(std::string_view line);

@@ -9,17 +9,17 @@
 
 namespace nightbench {
 
-// A verdict names this, so a change to any tolerance needs a new one.
+// Audit verdicts cite this version, so raise it whenever a tolerance changes.
 inline constexpr int kToleranceVersion = 1;
 
-// The relative error that two right runs of one model at this precision may have between them. One that is
-// not known is held to fp32's.
+// Returns the relative error allowed between two correct runs of one model at this precision. An unknown
+// precision gets fp32's tolerance.
 double fingerprint_tolerance(std::optional<Precision> precision);
 
-// |actual - expected| / |expected|, in the Euclidean norm. They have one length.
+// |actual - expected| / |expected|, in the Euclidean norm. The two must have the same length.
 double relative_error(std::span<const double> actual, std::span<const double> expected);
 
-// The same whichever comes first: the larger of the two relative errors.
+// A symmetric distance: the larger of relative_error(a, b) and relative_error(b, a).
 double fingerprint_distance(std::span<const double> a, std::span<const double> b);
 
 }  // namespace nightbench

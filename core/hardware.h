@@ -49,11 +49,11 @@ struct Hardware {
 // The memory that a kernel reports moves by some megabytes between boots, so only whole GiB count.
 inline int64_t whole_gibibytes(int64_t bytes) { return (bytes - 1) / (int64_t{1} << 30) + 1; }
 
-// Readable, and equal for slots whose results may be pooled: "amd-epyc-7763-16c-3fa9c1d2".
+// Returns a readable id, equal for slots whose results may be pooled: "amd-epyc-7763-16c-3fa9c1d2".
 ClassId hardware_class(const Hardware& hardware);
 // The class of one machine's slots, for `each: machine`.
 ClassId machine_class(const Hardware& hardware, const MachineId& machine);
-// For an import: of what its file tells, under Hardware's names. None if that is nothing.
+// The class of an imported result, from the Hardware fields that its file gives. Empty if nothing is known.
 ClassId reported_class(const Params& hardware, const std::optional<std::string>& machine);
 // What is known of the hardware, under the names that filters use: "hardware.memory".
 Params hardware_values(const Hardware& hardware);
@@ -66,12 +66,13 @@ struct GpuCondition {
   std::string throttling;                          // what holds its clock down, if anything
 };
 
+// A place on an agent where one job runs at a time.
 struct Slot {
   Hardware hardware;
-  bool best = true;                      // the kind of device that `device: auto` means on its machine
+  bool best = true;                      // `device: auto` picks this kind of device on its machine
   std::optional<std::string> device_id;  // which of its machine's GPUs: the UUID
 
-  // The same for the slots that share one device.
+  // Names the device. Slots that share a device have the same name.
   std::string device_name() const { return device_id.value_or(name_of(hardware.device)); }
   static void fields(auto& self, auto&& field) {
     field("hardware", self.hardware);
@@ -82,8 +83,8 @@ struct Slot {
 
 // What tells apart hosts that were cloned with one machine id.
 struct HostMarks {
-  std::string name;                  // empty where the id needs no help
-  std::set<std::string> hardware{};  // hashes of the addresses that its network cards were made with
+  std::string name;                  // the host name; empty if the machine id alone is enough
+  std::set<std::string> hardware{};  // hashes of its network cards' permanent MAC addresses
 
   static void fields(auto& self, auto&& field) {
     field("name", self.name);
@@ -100,7 +101,7 @@ struct AgentProfile {
   bool allows_commands = false;
   SweepId only_sweep;  // set for the agent of a `run`, which serves that sweep alone
   std::string version;
-  std::string incarnation;          // new each time its process starts
+  std::string incarnation;          // a new id each time the agent's process starts
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
   HostMarks host{};
 

@@ -46,7 +46,7 @@ struct Checkpoint {
   }
 };
 
-// A `model` value as the submitter pinned it: files with their hashes, or a config to make weights for.
+// A `model` value, resolved at submission: files with their hashes, or a config for random weights.
 struct PinnedModel {
   std::string path;  // on the submitter's machine: a folder, or one GGUF file
   std::optional<Checkpoint> checkpoint;
@@ -61,7 +61,7 @@ struct PinnedModel {
 
 struct Commit {
   std::string hash;
-  int64_t number = 0;  // how many first parents lead up to it, itself included
+  int64_t number = 0;  // the length of its first-parent history, itself included
 
   static void fields(auto& self, auto&& field) {
     field("hash", self.hash);
@@ -69,10 +69,10 @@ struct Commit {
   }
 };
 
-// A `repo` as the submitter pinned it. Its pack travels as a model of one file does.
+// A `repo`, resolved to commits at submission. Its git pack is transferred like a single-file model.
 struct PinnedSource {
   PinnedModel pack;
-  std::map<std::string, Commit> commits;  // by the revision as it is spelled
+  std::map<std::string, Commit> commits;  // by the revision as the sweep spells it
   std::string sweep_folder{};             // within the repository; empty if it is the top, or outside
   std::string manifest{};                 // the id of a blob in the pack: see agent/job/checkout.h
 
@@ -98,24 +98,24 @@ struct Submission {
   std::map<std::string, PinnedModel> models;
   // Set by `run`: equal for sweeps that would do the same work, so that an unfinished one can be resumed.
   std::optional<std::string> run_key;
-  // Set by the coordinator: it came over the network, so its models' paths mean nothing there.
+  // Set by the coordinator: the sweep came over the network, so its models' paths are another machine's.
   bool uploaded = false;
   ResultId reproduces{};
   std::map<std::string, PinnedSource> sources{};             // by `repo`
   std::map<std::string, std::vector<std::string>> ranges{};  // the hashes of each A..B
-  std::optional<PinnedModel> shipped{};                      // its `files`, as a archive
-  std::optional<std::string> shipped_commit{};               // of the folder that those came from
+  std::optional<PinnedModel> shipped{};                      // the sweep's `files`, as an archive
+  std::optional<std::string> shipped_commit{};               // of the checkout that `files` came from
   std::optional<bool> shipped_dirty{};
-  // `folder` within its repository, which is "." at the top; outside any, its name.
+  // `folder` relative to the top of its repository ("." at the top), or just its name outside a repository.
   std::optional<std::string> place{};
-  std::optional<std::string> repository{};  // its first commit, unless the clone is shallow
-  // Set by `run`: what its own code was, by name. It is resumed only while each is the same.
+  std::optional<std::string> repository{};  // identified by its first commit; none for a shallow clone
+  // Set by `run`: the state of each piece of the user's code. The sweep resumes only if none has changed.
   std::map<std::string, std::string> code{};
   std::optional<double> submitted_at{};  // seconds since 1970
-  // The values are empty in the database.
+  // The database stores the keys of these, with empty values.
   Secrets secrets{};
 
-  // All that has files to send, each with what to call it.
+  // Lists the models, repositories and shipped files that have bytes to send, each with a label for messages.
   std::vector<std::pair<std::string, const PinnedModel*>> payloads() const {
     std::vector<std::pair<std::string, const PinnedModel*>> all;
     for (const auto& [name, model] : models) all.emplace_back("model " + name, &model);
@@ -152,7 +152,7 @@ struct Submission {
 struct SweepControls {
   bool paused = false;
   std::optional<double> until;  // seconds since 1970
-  bool sealed = false;          // it has ended once, so only `retry` gives it jobs
+  bool sealed = false;          // the sweep has finished once, so only `retry` can add jobs
 };
 
 // Where a job stands in its sweep. Its result repeats this.
@@ -216,22 +216,22 @@ struct Job {
   std::string folder;
   std::optional<PinnedModel> model;
   bool pair_goes_on = false;  // the next job of its pair follows, and no other agent should come between
-  int reruns = 0;             // of a disturbed run
-  std::optional<Seconds> time_left;  // of its sweep
+  int reruns = 0;             // how many times a disturbed run may be repeated
+  std::optional<Seconds> time_left;  // until its sweep's deadline
   std::optional<JobSource> source{};
   std::optional<PinnedModel> shipped{};
   JobWorkspace workspace{};
-  bool precision_is_stated = false;  // by its sweep, and not only the default
-  int retries = 0;                   // how often `retry` has made it anew
+  bool precision_is_stated = false;  // the sweep sets `precision` explicitly
+  int retries = 0;                   // how many times `retry` has recreated the job
 
-  std::optional<std::set<std::string>> stated{};  // of a command: the parameters that its sweep gives
+  std::optional<std::set<std::string>> stated{};  // for a command: the parameters that the sweep sets
   std::optional<std::string> place{};             // see JobSetup::folder
   std::optional<std::string> repository{};
   std::optional<double> submitted_at{};  // of its sweep
   Secrets secrets{};
   std::set<std::string> agent_secrets{};  // the variables that its sweep asks the agent for
 
-  // Null if it has none with files.
+  // Returns null if the job has no such payload, or the payload has no files to fetch.
   const PinnedModel* payload(Payload which) const {
     const PinnedModel* found = which == Payload::model && model     ? &*model
                                : which == Payload::source && source ? &source->pack
@@ -280,13 +280,13 @@ struct JobRecord {
   enum class State { leased, released, done };
 
   JobIdentity identity;  // its hardware class and its sweep's name are not kept: they follow from the rest
-  std::string queue;     // a hardware class, or a stand-in for one that never came
+  std::string queue;     // a hardware class, or a placeholder if no suitable machine appeared
   State state = State::leased;
-  AgentId agent;  // the last to be given it
+  AgentId agent;  // the last agent that was given the job
   int slot = 0;
-  std::set<AgentId> given_to;               // all whose result for it would count
+  std::set<AgentId> given_to;               // every agent whose result for the job is accepted
   std::string incarnation;                  // of `agent`
-  std::set<std::string> lost_incarnations;  // the incarnations that vanished while they had it
+  std::set<std::string> lost_incarnations;  // agent processes that vanished while holding the job
   ResultId supersedes;                      // for a job that `retry` made
 };
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
@@ -297,11 +297,11 @@ constexpr auto names_of(EngineTask /*unused*/) {
   return spellings("measure", "check", "logits", "fingerprint", "limits", "describe", "conduct");
 }
 
-// What a device can do at best.
+// A device's peak memory bandwidth and arithmetic throughput.
 struct DeviceLimits {
   double bytes_a_second = 0;
   double operations_a_second = 0;                    // fp32; a fused multiply-add is two
-  std::optional<double> half_operations_a_second{};  // a GPU's, in a large product of fp16 matrices
+  std::optional<double> half_operations_a_second{};  // a GPU's rate in a large fp16 GEMM
 
   double compute_limit(Precision precision) const {
     return precision == Precision::fp32 ? operations_a_second
@@ -315,7 +315,7 @@ struct DeviceLimits {
   }
 };
 
-// What the agent has found out beforehand, for the native engine to hold its figures against.
+// What the agent has measured beforehand, for the native engine to compare its own figures with.
 struct Calibration {
   std::optional<DeviceLimits> limits;
   std::vector<double> exact_fingerprint;  // for a quantized model

@@ -24,18 +24,18 @@ inline constexpr size_t kMaxMetrics = 1000;
 const std::vector<MetricDefinition>& known_metrics();
 const MetricDefinition* find_metric(std::string_view name);
 
-// As it is declared for the metric, or else for its unit. Nothing where neither is, as for a bare count.
+// Whether higher or lower is better, by the metric's name or else its unit. Nothing if neither tells.
 std::optional<Better> better_for(std::string_view metric, std::string_view unit);
 
-// Whether it is another tool's note on how its run went, such as `duration` or `completed`.
+// Whether the metric is another tool's bookkeeping about its run, such as `duration` or `completed`.
 bool describes_run(std::string_view metric, std::string_view unit);
 
 // A speed is a rate, and a latency a time that someone waits for. Either can be what a point is judged by.
 enum class MetricKind { speed, latency, other };
 MetricKind kind_of(std::string_view metric, std::string_view unit);
 
-// Each metric's figures: over its measured samples, except where another tool gave its own. `n` is 0 for one
-// that has only warm-ups.
+// Summarizes each metric's measured samples, but keeps another tool's own summary where there is one. `n` is
+// 0 for a metric that has only warm-ups.
 std::map<std::string, MetricSummary> summaries_of(const Result& result);
 // The one number that the trial has for the metric, if any.
 std::optional<double> trial_value(const Result& result, const std::string& metric);

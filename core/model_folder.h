@@ -16,7 +16,7 @@ inline constexpr const char* kWeightsFile = "model.safetensors";
 inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
 
-// Tensor name: shard. Throws an input error if the index is malformed or points outside its folder.
+// Maps tensor names to shard files. Throws an input error if the index is malformed or leaves its folder.
 std::map<std::string, std::string> read_shard_index(const Path& index);
 
 // Sorted bytewise: model.safetensors, else the index's shards, else the folder's only .safetensors file.

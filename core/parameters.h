@@ -59,14 +59,14 @@ const Parameter* find_parameter(std::string_view name);
 std::vector<std::string> parameter_names();
 // The known parameters, as an expression may name them.
 Fields parameter_fields();
-// The known ones as the table has them, and then the free ones by name.
+// Orders names: the known parameters as in their table, and then the free ones alphabetically.
 std::vector<std::string> in_table_order(const std::set<std::string>& names);
 
 // Adds every default, derived ones too. `auto` stays, for the agent to resolve.
 Params with_defaults(Params params);
 // Drops what is at its default or does not apply, so that equal work has equal parameters.
 Params canonical_params(const Params& params);
-// Whether the point's engine, policy and cache mode make any use of it.
+// Whether the point's engine, policy and cache mode make any use of the parameter.
 bool parameter_applies(std::string_view name, const Params& complete);
 PointId point_id(const Params& canonical);
 
@@ -84,7 +84,7 @@ Enum choice(const Params& params, std::string_view name) {
   return parse_name<Enum>(param(params, name).text());
 }
 
-// A free parameter with this in front is a variable of the engine's environment.
+// A free parameter whose name has this prefix sets an environment variable for the engine.
 inline constexpr std::string_view kEnvironmentPrefix = "env.";
 // "batch=8 precision=bf16".
 std::string describe(const Params& params);

@@ -42,7 +42,7 @@ struct SweepProgress {
   size_t count(Status status) const {
     return ended.contains(name_of(status)) ? ended.at(name_of(status)) : 0;
   }
-  // What the exit code says.
+  // Decides the exit code: at least one job ended ok, and none failed, timed out or gave wrong output.
   bool succeeded() const {
     return count(Status::ok) > 0 &&
            count(Status::failed) + count(Status::timeout) + count(Status::wrong_output) == 0;
@@ -56,7 +56,7 @@ struct SweepProgress {
     if (dropped > 0) parts.push_back(fmt::format("{} more never made", dropped));
     return join(parts, ", ");
   }
-  // For an unfinished sweep that nothing is serving.
+  // Marks an unfinished sweep as interrupted. Call it when no coordinator or `run` is serving the sweep.
   void interrupt() {
     if (state == SweepState::running || state == SweepState::waiting) state = SweepState::interrupted;
     running = 0;
@@ -80,12 +80,12 @@ struct SweepProgress {
   }
 };
 
-// What importing one file came to.
+// The outcome of importing one file.
 struct ImportCounts {
   size_t added = 0;
-  size_t present = 0;    // already, and left as they are
+  size_t present = 0;    // were stored already, and are unchanged
   size_t corrected = 0;  // of those added, the ones that supersede an earlier import of their measurement
-  size_t doubled = 0;    // and the ones that stand beside such an import, whose --set says something else
+  size_t doubled = 0;    // of those added, the ones kept beside an earlier import with another --set
   SweepId sweep;         // of the last result
 
   static void fields(auto& self, auto&& field) {

@@ -4,12 +4,12 @@
 
 namespace nightbench {
 
-// Why a serving run does not count, if it does not. Its figures are of the requests that succeeded, and a
-// server that drops its load answers those quickly.
+// Returns why a serving benchmark is invalid, if over 1% of its requests failed. Its figures cover only the
+// requests that succeeded, so a server that drops load would look fast.
 std::optional<std::string> too_many_failed(double failed, double sent);
 
-// The same of a record that says `ok`, as those do that were written before requests were counted. The
-// database lists it as failed, so a change here needs a migration.
+// The same check for an `ok` record, since older records were stored without it. The database lists such a
+// record as failed, so a change here needs a migration.
 std::optional<std::string> too_many_failed(const Result& result);
 
 }  // namespace nightbench

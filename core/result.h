@@ -83,14 +83,14 @@ struct Code {
 
 // What decides a figure besides the parameters, the commit and the hardware, as far as the agent can see it.
 struct JobSetup {
-  // Where the user's own code ran: the working folder within its repository, or outside any, from the name of
-  // the sweep file's folder on.
+  // Where the user's own code ran: the working folder relative to its repository. Outside a repository, the
+  // path starts with the name of the sweep file's folder.
   std::optional<std::string> folder;
-  std::optional<std::string> repository;  // by its first commit
+  std::optional<std::string> repository;  // identified by its first commit
   std::map<std::string, std::string>
       files;  // the SHA-256 of each program or input that the commit does not account for
-  std::map<std::string, std::string> variables;  // inherited ones that change speed
-  std::set<std::string> reported;        // the parameters that the command told, and its sweep did not
+  std::map<std::string, std::string> variables;  // inherited environment variables that affect speed
+  std::set<std::string> reported;        // parameters that the command reported and the sweep did not set
   std::vector<std::string> build_edits;  // tracked files that the build changed
 
   static void fields(auto& self, auto&& field) {
@@ -170,7 +170,7 @@ struct Origin {
   std::string file;  // its name, with no folder
   std::string sha256;
   std::string measurement;                      // a hash of what the file says, however it was saved
-  std::map<std::string, std::string> supplied;  // by the user
+  std::map<std::string, std::string> supplied;  // the values of `import --set`
   Params hardware;                              // as much as is known, under Hardware's names
   Params metadata;
   std::vector<std::string> notes;  // what was repaired or assumed
@@ -269,28 +269,28 @@ std::string to_record(const Result& result);
 // Throws an input error for a malformed record, or one of a newer version.
 Result from_record(std::string_view record);
 
-// A result with nothing measured yet, holding what the job alone tells.
+// Makes a result with no measurements, filled in from the job alone.
 Result result_for(const Job& job, Status status, std::optional<std::string> error);
 // Gives the result its job's identity, its own id and its series, whatever an agent put there.
 void identify(Result& result, const JobIdentity& job);
 
-// The parameters by which a result is known. What a command reported is left out, and its `threads` are the
-// slot's `cores` unless its sweep said otherwise.
+// Returns the parameters that identify a result. Those that a command reported are left out, and a command's
+// `threads` defaults to the slot's `cores`.
 Params identifying_params(Params params, const std::set<std::string>& reported, std::optional<int64_t> cores);
 
-// Records a parameter that a command's output tells. Throws an input error if the sweep stated another value.
+// Records a parameter that a command reported. Throws an input error if the sweep set another value.
 void note_reported(Result& result, const std::string& name, const Value& value);
 
-// For showing a record that may be from before secrets were masked. Its hash stays that of what is stored.
+// Masks secrets for display, since older records were stored unmasked. The hash stays that of the original.
 StoredResult without_secrets(StoredResult stored);
-// Of all its texts.
+// Masks secrets in the result's free text, such as its error, code and setup. It leaves `params` alone.
 void mask_secrets(Result& result);
 
 std::optional<Precision> precision_of(const Result& result);
-// The parameters that were chosen. An import has no defaults to leave out, so all of its own count.
+// Returns the parameters that are not at their defaults. An import has no defaults, so it keeps them all.
 Params chosen_params(const Params& params, std::string_view source);
 
-// Adds what was seen to its `disturbance`, unless that says so already.
+// Appends `seen` to the result's `disturbance`, unless it is there already.
 void add_disturbance(Result& result, const std::string& seen);
 
 }  // namespace nightbench

@@ -9,11 +9,11 @@ struct Traits {
   bool has_setup = false;
   std::optional<std::string> folder;
   std::optional<std::string> repository;
-  // All that keeps results of one series and commit apart, such as "library torch" or "variable
+  // Everything that can differ between results of one series and commit, such as "library torch" or "variable
   // OMP_NUM_THREADS".
   std::map<std::string, std::string> environment;
   std::set<std::string> reported;
-  std::vector<std::map<std::string, double>> discarded;  // each run's medians; none unless it ended ok
+  std::vector<std::map<std::string, double>> discarded;  // each discarded run's medians, if it ended ok
   std::map<std::string, Better> better;
 
   static void fields(auto& self, auto&& field) {
@@ -27,7 +27,7 @@ struct Traits {
   }
 };
 
-// Databases store it, and verify holds that against the records, so a change here needs a migration.
+// Traits are stored, and `verify` compares them with the records, so a change here needs a migration.
 Traits traits_of(const Result& result);
 
 }  // namespace nightbench

@@ -8,12 +8,12 @@
 
 namespace nightbench {
 
-// What must be true of a row for an expression to hold, in terms that an index can look up. It may let rows
-// through for which the expression does not hold, but never stops one for which it does.
+// A coarse form of a filter expression, in terms that an index can look up. It may accept rows that the
+// expression rejects, but never rejects a row that the expression accepts.
 struct Bounds {
   enum class Kind {
-    all_of,    // of `parts`; with none, it lets every row through
-    one_of,    // with none, no row
+    all_of,    // every one of `parts` holds; with no parts, every row passes
+    one_of,    // at least one of `parts` holds; with no parts, no row passes
     between,   // the field is from `low` to `high`, either of which may be open
     contains,  // the field's spelling has the text `low` in it
     differs,   // the field is missing, or is not the text `low`
@@ -26,7 +26,7 @@ struct Bounds {
   std::optional<Value> low{}, high{};
 
   bool lets_all_through() const { return kind == Kind::all_of && parts.empty(); }
-  // These two leave out what changes nothing.
+  // These two combine bounds, and drop the parts that make no difference.
   static Bounds all_of(std::vector<Bounds> parts);
   static Bounds one_of(std::vector<Bounds> parts);
 };

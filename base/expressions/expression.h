@@ -22,7 +22,7 @@ struct Field {
   // Turns a token into one of the field's values, and throws if it spells none. Optional.
   std::function<Value(std::string_view)> read{};
   bool matches_prefix = false;        // a hash or an id, which `=` matches by its first digits
-  std::optional<std::string> unit{};  // that a number compared with it must have, if it has any
+  std::optional<std::string> unit{};  // a number compared with the field has this unit, or none
 };
 
 using Fields = std::map<std::string, Field, std::less<>>;
@@ -31,7 +31,7 @@ using Fields = std::map<std::string, Field, std::less<>>;
 struct Reading {
   std::optional<Value> value;    // none: the row has no such field, and only `!=` holds
   bool pending = false;          // not known yet, as the hardware is while a sweep is planned
-  std::optional<Value> alias{};  // another name for it, which `=` and `in` match too
+  std::optional<Value> alias{};  // a second name for the value, which `=` and `in` match too
 };
 
 enum class Truth { no, yes, pending };
@@ -50,7 +50,7 @@ class Expression {
 
   // Throws an input error for a division by zero, or a mismatch in a field of type `any`.
   Truth test(const std::function<Reading(const std::string&)>& row) const;
-  // Of the rows for which test() gives yes. A field's alias counts as one of its values.
+  // Returns bounds that accept every row for which test() gives yes. An alias counts as a field's value.
   Bounds bounds() const;
   const std::set<std::string>& names() const { return names_; }
   const std::string& text() const { return text_; }

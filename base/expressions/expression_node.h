@@ -12,7 +12,7 @@ namespace nightbench {
 struct ExpressionNode {
   enum class Kind {
     literal,
-    token,  // a bare token facing a field of type `any`: it takes the type of each value that it meets
+    token,  // an unquoted word compared with an `any` field; it is read as the type of each value
     field,
     add,
     subtract,

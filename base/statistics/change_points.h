@@ -6,7 +6,7 @@
 namespace nightbench {
 
 struct ChangePoint {
-  size_t step = 0;  // the first at the new level
+  size_t step = 0;  // the index of the first step at the new level
   double before = 0;
   double after = 0;  // the levels on either side
 };

@@ -34,11 +34,11 @@ std::optional<Interval> median_interval(std::vector<double> values);
 
 inline constexpr size_t kTrialsForSequence = 8;
 
-// A wider one, which encloses the median at every count of values at once, and so still holds after stopping
-// when it was narrow. None below kTrialsForSequence values.
+// A confidence sequence for the median: wider than median_interval(), but valid at every sample size at once,
+// so trials may stop as soon as it is narrow enough. None below kTrialsForSequence values.
 std::optional<Interval> median_sequence(std::vector<double> values);
 
-// The chance that Student's t with so many degrees of freedom is above `t`.
+// Returns the probability that Student's t with `freedom` degrees of freedom is above `t`.
 double student_tail(double t, size_t freedom);
 
 }  // namespace nightbench

@@ -8,20 +8,20 @@
 namespace nightbench {
 
 // How far one set of values lies above another, by a rank test and the Hodges-Lehmann estimate that goes with
-// it. Neither assumes a distribution. Give it logarithms, and the shift is that of a ratio.
+// it. Neither assumes a distribution. With logarithms as input, the shift is the logarithm of a ratio.
 class Shift {
  public:
-  // Wilcoxon's signed ranks of each pair's difference. It needs at least one.
+  // The Wilcoxon signed-rank test on paired differences. It needs at least one difference.
   static Shift of_pairs(std::vector<double> differences);
-  // Mann and Whitney's ranks. It needs at least one value on each side.
+  // The Mann-Whitney U test on unpaired values. It needs at least one value on each side.
   static Shift between(const std::vector<double>& base, std::vector<double> candidate);
 
   double estimate() const;
-  // Each end is wrong with probability `tail` at most. None if there are too few values for that.
+  // A confidence interval, each end wrong with probability at most `tail`. None if values are too few.
   std::optional<Interval> interval(double tail = 0.025) const;
-  // The one-sided p-value against "the shift is no more than `bound`". Ties count for that claim.
+  // The one-sided p-value for the null hypothesis "shift <= bound". Ties count in its favour.
   double p_above(double bound) const;
-  // The least that p_above can be, whatever the values.
+  // The smallest p-value that p_above() can give with this many values.
   double least_p() const { return chance_of_at_most(0); }
 
  private:
@@ -35,10 +35,10 @@ class Shift {
 
   bool paired_ = false;
   std::vector<double> first_, second_;  // sorted
-  std::vector<double> cumulative_;  // the statistic's exact distribution; empty where the normal one serves
+  std::vector<double> cumulative_;      // the exact distribution; empty when the normal approximation is used
 };
 
-// Holm's adjustment for asking several questions at once. It holds however they depend on each other.
+// Holm's correction for multiple comparisons. It is valid however the tests depend on each other.
 std::vector<double> holm_adjusted(const std::vector<double>& p_values);
 
 }  // namespace nightbench

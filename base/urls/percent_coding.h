@@ -5,9 +5,9 @@
 
 namespace nightbench {
 
-// For any part of a URL.
+// Encodes text so that it is safe in any part of a URL.
 std::string percent_encoded(std::string_view text);
-// The bytes may be anything. A % that starts no code stays.
+// The result may hold any bytes, and need not be UTF-8. A % without two hex digits is kept as it is.
 std::string percent_decoded(std::string_view text);
 
 }  // namespace nightbench
