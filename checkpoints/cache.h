@@ -15,22 +15,22 @@ class CheckpointCache {
  public:
   CheckpointCache(Path folder, int64_t limit) : folder_(std::move(folder)), limit_(limit) {}
 
-  // Not evicted for as long as this lives.
+  // A handle on one cached checkpoint, which is not evicted while the handle lives.
   struct Entry {
     Path folder;
     Descriptor hold;
 
     Path files() const { return folder / "files"; }
-    // For whoever writes the entry.
+    // The lock file that a process must hold to write the entry.
     Path writer_lock() const { return folder / "lock"; }
   };
 
-  // Counts as a use. `key` is hex digits.
+  // Opens or creates the entry for `key`, which is hex digits, and marks it as recently used.
   Entry hold(const std::string& key) const;
-  // The same for the entry, of any cache, that has this file. Empty if none has.
+  // Protects from eviction the entry, of any cache, that contains `file`. Empty if the file is in no cache.
   static Descriptor hold_entry_of(const Path& file);
-  // Evicts what was used longest ago, until the entry can grow to `bytes` within the limit and the disk. If
-  // it cannot, it throws and evicts nothing.
+  // Evicts the least recently used entries until `entry` can grow to `bytes`, within both the limit and the
+  // free disk space. If that is impossible, it throws and evicts nothing.
   void make_room(const Entry& entry, int64_t bytes) const;
 
  private:

@@ -22,8 +22,8 @@ struct RemoteFile {
 // Whether the file has the contents that the etag names.
 bool matches_etag(const Path& file, const std::string& etag);
 
-// Downloads into BLOB.incomplete, carrying on from what is there and over broken connections, and renames
-// that to `blob` once its hash is right. The caller holds the blob's lock.
+// Downloads into BLOB.incomplete, resuming after an earlier attempt or a broken connection, and renames that
+// file to `blob` once its hash is right. The caller holds the blob's lock.
 void download(const RemoteFile& file, const Path& blob, const std::optional<std::string>& token,
               const DownloadProgress& progress);
 

@@ -12,11 +12,11 @@ namespace nightbench {
 // Adds the whole file to the digest, in constant memory.
 void digest_file(const Path& file, Digest& digest);
 
-// Differs whenever the file may have: its device, inode, size, and times of modification and change. The
-// last cannot be set back.
+// Returns text that changes whenever the file may have changed: its device, inode, size, mtime and ctime.
+// Unlike the mtime, the ctime cannot be set back.
 std::string file_stamp(const Path& file);
 
-// In seconds since 1970.
+// The file's ctime, in seconds since 1970.
 double changed_at(const Path& file);
 
 // Hashes files, and remembers each hash in `cache` for as long as the file's stamp stays the same.
@@ -27,7 +27,7 @@ class FileHashes {
   // Throws if the file changes while it is read.
   CheckpointFile hash(const Path& file) const;
 
-  // For a file that was hashed as it was written, and that nothing else writes.
+  // Records a hash that was computed while the file was written. Nothing else may write that file.
   void remember(const Path& file, const std::string& sha256) const;
 
  private:
@@ -36,13 +36,14 @@ class FileHashes {
   Path folder_;
 };
 
-// Of the weights: one file's own hash, or the hash of the lines that sha256sum prints for the shards.
+// Returns the hash of a model's weights: for one file its own hash, and for shards the hash of the lines that
+// sha256sum prints for them.
 std::string weights_sha256(std::vector<CheckpointFile> weights);
 
 // `path` is a model's folder, or a single file such as a GGUF.
 Checkpoint identify_checkpoint(const Path& path, const FileHashes& hashes);
 
-// The same, but reading every byte whatever is remembered: a disk can flip a bit and leave the stamp.
+// As identify_checkpoint, but ignores remembered hashes: a disk can flip a bit without changing the stamp.
 Checkpoint rehash_checkpoint(const Path& path);
 
 // The stamps of all the files that identify_checkpoint reads.

@@ -22,8 +22,8 @@ struct HttpRequest {
   std::string url;
   std::optional<std::string> bearer_token;  // never sent on to another host
   int64_t offset = 0;                       // asks for the bytes from here on
-  // Receives the body of a 200 or 206, with that status. With it the request is a GET that follows
-  // redirects; without, a HEAD that does not. What it throws is thrown on.
+  // Is called with each piece of the body of a 200 or 206 response. If set, the request is a GET that follows
+  // redirects; if not, a HEAD that does not. Its exceptions reach the caller of http_exchange.
   std::function<void(int64_t status, std::string_view bytes)> receive{};
   std::optional<std::string> json_body{};  // makes it a POST
 };

@@ -14,37 +14,37 @@ namespace nightbench {
 using CheckpointFiles = std::vector<CheckpointFile>;
 
 inline constexpr int64_t kChunkBytes = int64_t{256} << 10;
-inline constexpr int64_t kWindowBytes = 16 * kChunkBytes;  // on the way at once
+inline constexpr int64_t kWindowBytes = 16 * kChunkBytes;  // the most that is in flight at once
 
-// Its key in a cache. Throws an input error unless the names are plain and distinct, and the rest makes
-// sense.
+// Returns the checkpoint's key in a CheckpointCache. Throws an input error unless the file names are plain
+// and distinct, and the hashes and sizes are valid.
 std::string stream_key(const CheckpointFiles& files);
 int64_t stream_size(const CheckpointFiles& files);
-// Where the chunk that starts at `offset` ends. None spans two files.
+// Returns the end of the chunk that starts at `offset`. A chunk never spans two files.
 int64_t chunk_end(const CheckpointFiles& files, int64_t offset);
 
 struct StreamChunk {
   std::string bytes;
-  std::string version;  // differs when its file may have changed
+  std::string version;  // changes whenever the chunk's file may have changed
 };
 // `path` is the checkpoint's folder, or its only file. Throws if a file no longer has its size.
 StreamChunk read_chunk(const Path& path, const CheckpointFiles& files, int64_t offset);
 
-// Whether each file has been received. It reads none of them.
+// Whether every file has been received. It does not read their contents.
 bool has_all_files(const CheckpointCache::Entry& entry, const CheckpointFiles& files);
 
-// Writes a stream into a cache, going on from what an earlier writer left. A file gets its name only once its
-// hash is right. The caller holds the entry, and its writer's lock.
+// Writes a stream into a cache, resuming an earlier writer's partial file. A file gets its final name only
+// once its hash is right. The caller holds the entry and its writer_lock().
 class StreamWriter {
  public:
   StreamWriter(const CheckpointCache& cache, const CheckpointCache::Entry& entry, CheckpointFiles files);
 
-  // Hashes some of what was left, for a small fraction of a second. False once all of it is.
+  // Hashes the next part of an earlier writer's partial file, briefly. Returns true while more remains.
   bool reread();
-  // Where the next chunk starts. It goes back if what was left turns out to be damaged.
+  // Where the next chunk must start. It moves back if the partial file turns out to be damaged.
   int64_t offset() const { return start_ + hashed_; }
   bool is_complete() const { return index_ == files_.size(); }
-  // Throws an input error if it ends a file whose hash is then wrong, and starts that file again.
+  // If the chunk completes a file whose hash is wrong, throws an input error and restarts that file.
   void append(std::string_view chunk);
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// A query, frozen: JSON Lines under a manifest. See docs/audits.md.
+// A snapshot of a query and its results, as JSON Lines with a manifest first. See docs/audits.md.
 
 #include <string>
 #include <vector>
@@ -14,21 +14,21 @@ inline constexpr int kBundleVersion = 2;
 
 struct Bundle {
   std::string filter;
-  std::vector<std::string> metrics;  // that the table was asked for; none is all
+  std::vector<std::string> metrics;  // the metrics that the table was asked for; empty means all
   std::vector<Json> table;
   std::vector<Json> sweeps;
   std::vector<StoredResult> results;
 
-  std::string sha256;               // of its first line: the one to cite
-  std::vector<std::string> faults;  // where it is not what its manifest says
+  std::string sha256;               // of the manifest line; this is the hash to cite
+  std::vector<std::string> faults;  // each way in which the contents differ from the manifest
   int version = kBundleVersion;
 };
 
-// The same results give the same bytes. Sets the bundle's hash.
+// Returns the bundle's text and sets its `sha256`. The same results give the same bytes.
 std::string write_bundle(Bundle& bundle);
 
 bool is_bundle(const Json& first_line);
-// Throws an input error for what is no bundle, or a newer one. Damage goes to `faults`.
+// Throws an input error if this is no bundle, or one of a newer version. Damage is listed in `faults`.
 Bundle read_bundle(const std::vector<Document>& lines, const std::string& file);
 
 }  // namespace nightbench

@@ -16,9 +16,9 @@ std::string steps_ms_json(const std::vector<Result>& points);
 std::string optimum_benchmark_json(const std::vector<Result>& points);
 std::string policy_json(const std::vector<Result>& points);
 
-// What tells results apart, by name: their parameters, hardware_class, checkpoint and code.
+// Returns what tells results apart: parameters, hardware_class, checkpoint, code, folder and environment.
 Params circumstances(const Result& result);
-// The names of those that are not the same in all.
+// Returns the names of the circumstances that differ between the results.
 std::vector<std::string> differing_circumstances(const std::vector<Result>& results);
 
 // Throws an input error, naming the layout, if the result has no measured sample of the metric.

@@ -14,7 +14,7 @@ inline constexpr size_t kMaxImportBytes = size_t{256} << 20;
 
 struct ImportSettings {
   std::vector<std::string> sets;    // KEY=VALUE
-  std::optional<std::string> unit;  // of times that name none
+  std::optional<std::string> unit;  // the unit of times for which the file gives none
 };
 
 struct ImportedFile {
@@ -28,10 +28,10 @@ struct ImportedFile {
 ImportedFile read_import(std::string_view bytes, const std::string& file,
                          const ImportSettings& settings = {});
 
-// Whether it has what only results in one of the formats have, even if it cannot be read.
+// Whether the text has a key or heading typical of a benchmark tool's output, even if it cannot be parsed.
 bool looks_like_results(std::string_view text);
 
-// The same bytes, unless they have a secret to mask.
+// Returns the file with its secrets masked. A file with none, or of our own hashed records, is unchanged.
 std::string import_without_secrets(std::string bytes, const std::string& file);
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #pragma once
 
-// Our own lines: a record with its hash and its log.
+// nightbench's own JSON Lines format: each line has a record, its hash and its log.
 
 #include <string>
 
@@ -9,11 +9,11 @@
 
 namespace nightbench {
 
-// With its line break, and the record's exact bytes.
+// Returns one line, with its line break. The record's bytes are copied exactly.
 std::string jsonl_line(const StoredResult& stored);
 
 bool is_jsonl_line(const Json& line);
-// Throws an input error if the record is not the one that was hashed, or one that could not have been made.
+// Throws an input error if the record does not match its hash, or has contents that no run could produce.
 StoredResult read_jsonl_line(const Json& line);
 
 }  // namespace nightbench

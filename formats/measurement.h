@@ -11,7 +11,7 @@
 
 namespace nightbench {
 
-// A result as a file gives it: with no id, no default, and nothing that the user supplies.
+// A result with only what the imported file says: no id, no defaults, and nothing from --set.
 struct Measurement {
   Measurement();
 
@@ -30,15 +30,15 @@ struct Measurement {
 
   Result result;
   std::optional<std::string> time;  // as the file spells it
-  std::optional<Json> as_written;   // what identifies it, where the result depends on --unit
+  std::optional<Json> as_written;   // hashed for the id in place of `result`, which may depend on --unit
 };
 
-// What the id of an import is made from. It leaves out the keys that records have gained since.
+// Returns the JSON that an import's id is hashed from. Newer keys are left out, so that ids stay stable.
 Json identifying_json(const Result& result);
 
 struct ReadContext {
-  std::optional<std::string> unit;  // of bare times
-  bool has_commit = false;          // the user supplies one
+  std::optional<std::string> unit;  // the unit of times for which the file gives none
+  bool has_commit = false;          // the user gave a commit with --set
   Notes notes;
   bool used_unit = false;
 };

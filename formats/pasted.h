@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds the data in a file as people really save it. See docs/imports.md.
+// Finds the JSON or tables in a file that may also hold other text, such as a log. See docs/imports.md.
 
 #include <set>
 #include <string>
@@ -23,12 +23,12 @@ struct Document {
   bool in_log_line = false;
 };
 
-// In the file's order; a table that has only its header gives none. Throws an input error that names the
-// line, if there is no data, or some that is cut off or could be read in two ways.
+// Returns the documents in the file's order; a table with only a header gives none. Throws an input error
+// that names the line if there is no data, or if the data is cut off or ambiguous.
 std::vector<Document> read_pasted(std::string_view bytes, const std::string& file, Notes& notes);
 
-// The parts of read_pasted, each for text with no more layers around it. They give nothing if there is none
-// of their kind.
+// The two searches behind read_pasted, for text that it has already unwrapped. Each returns nothing if the
+// text has no data of its kind.
 std::optional<std::vector<Document>> find_json(const std::string& text, const std::string& file,
                                                Notes& notes);
 std::optional<std::vector<Document>> find_table(const std::vector<std::string>& lines,

@@ -9,7 +9,7 @@
 
 namespace nightbench {
 
-// What `import --set` says of a file, where that is silent.
+// The values of `import --set`, which fill in what an imported file does not say.
 class Supplied {
  public:
   // Throws an input error for a KEY=VALUE that makes no sense.
@@ -17,7 +17,7 @@ class Supplied {
 
   bool has(const std::string& key) const { return values_.contains(key); }
   const std::optional<std::string>& name() const { return name_; }
-  // Also settles its time. Throws an input error where the file says otherwise.
+  // Adds the values and parses the measurement's time. Throws an input error if the file contradicts a value.
   void apply(Measurement& measurement, Notes& notes) const;
 
  private:

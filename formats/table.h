@@ -47,14 +47,14 @@ struct Table {
   std::vector<std::vector<Cell>> rows;
 };
 
-// With its markup and control characters escaped.
+// Escapes Markdown's markup and control characters.
 std::string markdown_text(std::string_view text);
 
-// Text stays text in each: control characters cannot steer a terminal, markup is escaped in Markdown, and a
-// CSV cell that a spreadsheet would take for a formula gets an apostrophe in front.
+// Cells are escaped in every format: control characters cannot steer a terminal, markup is escaped in
+// Markdown, and a CSV cell that a spreadsheet would take for a formula gets an apostrophe in front.
 std::string render(const Table& table, TableFormat format);
-// As TableFormat::table, in lines of at most `width` columns. One that is too wide becomes several, each with
-// the first `keys` columns; or if that does not help, a paragraph for each row.
+// Renders as TableFormat::table, within `width` columns. A table that is too wide is split into several that
+// each repeat the first `keys` columns. If that does not help, each row becomes a paragraph.
 std::string render_within(const Table& table, size_t keys, size_t width);
 // One more row of a table that was rendered as CSV.
 std::string csv_line(const std::vector<Cell>& row);

@@ -36,7 +36,7 @@ class Connection {
 
   struct Activity {
     bool linked = false;   // a link has just come up
-    bool cut = false;      // one has gone down
+    bool cut = false;      // a link has gone down
     bool refused = false;  // the coordinator did not accept our key
     std::vector<std::string> frames;
   };
@@ -50,13 +50,13 @@ class Connection {
 
 // What to throw when a coordinator does not accept a key.
 Error refused_key(const Target& target);
-// Throws a refusal as its error.
+// Decodes a frame from the coordinator. A Refusal is thrown as an Error.
 Message read_answer(std::string_view frame);
 
-// Asks questions that are safe to repeat, one at a time, over one connection for as long as that works.
+// Sends requests that are safe to repeat, one at a time, and reuses the connection while it works.
 class Requester {
  public:
-  // `patience` is for reaching the coordinator; one that has been reached gets minutes to answer.
+  // `patience` limits the time to reach the coordinator. Once reached, it has minutes to answer.
   Requester(Target target, Seconds patience) : target_(std::move(target)), patience_(patience) {}
 
   // A refusal is thrown as its error.

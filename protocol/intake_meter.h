@@ -6,17 +6,18 @@
 
 namespace nightbench {
 
-// ZeroMQ holds all parts of a message before it hands any over, and limits only the size of a part. So this
-// compares what the kernel has received on each TCP connection with the messages that have come out of it.
+// Detects a peer that fills memory with an endless multipart message. ZeroMQ buffers all parts before it
+// delivers any, and limits only the size of each part. So this compares the bytes that the kernel has
+// received on each TCP connection with the bytes that ZeroMQ has delivered.
 class IntakeMeter {
  public:
   void on_opened(int socket) { connections_[socket] = {}; }
   void on_closed(int socket) { connections_.erase(socket); }
   void on_message(int socket, size_t bytes);
 
-  // Asks the kernel. Call it before taking the messages that are waiting.
+  // Reads each connection's byte count from the kernel. Call it before taking the waiting messages.
   void sample();
-  // Those that had, at the last sample, sent more than `limit` bytes that have not come out.
+  // Returns the sockets that had more than `limit` bytes received but not delivered, as of the last sample.
   std::vector<int> holding_more_than(uint64_t limit) const;
 
  private:

@@ -23,7 +23,7 @@ struct Peer {
 struct Incoming {
   Peer peer;
   std::string frame;
-  int socket = -1;  // of its TCP connection
+  int socket = -1;  // the descriptor of the TCP connection that the message came by
 };
 
 // The coordinator's ROUTER sockets: a local one that its folder's permissions guard, and perhaps one on TCP,
@@ -39,12 +39,12 @@ class Listener {
   // client's key, from within receive().
   int listen(const std::string& address, const KeyPair& keys, std::function<bool(const std::string&)> admits);
 
-  // What has arrived, after waiting up to `timeout` for something to, or for `stop`.
+  // Returns the messages that have arrived. It waits for one until `timeout`, or until `stop` is raised.
   std::vector<Incoming> receive(Seconds timeout, const Wakeup& stop);
   // Never blocks. A message for a peer that is gone or not reading is dropped; the protocol allows for that.
   void send(const Peer& peer, const std::string& frame);
 
-  // Closes the connection that a message has just come by. The peer then has to pass the gate again.
+  // Closes the connection that a message has just come by. The peer then has to authenticate again.
   static void cut(const Incoming& incoming);
 
  private:

@@ -6,9 +6,10 @@
 
 namespace nightbench {
 
+// How hard Membership::join() tries.
 struct Insistence {
   Seconds patience = 20;  // for reaching the coordinator
-  bool strict = false;    // an agent that has joined before must be admitted again
+  bool strict = false;    // fail if enrolling fails, even for an agent that has joined before
 };
 
 // What an agent or a login keeps in a folder to reach its coordinator: `key`, which only its owner can read,
@@ -19,10 +20,10 @@ class Membership {
 
   // Nothing if it has not joined.
   std::optional<RemoteTarget> load() const;
-  // Enrols its key, which does no harm a second time.
+  // Enrols this folder's key with the coordinator. It is safe to repeat.
   RemoteTarget join(const Invitation& invitation, Role role, const std::string& name,
                     const Insistence& insistence = {}) const;
-  // False if there was nothing to.
+  // Deletes both files. Returns false if the folder had not joined.
   bool forget() const;
 
  private:

@@ -42,9 +42,9 @@ struct Heartbeat {
   static constexpr std::string_view kName = "heartbeat";
   std::vector<HeldJob> held;
   AgentCondition condition;
-  Seconds sent_at = 0;                  // by its own steady clock
-  std::optional<Seconds> time_left{};   // until it must leave
-  std::optional<Seconds> time_limit{};  // what that was at its start
+  Seconds sent_at = 0;                  // by the agent's steady clock
+  std::optional<Seconds> time_left{};   // until the agent must stop
+  std::optional<Seconds> time_limit{};  // `time_left` when the agent started
 
   static void fields(auto& self, auto&& field) {
     field("held", self.held);
@@ -90,7 +90,7 @@ struct Goodbye : Empty {
 struct Welcome {
   static constexpr std::string_view kName = "welcome";
   Seconds lease = kDefaultLease;
-  Seconds sent_at = 0;  // of what it answers
+  Seconds sent_at = 0;  // copied from the message that this answers
   double time = 0;      // the coordinator's, in seconds since 1970
   bool needed = false;  // a sweep that the agent serves is unfinished
 
@@ -112,7 +112,7 @@ struct Assign {
   int slot = 0;
   Job job;
   std::vector<Job>
-      partners{};  // the rest of its pair_on group, so that nothing is built or fetched in between
+      partners{};  // the rest of the pair_on group, to build and fetch for before the first job runs
 
   static void fields(auto& self, auto&& field) {
     field("slot", self.slot);
@@ -125,7 +125,7 @@ struct Assign {
 struct Abort {
   static constexpr std::string_view kName = "abort";
   JobId job_id;
-  int attempt = 0;  // a later one is not meant
+  int attempt = 0;  // a later attempt at the job is not aborted
 
   static void fields(auto& self, auto&& field) {
     field("job_id", self.job_id);
@@ -133,8 +133,8 @@ struct Abort {
   }
 };
 
-// The answer to a report, which need not be sent again. If the coordinator has not committed it, as for a job
-// that a restored database lacks, the agent must keep it.
+// The answer to a report: the agent can stop resending it. If `stored` is false, as for a job that a restored
+// database lacks, the agent must keep the result.
 struct Acknowledge {
   static constexpr std::string_view kName = "acknowledge";
   JobId job_id;
@@ -195,7 +195,7 @@ struct Enrol {
 struct Submit {
   static constexpr std::string_view kName = "submit";
   Submission submission;
-  std::optional<Seconds> time_left;  // so that the two clocks need not agree
+  std::optional<Seconds> time_left;  // a duration, so that the two clocks need not agree
 
   static void fields(auto& self, auto&& field) {
     field("submission", self.submission);
@@ -207,12 +207,12 @@ struct Submit {
 // does. It stores nothing.
 struct Prepare {
   static constexpr std::string_view kName = "prepare";
-  Submission submission;  // with nothing pinned
+  Submission submission;  // its models and repositories are not resolved yet
 
   static void fields(auto& self, auto&& field) { field("submission", self.submission); }
 };
 
-// A piece of a checkpoint, or with no bytes a question of how far it has come. Answered by Stored.
+// Uploads a piece of a checkpoint. With no bytes, it asks how far the upload has come. Answered by Stored.
 struct Store {
   static constexpr std::string_view kName = "store";
   std::vector<CheckpointFile> files;
@@ -228,7 +228,7 @@ struct Store {
 struct Stored {
   static constexpr std::string_view kName = "stored";
   int64_t offset = 0;      // where to go on from
-  bool rereading = false;  // what an earlier upload left; ask again
+  bool rereading = false;  // the coordinator is still hashing an earlier partial upload; ask again
 
   static void fields(auto& self, auto&& field) {
     field("offset", self.offset);
@@ -247,13 +247,13 @@ struct Control {
   }
 };
 
-// For each result that has any of the statuses or flags.
+// Runs again each job of the sweep whose result has any of these statuses or flags.
 struct Retry {
   static constexpr std::string_view kName = "retry";
   std::string sweep;
   std::set<Status> statuses;
   std::set<Flag> flags;
-  Secrets secrets{};  // of the sweep, which are forgotten when it ends
+  Secrets secrets{};  // sent again, since the coordinator forgets them when a sweep ends
 
   static void fields(auto& self, auto&& field) {
     field("sweep", self.sweep);
@@ -278,7 +278,7 @@ struct Progress {
   static void fields(auto& self, auto&& field) { field("sweeps", self.sweeps); }
 };
 
-// Answered by Agents: the fleet's, that are connected.
+// Asks for the fleet's connected agents. Answered by Agents.
 struct ListAgents : Empty {
   static constexpr std::string_view kName = "list_agents";
 };
@@ -290,7 +290,7 @@ struct Agents {
   static void fields(auto& self, auto&& field) { field("profiles", self.profiles); }
 };
 
-// Has a command that only reads run beside the database. Repeated under one id, it fetches the Answer.
+// Runs a read-only command on the coordinator's machine. Repeat it with the same id to poll for the Answer.
 struct Ask {
   static constexpr std::string_view kName = "ask";
   std::string id;
@@ -310,7 +310,7 @@ struct Answer {
   static constexpr std::string_view kName = "answer";
   std::optional<int> exit_code;  // none while it runs
   std::string remarks;           // its standard error
-  int64_t size = 0;              // of its output, of which `bytes` is a piece
+  int64_t size = 0;              // the size of the whole output, of which `bytes` is a piece
   int64_t offset = 0;
   std::string bytes;
 
@@ -385,7 +385,7 @@ struct Done {
   }
 };
 
-// Its form is the same in every version, so that a peer of another can be told what to upgrade.
+// Rejects a request. Its form never changes, so that a peer of another version can be told to upgrade.
 struct Refusal {
   static constexpr std::string_view kName = "refusal";
   Fault fault = Fault::input;

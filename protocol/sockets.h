@@ -12,11 +12,11 @@
 
 namespace nightbench {
 
-inline constexpr size_t kMostWaiting = 32;  // messages a peer; past that, its TCP window closes
+inline constexpr size_t kMostWaiting = 32;  // messages queued for each peer; then its TCP window closes
 
 inline zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type) {
   zmq::socket_t socket(context, type);
-  socket.set(zmq::sockopt::linger, 500);  // milliseconds for a last word to leave
+  socket.set(zmq::sockopt::linger, 500);  // milliseconds to flush unsent messages on closing
   socket.set(zmq::sockopt::maxmsgsize,
              static_cast<int64_t>(kMaxMessageBytes) + 1024);  // CURVE adds a few bytes
   socket.set(zmq::sockopt::tcp_keepalive, 1);

@@ -27,7 +27,7 @@ struct AccessKey {
   KeyState state(const std::string& now) const;
 };
 
-// What people call a key. For an agent's, it is the agent's id.
+// Returns the short id by which users refer to a key. For an agent's key, this is the agent's id.
 std::string key_id(const std::string& public_key);
 
 std::optional<AccessKey> find_key(Sqlite& database, const std::string& public_key);
@@ -35,8 +35,8 @@ std::optional<AccessKey> find_key(Sqlite& database, const std::string& public_ke
 std::vector<AccessKey> load_keys(Sqlite& database);
 void save_key(Sqlite& database, const AccessKey& key);
 
-// A copy of each revocation is kept in `file`, so that going back to a backup admits nobody again. This adds
-// the database's to the file, and the file's to the database.
+// Merges the revocations in the database and in `file`, in both directions. The file keeps a copy of each, so
+// that restoring a backup does not bring a revoked key back.
 void keep_revocations(Sqlite& database, const Path& file);
 
 }  // namespace nightbench

@@ -12,16 +12,17 @@
 namespace nightbench {
 namespace {
 
-constexpr int64_t kBlocksInGroup = 32;  // blocks
+// Values are listed by groups of this many consecutive blocks.
+constexpr int64_t kBlocksInGroup = 32;
 
-// Each of their values is listed.
+// For these columns, a block lists every value.
 constexpr auto kListedColumns =
     spellings("sweep_id", "sweep_name", "point_id", "status", "flags", "checkpoint_sha256", "code_commit",
               "code_dirty", "commit_number", "machine_id", "machine_name", "hardware_class", "source",
               "source_format", "source_file", "source_sha256", "reproduces");
-// Of these, and of metrics, only the least and the greatest is, since hardly two are the same.
+// For these columns and for metrics, a block lists only the minimum and maximum, since values rarely repeat.
 constexpr auto kSpannedColumns = spellings("started_at", "finished_at");
-// These have an index, and few results to a value.
+// These columns have an SQL index, and few results share a value.
 constexpr auto kIndexedColumns = spellings("result_id", "job_id", "series_id", "supersedes");
 
 // As JSON.

@@ -19,9 +19,9 @@ struct SqlCondition {
   }
 };
 
-// That `operand` is within the bounds, which are of one field.
+// Returns the condition that `operand` is within the bounds, which must all be on one field.
 SqlCondition value_condition(const Bounds& bounds, const std::string& operand);
-// That a row of result_rows may be within them. It uses no index of that table.
+// Returns the condition that a row of result_rows may be within the bounds. It uses no index of that table.
 SqlCondition row_condition(const Bounds& bounds);
 
 }  // namespace nightbench

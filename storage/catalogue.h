@@ -12,25 +12,25 @@
 
 namespace nightbench {
 
-// Those that ran here and those that were imported: the unfinished first, and then by their newest result.
+// Lists sweeps and imports: the unfinished first, and then by their newest result.
 std::vector<SweepId> all_sweeps(Sqlite& database);
 
 struct SweepEntry {
   SweepProgress progress;  // an import is finished, at the time when it was imported
   bool imported = false;
 };
-// By its id or the first digits, its name, or "last". Throws an input error if several match.
+// Finds a sweep or import by a prefix of its id, its name, or "last". Throws an input error if several match.
 std::optional<SweepEntry> find_sweep_entry(Sqlite& database, const std::string& reference);
 
-// The newest earlier one of the same name and source that has an ok result.
+// Finds the newest earlier sweep with an ok result and the same name, source, folder and repository.
 std::optional<SweepId> previous_sweep(Sqlite& database, const SweepId& sweep);
 
-// Both count no further than `most`.
+// Both count results, and stop at `most`.
 size_t count_of_sweep(Sqlite& database, const SweepId& sweep, size_t most);
 size_t count_of_checkpoint(Sqlite& database, const std::string& sha256, size_t most);
-// Superseded ones too.
+// Counts all results, superseded ones too.
 size_t count_of_all(Sqlite& database);
-// Of all sweeps that ran here, without the results that are superseded.
+// Counts the results of all sweeps that ran here, without those that are superseded.
 std::map<std::string, size_t> counts_by_status(Sqlite& database);
 
 struct CheckpointEntry {
@@ -44,7 +44,7 @@ struct CheckpointEntry {
     field("used_at", self.used_at);
   }
 };
-// By their newest result.
+// Lists the checkpoints, the most recently used first.
 std::vector<CheckpointEntry> all_checkpoints(Sqlite& database);
 
 // When a machine was at work on a job.
@@ -58,7 +58,7 @@ struct JobSpan {
   double start = 0;  // seconds since 1970
   double end = 0;
 };
-// Of the newest `most` results, those of sweeps that ran here. The newest comes first.
+// Returns a span for each of the newest `most` results, except imports. The newest comes first.
 std::vector<JobSpan> newest_spans(Sqlite& database, size_t most);
 
 }  // namespace nightbench

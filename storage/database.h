@@ -16,7 +16,7 @@ class DatabasePath {
 
   const Path& file() const { return file_; }
   Path state_folder() const { return file_.native() + "-state"; }
-  // Held by the coordinator of a fleet, from before it is the writer.
+  // A fleet's coordinator takes this lock first, and holds it while it waits for the writer's lock too.
   Path fleet_lock() const { return state_folder() / "fleet.lock"; }
   Path writer_lock() const { return state_folder() / "lock"; }
   Path revocations() const { return state_folder() / "revocations"; }
@@ -40,12 +40,12 @@ struct Writer {
   Sqlite database;
 };
 
-// Makes or migrates the database. Nothing if another process is its writer. Once the writer has closed, the
-// file holds everything by itself.
+// Opens the database for writing, and creates or migrates it. Returns nothing if another process is the
+// writer. Once the writer has closed, the database file is complete without its write-ahead log.
 std::optional<Writer> try_open_writer(
     const DatabasePath& path, const Notice& notice = [](const std::string&) {});
 
-// With the whole schema and no rows, for working on results that are in no file.
+// Returns an empty database with the full schema, for working on results that are in no database file.
 Sqlite scratch_database();
 
 // A read-only connection, which never blocks a writer that is at work. An older database is migrated first:

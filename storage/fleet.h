@@ -12,7 +12,7 @@ namespace nightbench {
 struct StoredAgent {
   AgentId id;
   AgentProfile profile;
-  bool connected = false;  // as the coordinator last knew; it means nothing once that has stopped
+  bool connected = false;  // as the coordinator last knew; meaningless once the coordinator has stopped
   std::string changed_at;
   size_t running = 0;
   AgentCondition condition;
@@ -23,7 +23,7 @@ void save_condition(Sqlite& database, const AgentId& agent, const AgentCondition
 void disconnect_agent(Sqlite& database, const AgentId& agent);
 void disconnect_all_agents(Sqlite& database);
 std::vector<StoredAgent> load_agents(Sqlite& database);
-// Those of the fleet, and not of a `run`.
+// Lists the fleet's connected agents, without the private agent of any `run`.
 std::vector<AgentProfile> connected_agents(Sqlite& database);
 
 }  // namespace nightbench

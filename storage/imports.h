@@ -18,13 +18,13 @@ struct SourceFile {
   std::string_view bytes;
 };
 
-// Adds the results that are new, all or none, and with them the file. Records are stored as they are, except
-// that one which corrects an earlier import supersedes that: with `replace` always, and else if it only
-// supplies more or gives another unit. Throws an input error for one that contradicts what is stored.
+// Atomically stores the new results and their file. Records are stored unchanged, except that a new import of
+// a stored measurement supersedes the old one if `replace` is set, or if it only adds --set values or changes
+// the unit. Throws an input error for a result that contradicts what is stored.
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace);
 
-// By "last", the newest sweep or import; or by the first digits of an id. Throws an input error if several
+// Finds a sweep or import by a prefix of its id, or the newest by "last". Throws an input error if several
 // match.
 std::optional<SweepId> find_sweep_of_results(Sqlite& database, const std::string& reference);
 

@@ -24,7 +24,7 @@ struct EndedJob {
 };
 
 std::optional<EndedJob> find_ended_job(Sqlite& database, const JobId& job);
-// Trial by trial.
+// Lists the sweep's ended jobs, ordered by trial.
 std::vector<EndedJob> ended_jobs(Sqlite& database, const SweepId& sweep);
 
 }  // namespace nightbench

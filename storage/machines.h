@@ -5,9 +5,8 @@
 
 namespace nightbench {
 
-// The id of the machine that an agent is on. Hosts that were cloned from one image claim the same id: the
-// first keeps it, and each other gets one of its own, for good. A host that has only been renamed keeps its
-// id.
+// Returns the id of the agent's machine. Hosts cloned from one image claim the same id: the first keeps it,
+// and each other host gets a permanent id of its own. A host that was only renamed keeps its id.
 MachineId resolve_machine(Sqlite& database, const AgentId& agent, const AgentProfile& profile);
 
 }  // namespace nightbench

@@ -12,13 +12,13 @@
 
 namespace nightbench {
 
-// Stores the record, its samples, their summaries and its link of the chain. Call it in a transaction. A
-// second result for a job throws.
+// Stores the record, its samples, their summaries and its link in the hash chain. Call it in a transaction.
+// It throws if the job has a result already.
 void insert_result(Sqlite& database, const Result& result, std::string_view log);
 // The same for a record that exists already, whose bytes are kept as they are.
 void insert_record(Sqlite& database, const StoredResult& stored);
 
-// What the first link follows.
+// The hash that comes before the first link of the hash chain.
 std::string chain_start();
 std::string chain_link(const std::string& before, const std::string& record_sha256);
 
@@ -30,8 +30,8 @@ std::vector<ShardRow> shard_rows(const Result& result);
 struct DerivedRows {
   using Row = std::vector<std::optional<Value>>;
 
-  std::string view;    // as users know the table
-  std::string select;  // gives the stored ones, for the result's position
+  std::string view;    // the name by which users know the table
+  std::string select;  // SQL that selects the stored rows, given the result's position
   std::vector<Row> rows;
 };
 std::vector<DerivedRows> derived_rows(std::string_view record);

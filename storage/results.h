@@ -60,7 +60,7 @@ struct ResultRow {
   bool adaptive = false;
 
   Params params;
-  Params hardware;       // what is known of it
+  Params hardware;       // the known fields of hardware_json
   int64_t position = 0;  // in the order they were stored
   std::map<std::string, MetricMedian> metrics;
   bool superseded = false;
@@ -69,7 +69,7 @@ struct ResultRow {
 
   // Whether it ran a command or an `entry`.
   bool is_of_own_code() const;
-  // Its parameters, as identifying_params() has them, and of those only the ones that were chosen.
+  // identity() is the row's identifying_params(), and chosen() is the chosen_params() among those.
   Params identity() const;
   Params chosen() const { return chosen_params(identity(), source); }
   std::optional<Better> better(const std::string& metric) const;
@@ -118,32 +118,32 @@ struct ResultRow {
   }
 };
 
-// In the order they were stored: all that are within the bounds, and perhaps others. storage/blocks.h says
-// what their fields are. Call it in a transaction.
+// Visits, in stored order, every result within the bounds, and perhaps others. storage/blocks.h says which
+// fields bounds can name. Call it in a transaction.
 void for_each_result(Sqlite& database, const Bounds& bounds, const std::function<void(ResultRow&&)>& visit);
 
-// The same from the newest down, starting below the position `before`, until `visit` declines one or
-// `most_blocks` have been read. Returns the `before` that goes on from there, or nothing at the end.
+// Visits results newest first, starting below the position `before`, until `visit` returns false or
+// `most_blocks` have been read. Returns the `before` for the next page, or nothing at the end.
 std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before,
                                        size_t most_blocks, const std::function<bool(ResultRow&&)>& visit);
 
-// Without reading the whole record. It has no values if the result has none.
+// Reads one metric's samples without parsing the whole record. They are empty if the result has none.
 Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric);
 StoredResult stored_result(Sqlite& database, const ResultRow& row);
 Result whole_result(Sqlite& database, const ResultRow& row);
 
-// Those whose own hash, or a shard's, starts with these hex digits.
+// Finds the checkpoints whose own hash, or a shard's, starts with these hex digits.
 std::vector<std::string> find_checkpoints(Sqlite& database, const std::string& prefix);
 std::vector<ResultRow> results_of_checkpoint(Sqlite& database, const std::string& sha256);
-// Each hash that a `model` value has stood for, with the oldest of its results.
+// Maps each checkpoint hash that a `model` value has resolved to, to the oldest result that used it.
 std::map<std::string, ResultId> checkpoints_named(Sqlite& database, const std::string& model);
 
 // The columns of the `results` view.
 std::vector<std::string> result_columns(Sqlite& database);
-// The names that results hold beyond the fixed ones, for checking a filter.
+// Lists the names of the metrics in stored results, for checking a filter.
 std::vector<std::string> stored_metric_names(Sqlite& database);
 
-// By the first digits of a result's or a job's id, or "last". Throws an input error if several match.
+// Finds a result by a prefix of its id or its job's id, or "last". Throws an input error if several match.
 std::optional<StoredResult> find_result(Sqlite& database, const std::string& id);
 // The same, but it throws if there is none.
 StoredResult require_result(Sqlite& database, const std::string& id);

@@ -80,7 +80,7 @@ class Sqlite {
   // digits.
   Sqlite(const Path& path, Access access);
 
-  // Empty, and gone when this is.
+  // Opens an empty database that lives only as long as the connection.
   static Sqlite in_memory();
 
   const Path& path() const { return path_; }
@@ -89,7 +89,7 @@ class Sqlite {
   // The same, in memory.
   Sqlite copy_in_memory();
 
-  // By the file's own header, whatever lies beside it. It takes no lock.
+  // Whether the file's header says that it is in WAL mode, even if there is no log file. It takes no lock.
   bool expects_log();
   static constexpr double kUsualPatience = 30;
   // How long a statement waits for another connection's lock.
@@ -99,8 +99,7 @@ class Sqlite {
   void settle_on_close() { connection_.get_deleter().settles = true; }
   bool in_transaction() const;
   int64_t last_inserted_row() const;
-  // Has the write-ahead log copied into the database after a number of pages that follows the size of
-  // commits.
+  // Turns on automatic WAL checkpoints, at an interval in pages that adapts to the size of commits.
   void pace_checkpoints();
   // Copies what it can of the log into the database now, without waiting for any reader.
   void checkpoint();
@@ -150,8 +149,8 @@ class Sqlite {
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };
 
-// Rolls back unless it is committed. On a read-only connection it holds one snapshot. One may be inside
-// another, and is then committed with that.
+// Rolls back unless it is committed. On a read-only connection it holds one snapshot. Transactions may nest;
+// an inner one takes effect when the outermost commits.
 class Transaction {
  public:
   explicit Transaction(Sqlite& database);

@@ -8,12 +8,13 @@
 
 namespace nightbench {
 
+// What `verify` found. Records form a hash chain, whose last link is called its head.
 struct ChainCheck {
   static constexpr size_t kMostFaultsKept = 50;
 
   size_t results = 0;
   std::string head;  // worked out from the records' bytes, whatever the database says it is
-  std::optional<size_t> expected_after;  // how many results the expected hash was the head of
+  std::optional<size_t> expected_after;  // how many results the chain had when `expected` was its head
   std::vector<std::string> faults;
   size_t fault_count = 0;
 };
