@@ -15,13 +15,13 @@ inline constexpr const char* kIoKitLibrary = "/System/Library/Frameworks/IOKit.f
 // Nothing for a GPU that is not Apple's own.
 std::optional<int> apple_gpu_cores(const std::string& library = kIoKitLibrary);
 
-// The energy of the whole chip's CPU, GPU and memory, by its own model. Apple does not document IOReport, so
-// anything unexpected gives no reading.
+// The energy of the chip's CPU, GPU and memory, as the chip estimates it. Apple does not document IOReport,
+// so anything unexpected gives no reading.
 class AppleEnergyMeter {
  public:
   explicit AppleEnergyMeter(const std::string& library = "/usr/lib/libIOReport.dylib");
 
-  // Since some moment.
+  // Energy since an arbitrary moment; only differences mean anything.
   std::optional<double> joules() const;
 
  private:

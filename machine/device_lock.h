@@ -8,13 +8,13 @@
 
 namespace nightbench {
 
-// A job's hold on a device, against every agent and user of this host. The files are in NIGHTBENCH_LOCK_DIR,
-// else in /tmp. GPUs work side by side, but take turns with the CPU: a GPU job keeps a core busy and suffers
-// when it has none, and an Apple chip has one bandwidth for both.
+// Locks a device for one job, against every agent and user of this host. The lock files are in
+// NIGHTBENCH_LOCK_DIR, else /tmp. Jobs on different GPUs run together, but not beside a CPU job: a GPU job
+// needs a free core, and an Apple chip's CPU and GPU share their memory bandwidth.
 class DeviceLock {
  public:
-  // Waits its turn, and gives nothing if `cancel` is raised first. Holders that are `sharing` admit each
-  // other.
+  // Waits for the device; returns nothing if `cancel` is raised first. Jobs that all pass `sharing` may hold
+  // the device together.
   static std::optional<DeviceLock> acquire(const std::string& device, bool sharing, const Wakeup& cancel,
                                            const Notice& notice);
 
@@ -23,7 +23,7 @@ class DeviceLock {
   bool was_shared() const;
 
  private:
-  Descriptor turnstile_;  // held by the next in line; its contents are a token of the last to pass
+  Descriptor turnstile_;  // locked by the next job in line; holds the token of the last job to get the device
   Descriptor device_;
   Descriptor host_;
   std::string token_;

@@ -9,13 +9,13 @@
 
 namespace nightbench {
 
-// The git program, in one folder. Users' text must only follow --end-of-options or --, or go to standard
-// input.
+// Runs git in one folder. So that text from users is never taken for an option, pass it only after
+// --end-of-options or --, or on standard input.
 class Git {
  public:
   Git(Path folder, const Wakeup& cancel) : folder_(std::move(folder)), cancel_(cancel) {}
 
-  // Its standard output, without the last line break. Throws an input error with what git said, if it fails.
+  // Returns standard output without the last line break. Throws git's message as an input error on failure.
   std::string run(const std::vector<std::string>& arguments, const std::string& input = "") const;
   void run_into(const Path& output, const std::vector<std::string>& arguments,
                 const std::string& input) const;
@@ -30,14 +30,14 @@ class Git {
 // The checkout that a folder is in.
 struct WorkingCopy {
   Path top;                           // empty if it is in none
-  std::optional<std::string> commit;  // none before the first, or with no git
-  std::set<Path> edited;              // tracked files
+  std::optional<std::string> commit;  // none before the first commit, or if git is missing
+  std::set<Path> edited;              // tracked files that have changed
 };
 WorkingCopy working_copy_of(const Path& folder, const Wakeup& cancel);
 Path top_of_checkout(const Path& folder);
 
-// Its commit, which is dirty if a tracked file has changed, or one of `files`, which are relative to the
-// folder, is there and neither tracked nor ignored.
+// Returns the commit of the folder's checkout. It is dirty if a tracked file has changed, or if one of
+// `files` (relative to the folder) exists but is neither tracked nor ignored.
 Code working_commit(const Path& folder, const std::vector<std::string>& files, const Wakeup& cancel);
 
 }  // namespace nightbench

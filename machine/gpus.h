@@ -9,9 +9,9 @@
 
 namespace nightbench {
 
-// A slot for each NVIDIA GPU that `visible`, a value of CUDA_VISIBLE_DEVICES, leaves in sight. `host`
-// describes the machine around them. One that MIG has partitioned gets none: a job would run on some part of
-// it, and be recorded for the whole.
+// Returns a slot for each NVIDIA GPU that `visible`, a value of CUDA_VISIBLE_DEVICES, allows. `host`
+// describes the machine. A GPU partitioned by MIG gets no slot: a job would run on a part of it, but be
+// recorded as if on the whole GPU.
 std::vector<Slot> probe_nvidia_gpus(const Nvml& nvml, const Hardware& host,
                                     const std::optional<std::string>& visible);
 

@@ -8,8 +8,8 @@
 
 namespace nightbench {
 
-// Keeps a Mac from going to sleep while there is work, and for a minute after, which bridges the gaps between
-// jobs. Closing its lid on battery power still does. Other systems have no such program, and are left alone.
+// Keeps a Mac awake while there is work, and for a minute after, to bridge the gaps between jobs. A Mac on
+// battery power still sleeps when its lid is closed. On other systems this does nothing.
 class KeepAwake {
  public:
 #ifdef __APPLE__

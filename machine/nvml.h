@@ -1,6 +1,6 @@
 #pragma once
 
-// NVIDIA's management library, which comes with the driver. What a GPU cannot tell is absent.
+// NVIDIA's management library, which comes with the driver. Readings that a GPU lacks are left empty.
 
 #include <cstdint>
 #include <optional>
@@ -24,16 +24,16 @@ class Nvml {
 
   // Why there are no readings; empty if there are.
   const std::string& obstacle() const { return obstacle_; }
-  // In the order of the PCI bus. One that this process may not open is left out, as CUDA leaves it out.
+  // Lists the GPUs in PCI bus order. As in CUDA, a GPU that this process may not open is left out.
   std::vector<std::string> uuids() const;
   // `host`, with that GPU as its device.
   std::optional<Hardware> describe(const std::string& uuid, Hardware host) const;
   bool is_partitioned(const std::string& uuid) const;
 
   GpuCondition condition(const std::string& uuid) const;
-  // That hold a CUDA context on it, this one included.
+  // Counts the processes that hold a CUDA context on the GPU, this process included.
   unsigned processes(const std::string& uuid) const;
-  // Since the driver was loaded. The count moves in steps of some tens of milliseconds.
+  // The GPU's energy since the driver was loaded. The counter updates every few tens of milliseconds.
   std::optional<double> joules(const std::string& uuid) const;
 
  private:
@@ -43,7 +43,7 @@ class Nvml {
   std::optional<T> ask(const char* name, Arguments... arguments) const;
   template <class... Arguments>
   std::optional<std::string> text(const char* name, Arguments... arguments) const;
-  // Null, which every function refuses, if there is no such GPU.
+  // Returns null if there is no such GPU. NVML's functions then fail with an error code.
   void* handle(const std::string& uuid) const;
 
   SharedLibrary library_;

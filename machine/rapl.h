@@ -17,8 +17,8 @@ class RaplMeter {
 
   // Why there are no readings, and what to do about it; empty if there are.
   const std::string& obstacle() const { return obstacle_; }
-  // Since the first call. A counter wraps around, so calls must be less than a lap apart: if they may not
-  // have been, this and all later readings are nothing.
+  // Returns the energy since the first call. The counters wrap around: if two calls are so far apart that a
+  // wrap could have been missed, this call and all later ones return nothing.
   std::optional<double> joules(Seconds now);
 
  private:

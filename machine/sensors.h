@@ -13,12 +13,12 @@
 
 namespace nightbench {
 
-// Counters run from any start, so only differences count. What cannot be read is absent, or does not move.
+// Counters start anywhere, so only differences count. A value that cannot be read is empty or constant.
 struct SensorReading {
   Seconds awake = 0;
   Seconds asleep = 0;
-  int cpus = 0;                     // logical ones, that this process may run on
-  std::optional<Seconds> cpu_busy;  // of those together, with what a hypervisor has taken
+  int cpus = 0;                     // logical CPUs that this process may run on
+  std::optional<Seconds> cpu_busy;  // summed over those CPUs, including hypervisor steal time
   double swapped_bytes = 0;         // in and out
   double throttle_events = 0;
   bool throttled = false;  // at this moment
@@ -38,8 +38,8 @@ class Sensors {
 std::shared_ptr<const Sensors> system_sensors(const Path& root = system_root(),
                                               const std::string& nvml = kNvmlLibrary);
 
-// Each flag, with what was seen. `own_cpu` is the processor time of the job itself, and `device` what it ran
-// on. Without that time, as when the user has chosen to share the device, other load is not looked at.
+// Returns a flag and its evidence for each disturbance between two readings. `own_cpu` is the job's own CPU
+// time. Without it, as when the user shares the device on purpose, load from other processes is not flagged.
 std::map<Flag, std::string> judge_disturbance(const SensorReading& before, const SensorReading& after,
                                               std::optional<Seconds> own_cpu, Device device);
 

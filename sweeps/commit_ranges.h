@@ -12,7 +12,7 @@ inline bool is_commit_range(std::string_view revision) {
   return revision.find("..") != std::string_view::npos;
 }
 
-// Puts each of a range's commits where the range stands, so that a `commit` under params becomes an axis.
+// Replaces each A..B with its commits from `ranges`, so that a `commit` under params becomes an axis.
 void expand_commit_ranges(SweepDefinition& sweep,
                           const std::map<std::string, std::vector<std::string>>& ranges);
 

@@ -47,20 +47,20 @@ struct Override {
 
 struct RunOn {
   bool each_machine = false;
-  std::set<std::string> tags;      // a machine needs all of them
-  std::set<std::string> machines;  // none is any
-  std::set<std::string> classes;   // none is any
+  std::set<std::string> tags;      // a machine must have all of these
+  std::set<std::string> machines;  // empty allows any
+  std::set<std::string> classes;   // empty allows any
   double min_memory = 0;
   Seconds wait = 600;
 
-  // Nothing when the slot is not one that the sweep asks for.
+  // Returns the agent's slot as this sweep sees it, or nothing if `run_on` excludes the slot.
   std::optional<SweepSlot> sweep_slot(const AgentProfile& agent, size_t slot) const;
 };
 
 struct AdaptiveTrials {
   size_t most = 40;
   double precision = 0.02;            // how far the interval may reach from the median, as a share of it
-  std::optional<std::string> metric;  // none is decode's, else prefill's, else wall.latency
+  std::optional<std::string> metric;  // by default decode's, else prefill's, else wall.latency
 };
 
 struct SweepDefinition {
@@ -74,14 +74,14 @@ struct SweepDefinition {
   std::vector<Params> includes;
   std::vector<Axis> forced;  // from --set: they beat all of the above, in included points too
   RunOn run_on;
-  size_t trials = 6;  // the least, if they are adaptive
+  size_t trials = 6;  // the minimum, if trials are adaptive
   std::optional<AdaptiveTrials> adaptive;
   std::optional<std::string> pair_on;
   Seconds timeout = 600;
   int priority = 0;
   int reruns = 2;
-  std::vector<std::string> files;  // to ship
-  std::set<std::string> secrets;   // variables of the agent that its jobs get
+  std::vector<std::string> files;  // files to send to the agents
+  std::set<std::string> secrets;   // the agent's environment variables that jobs receive
   JobWorkspace workspace;
 
   std::map<std::string, Place> places;      // where each parameter is first given a value
@@ -90,7 +90,7 @@ struct SweepDefinition {
 
   // "6 trials", or "8 to 40 trials".
   std::string trials_text() const;
-  // Whether the agent lets jobs have each of its `secrets`.
+  // Whether the agent offers every variable in this sweep's `secrets`.
   bool is_trusted_by(const AgentProfile& agent) const {
     return std::ranges::includes(agent.secrets, secrets);
   }

@@ -6,11 +6,11 @@
 
 namespace nightbench {
 
-// Replaces each secret in the submission's text and sets with a mask, and adds what it was to its `secrets`.
-// A text that has one is written anew, without its comments. Throws an input error for bad YAML.
+// Masks each secret in the submission's `text` and `sets`, and moves the real value to its `secrets`. YAML
+// that held a secret is rewritten, and loses its comments. Throws an input error for bad YAML.
 void mask_secrets(Submission& submission);
 
-// Whether it is a KEY=VALUE for --set that has one.
+// Whether a KEY=VALUE of --set contains a secret.
 bool setting_has_secret(const std::string& assignment);
 
 }  // namespace nightbench

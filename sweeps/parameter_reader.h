@@ -11,11 +11,11 @@ namespace nightbench {
 // The shape checks that every key shares. Each throws an error that names the key and its place.
 const YamlNode& expect_map(const YamlEntry& entry);
 const std::string& expect_scalar(const YamlEntry& entry);
-// A list's items, each under the list's key. Anything else is a list of one.
+// Returns a list's items as entries with the list's key. Any other value counts as a list of one.
 std::vector<YamlEntry> items_of(const YamlEntry& entry);
 void expect_keys(const YamlNode& map, const std::vector<std::string>& allowed, std::string_view owner);
 
-// It remembers what it has read: whether a free name is allowed depends on the whole file.
+// Remembers the parameters it has read, since the whole file decides whether a free one is allowed.
 class ParameterReader {
  public:
   Value value(const YamlEntry& entry);
@@ -25,7 +25,7 @@ class ParameterReader {
   Axis zip_group(const YamlEntry& group);
   // For --set: one value, or an axis if it is a list or a range and the parameter holds no list.
   Axis value_or_axis(const YamlEntry& entry);
-  // What `exclude` matches. It must come after finish().
+  // Returns the values that one key of an `exclude` entry matches. Call it after finish().
   Value::List alternatives(const YamlEntry& entry) const;
 
   // Refuses free names unless one of the engines takes them. `other_keys` are offered as suggestions too.

@@ -13,11 +13,11 @@ inline std::string revision_of(const Params& params) {
   return params.contains("commit") ? param(params, "commit").text() : "HEAD";
 }
 
-// Before any is excluded or merged.
+// Counts the sweep's combinations, before any is excluded or merged.
 size_t combinations_of(const SweepDefinition& sweep);
 
-// A sweep's points. Making it checks each one, but keeps only some tens of bytes for it: a point's
-// parameters are worked out again from its number when they are wanted. Immutable.
+// A sweep's points. The constructor checks every point, but keeps only some tens of bytes for each: a point's
+// parameters are computed again from its index on demand. Immutable.
 class Plan {
  public:
   // Throws an input error for a point that contradicts itself, or if no point is left.
@@ -25,9 +25,9 @@ class Plan {
 
   const SweepDefinition& definition() const { return sweep_; }
   size_t size() const { return points_.size(); }
-  // With defaults.
+  // Returns the point's parameters, with defaults.
   Params params(size_t point) const;
-  // The names of those that the sweep gives it.
+  // Returns the names of the parameters that the sweep sets for the point.
   std::set<std::string> stated(size_t point) const;
   PointId id(size_t point) const;
   std::optional<size_t> find(const PointId& id) const;
@@ -61,7 +61,7 @@ class Plan {
     uint32_t group;
     Device device;
     bool user_code;
-    bool asks_hardware;  // `where` cannot be settled without it
+    bool asks_hardware;  // `where` cannot be evaluated until the hardware is known
   };
   struct Expansion {
     Params params;  // as written, without defaults
@@ -86,7 +86,7 @@ class Plan {
   std::map<std::string, std::set<std::string>> revisions_;
   Params first_;
   std::set<std::string> varying_;
-  std::map<std::string, bool> applied_;  // whether any point took a parameter as it was written
+  std::map<std::string, bool> applied_;  // by parameter: whether any point uses the value that was written
   std::map<std::string, size_t> dropped_;
 };
 

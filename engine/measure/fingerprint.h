@@ -1,8 +1,8 @@
 #pragma once
 
-// Chosen logits on fixed tokens: see docs/results.md. They depend on the model and on how it is computed, but
-// not on a job's sizes or seed, so they can be compared across devices and precisions. They are the
-// backbone's, since the least rounding can send refinement to other experts.
+// A fingerprint is a sample of the logits for fixed tokens: see docs/results.md. It depends on the model and
+// how it is computed, but not on a job's sizes or seed, so it can be compared across devices and precisions.
+// It is taken without refinement, where the smallest rounding error can select other experts.
 
 #include "engine/measure/workload.h"
 
@@ -17,7 +17,7 @@ inline constexpr size_t kFingerprintPrefill = 8;
 // 64 of the last token's logits, evenly spaced.
 std::vector<double> fingerprint_of(const std::vector<double>& logits);
 std::vector<double> take_fingerprint(LoadedModel& loaded, const Workload& workload);
-// By the reference, from the weights exactly as the checkpoint has them. It needs little memory.
+// Takes the fingerprint with the reference implementation, from unconverted weights. It needs little memory.
 std::vector<double> exact_fingerprint(const Workload& workload);
 
 }  // namespace nightbench

@@ -33,12 +33,12 @@ struct TrialOutput {
   std::string fault;          // why the output is wrong, if it is
 };
 
-// Emits an event for each generation, between them and never inside one.
+// Runs the warm-ups and measured generations. Each one's event is emitted outside the timed part.
 TrialOutput run_generations(const KnownParams& params, size_t vocabulary, const Generate& generate,
                             const Emit& emit);
 
-// Emits the hash of the tokens with the fingerprint, which may be empty. If either is wrong, it emits
-// `wrong_output` and returns false.
+// Emits the hash of the tokens, and the fingerprint if it is not empty. If the output has a fault or the
+// fingerprint is not finite, it emits `wrong_output` instead and returns false.
 bool report_output(const TrialOutput& output, const std::vector<double>& fingerprint, const Emit& emit);
 
 bool all_finite(const auto& values) {

@@ -8,8 +8,8 @@ namespace nightbench {
 
 enum class Warmth { warming, steady, gave_up };
 
-// The rule of `warmup: auto`, given the whole generations so far. It looks only at warm-ups: measured runs
-// start after it has decided, so they are not picked for agreeing with each other.
+// Decides whether `warmup: auto` is done, from the durations of the warm-ups so far. Measured runs start only
+// after the decision, so they are not selected for agreeing with each other.
 Warmth judge_warmup(std::span<const Seconds> generations);
 
 // Whether measured generations differ so much that, whatever the warm-up, the trial had not settled.

@@ -28,10 +28,10 @@ struct RefinementConfig {
   float halt_threshold = 0;
 };
 
-// A config.json with its spellings and defaults settled.
+// A parsed config.json, with alternative key names unified and defaults filled in.
 struct ModelConfig {
   Architecture architecture = Architecture::llama;
-  FloatType dtype = FloatType::f32;  // that random weights are written in
+  FloatType dtype = FloatType::f32;  // the type that random weights are written in
   size_t vocabulary = 0;
   size_t hidden = 0;
   size_t intermediate = 0;

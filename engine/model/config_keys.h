@@ -31,7 +31,7 @@ class ConfigKeys {
   // Accepts the key only at the one value that the engine implements.
   void require(const std::string& key, const Json& value);
   [[noreturn]] void refuse(const std::string& key) const;
-  // Refuses any key not asked for that is switched on and may change what a model computes.
+  // Throws for any key that was never asked for, is switched on, and may change what the model computes.
   void refuse_the_rest() const;
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a step must do at the least, counted from its operations and shapes. Doubles, which cannot wrap.
+// The least arithmetic and memory traffic that a step needs, from its shapes. Doubles avoid overflow.
 
 #include <span>
 
@@ -10,10 +10,10 @@ namespace nightbench {
 
 struct Cost {
   double operations = 0;  // a multiply-add is two; matrix products and attention only
-  double bytes = 0;       // matrices and cache, each read once a use
+  double bytes = 0;       // weights and KV cache, each read once for each use
 };
 
-// Under a policy, how much a step does depends on what the model decides, so the back end says.
+// Under a refinement policy the work depends on the model's decisions, so the back end supplies `work`.
 Cost step_cost(const Model& model, const Settings& settings, const StepShape& shape,
                const RefinementWork& work = {});
 
@@ -26,7 +26,7 @@ struct GenerationCost {
 GenerationCost generation_cost(const Model& model, const Settings& settings,
                                std::span<const RefinementWork> steps);
 
-// Keys and values at full capacity, without a back end's padding.
+// Returns the size of the KV cache at full capacity, without a back end's padding.
 double cache_bytes(const ModelConfig& config, const Settings& settings);
 
 }  // namespace nightbench

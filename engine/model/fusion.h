@@ -8,10 +8,10 @@
 
 namespace nightbench {
 
-// Whether the next two are the product and the activation that complete `gate`.
+// Whether `gate` starts a gated MLP: the next two operations are the up projection and the activation.
 bool is_gate(const Linear& gate, std::span<const Operation> ahead);
 
-// Whether the next is a product that alone reads the norm's output, or with its partner if it is a gate.
+// Whether the norm's output is read only by the next matrix product, or by the next gate and up projection.
 bool feeds_one_product(const Normalize& norm, std::span<const Operation> ahead);
 
 }  // namespace nightbench

@@ -14,7 +14,7 @@
 
 namespace nightbench {
 
-// Positions in Model's lists.
+// Indexes into Model::buffers and Model::weights.
 using BufferId = size_t;
 using WeightId = size_t;
 
@@ -24,10 +24,10 @@ struct WeightPart {
   size_t rows = 0;
 };
 
-// [rows, columns]: its parts one below the other, which is how q, k and v become one product.
+// A [rows, columns] weight. Its parts are stacked, which is how q, k and v become one matrix product.
 struct Weight {
   enum class Kind {
-    matrix,             // a row an output
+    matrix,             // one row for each output
     transposed_matrix,  // the same, but stored as [columns, rows]
     scale,              // a norm's gain; one column
     bias,               // one column
@@ -72,7 +72,7 @@ struct Linear {
   WeightId matrix;
   std::optional<WeightId> bias;
   bool accumulate = false;
-  bool by_expert = false;  // rows are routes, and that of expert e takes the weight `matrix + e`
+  bool by_expert = false;  // each row is a route; a row for expert e uses the weight `matrix + e`
 };
 
 // out = f(in) (* factor)
@@ -138,9 +138,9 @@ Model describe_model(const ModelConfig& config);
 // All that the work of a step depends on. Where in the cache it writes does not change the work.
 struct StepShape {
   size_t batch = 0;
-  size_t tokens = 0;    // new ones a sequence: the prompt, or 1
+  size_t tokens = 0;    // new tokens in each sequence: the prompt's length, or 1
   size_t attended = 0;  // cache positions that attention runs over, masked ones too
-  size_t experts = 0;   // that are computed for each sequence
+  size_t experts = 0;   // experts computed for each sequence
 
   size_t rows(const Buffer& buffer) const {
     if (buffer.extent == Buffer::Extent::sequences) return batch;

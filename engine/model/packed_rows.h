@@ -1,8 +1,8 @@
 #pragma once
 
-// A matrix as a GPU holds it: row after row, each padded with zeros to whole runs of 32 weights, so that it
-// starts on 16 bytes. A quantized weight is unsigned, with 128 or 8 added, and of two int4 the first takes
-// the low bits. The scales are a matrix of their own, with one for each run.
+// The layout of a matrix on a GPU: row-major, each row zero-padded to a multiple of 32 weights, so that it is
+// 16-byte aligned. Quantized weights are unsigned, offset by 128 (int8) or 8 (int4), and the first of two
+// int4 takes the low bits. The scales are a separate matrix, with one for each 32 weights.
 
 #include <cstddef>
 
@@ -19,7 +19,7 @@ struct RowLayout {
   size_t scales;  // 0 unless it is quantized
 };
 
-// Packs rows [first, first + count) on the settings' threads, and lets go of the checkpoint's pages.
+// Packs rows [first, first + count) on `settings.threads` threads, then releases the checkpoint's pages.
 void pack_rows(const Model& model, const WeightFiles& files, const Settings& settings, WeightId id,
                size_t first, size_t count, std::byte* values, Half* scales);
 

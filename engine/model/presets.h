@@ -9,10 +9,10 @@
 
 namespace nightbench {
 
-// Name: config.json.
+// Maps each preset's name to the text of its config.json.
 const std::map<std::string, std::string>& presets();
 
-// A small model that has every feature of its architecture, with sizes that are no multiple of a vector.
+// The config of a small model with all its architecture's features, and sizes that fit no SIMD width evenly.
 std::string check_config(Architecture architecture, bool with_refinement = false);
 
 }  // namespace nightbench

@@ -15,7 +15,7 @@ namespace nightbench {
 
 inline constexpr size_t kQuantBlock = 32;
 
-// It stands for values[i] * scale. A run that is not finite gets a scale that is not.
+// Element i stands for values[i] * scale. If any input is infinite or NaN, the scale is not finite either.
 struct QuantizedBlock {
   std::array<int8_t, kQuantBlock> values{};
   float scale = 0;
@@ -24,7 +24,7 @@ struct QuantizedBlock {
 inline bool is_quantized(Precision precision) {
   return precision == Precision::int8 || precision == Precision::int4;
 }
-// Part of a result's series, so a change to the scheme needs a new name.
+// Names the scheme. The name is part of a result's series, so a changed scheme needs a new name.
 std::optional<std::string> quantization_name(Precision precision);
 double bytes_a_weight(Precision precision);
 

@@ -23,7 +23,7 @@ struct Tensor {
 
 const char* safetensors_dtype(FloatType type);
 
-// The tensors of a whole file, which point into it. Throws an input error that names the tensor at fault.
+// Returns a file's tensors, whose bytes point into `file`. Throws an input error that names any bad tensor.
 std::map<std::string, Tensor> parse_safetensors(std::string_view file);
 
 // A file mapped read-only.

@@ -10,8 +10,8 @@
 
 namespace nightbench {
 
-// The tokens that `mem_efficient` serves at a time on a GPU. The prompt of the agent's check spans two
-// chunks.
+// How many query tokens `mem_efficient` attention handles at a time on a GPU. The prompt of the agent's
+// correctness check must span two such chunks.
 inline constexpr size_t kScoreChunk = 96;
 
 // How a model is run.
@@ -19,13 +19,13 @@ struct Settings {
   Precision precision = Precision::fp32;
   size_t threads = 1;
   size_t batch = 1;
-  size_t prompt_len = 1;  // the most tokens a sequence in one step
+  size_t prompt_len = 1;  // the most tokens that one step adds to a sequence
   size_t capacity = 1;    // of the KV cache, in positions
   AttentionKernel attention = AttentionKernel::flash;
   bool dynamic = true;
   size_t multiplier = 0;
   bool compile = false;
-  size_t budget = 0;  // refinement passes a token
+  size_t budget = 0;  // refinement passes for each token
   size_t kept_experts = 0;
   size_t computed_experts = 0;  // more than are kept only under dense_forced
   bool halts = false;           // a sequence may stop before its budget
@@ -52,7 +52,7 @@ struct Settings {
 
 // What refinement did in one step.
 struct RefinementWork {
-  size_t passes = 0;   // of the deepest sequence
+  size_t passes = 0;   // the most passes that any sequence took
   size_t rows = 0;     // the sum of all sequences' passes
   size_t experts = 0;  // the sum over passes of the experts that any sequence visited
 };

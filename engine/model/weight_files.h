@@ -12,10 +12,10 @@ namespace nightbench {
 // A checkpoint's tensors, mapped and matched to a model, which must outlive this. Reading is thread-safe.
 class WeightFiles {
  public:
-  // Throws, naming the file and the tensor, for one that is missing, misshapen or has no place in the model.
+  // Throws, naming the file and tensor, if a tensor is missing, misshapen or unknown to the model.
   WeightFiles(const Path& folder, const Model& model);
 
-  // `out` takes the weight's columns.
+  // Reads one row as floats. `out` must have room for the weight's columns.
   void read_row(WeightId weight, size_t row, std::span<float> out) const;
   std::vector<float> read_vector(WeightId weight) const;
   void release_pages() const;

@@ -14,7 +14,7 @@ struct ProcessRequest {
   std::vector<std::string> arguments;  // never through a shell
   Path folder;
   Path input;                                      // becomes standard input
-  std::map<std::string, std::string> environment;  // added to the agent's own, which loses its secrets
+  std::map<std::string, std::string> environment;  // added to the agent's environment, minus its secrets
   Seconds timeout = 0;
   int lock = -1;  // a descriptor to keep open until every process of the job has gone
 };
@@ -23,20 +23,19 @@ struct ProcessOutcome {
   SupervisorReport report;
   std::string log;  // standard output and error as UTF-8; past kMaxLogBytes, the start and the end
 
-  std::string output{};  // the same before its secrets are masked: for reading, and never for keeping
+  std::string output{};  // the log with secrets unmasked: parse it, but never store it
 
   bool succeeded() const { return report.ending == SupervisorReport::Ending::exited && report.code == 0; }
 };
 
-// Runs it under the supervisor, and returns when the whole tree of processes has gone. Raising `cancel`
-// stops them. Throws if the supervisor cannot be started.
+// Runs the request under the supervisor, and returns when its whole process tree has exited. Raising `cancel`
+// stops the processes. Throws if the supervisor cannot be started.
 ProcessOutcome run_process(const ProcessRequest& request, const Wakeup& cancel);
 
-// Arguments that run these with their standard output going to a file, and not to the log. None is read by a
-// shell.
+// Wraps a command so that its standard output goes to `file`, not the log. No shell parses the arguments.
 std::vector<std::string> with_output_to(const Path& file, std::vector<std::string> arguments);
 
-// Whether it is a program: by its path, or on the PATH if it has no slash.
+// Whether `program` can be executed. A name with no slash is looked up on the PATH.
 bool can_run(const std::string& program);
 
 // Kills each process that has this NAME=VALUE in its environment. It finds them only on Linux.

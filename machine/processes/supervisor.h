@@ -8,7 +8,7 @@
 
 namespace nightbench {
 
-// The agent's end of one `nightbench-supervisor`. Destroying it ends that, and waits for it to go.
+// The agent's handle on one `nightbench-supervisor` process. The destructor stops it and waits for its exit.
 class Supervisor {
  public:
   // Throws if it cannot be started.
@@ -17,14 +17,14 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { end(); }
 
-  // Whether it is there, and waiting for an order.
+  // Whether the supervisor is alive and waiting for an order.
   bool is_ready() const;
-  // As run_process. Nothing if it left of its own accord before it had started anything.
+  // As run_process, but returns nothing if the supervisor exited before it had started the request.
   std::optional<ProcessOutcome> run(const ProcessRequest& request, const Wakeup& cancel);
 
  private:
   void send_order(const ProcessRequest& request) const;
-  // Returns its status, as waitpid gives it.
+  // Stops the supervisor and returns its status, as waitpid gives it.
   int end();
 
   pid_t pid_ = 0;
