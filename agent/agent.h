@@ -7,13 +7,13 @@
 
 namespace nightbench {
 
-// How long an agent that would exit waits for a coordinator that is away, or for a sweep that is paused or
-// whose last jobs are elsewhere.
+// How long an idle agent puts off its exit while the coordinator is unreachable, or while a sweep is paused
+// or has its last jobs on other agents.
 inline constexpr Seconds kLongestVigil = 600;
 
-// When an agent leaves of its own accord.
+// The limits at which an agent exits by itself.
 struct Tenure {
-  std::optional<Seconds> ends_at{};  // by the steady clock. It then hands its jobs back
+  std::optional<Seconds> ends_at{};  // by the steady clock; running jobs are then handed back
   std::optional<Seconds> idle_for{};
   bool can_be_preempted = false;  // by a signal to all its processes, its jobs' too
 };
@@ -22,16 +22,16 @@ struct AgentSettings {
   AgentProfile profile;
   Target coordinator;
   ModelStore models;
-  Notice notice;    // what someone watching should know. Called from several threads
-  Notice activity;  // the ordinary course of things
+  Notice notice;    // reports what an operator should know; called from several threads
+  Notice activity;  // reports routine events, such as a finished job
   Tools tools = Tools::from_environment();
   Tenure tenure{};
   Secrets written_secrets{};  // see JobRunner
 };
 
-// The loop around AgentLogic: it connects, runs jobs and delivers their results, and outlasts a coordinator
-// that is away and a disk that is full. It returns when `stop` is raised or its tenure is over, which ends
-// its jobs, or when `drain` is raised and they have finished. Throws if the coordinator refuses it.
+// Runs the I/O loop around AgentLogic: connects, runs jobs and delivers their results, and survives an
+// unreachable coordinator or a full disk. Returns when `stop` is raised or the Tenure ends, both of which
+// stop running jobs, or when `drain` is raised and they finish. Throws if the coordinator refuses the agent.
 void run_agent(const AgentSettings& settings, const StateFolder& state, const Wakeup& stop,
                const Wakeup& drain);
 

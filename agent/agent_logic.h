@@ -9,19 +9,19 @@
 
 namespace nightbench {
 
-// What an agent wants done, in this order.
+// The I/O that AgentLogic asks its caller to perform, in the order of these members.
 struct AgentActions {
   bool reconnect = false;
   std::vector<Message> send;
-  std::vector<JobId> deliver;  // send its report from the spool
-  std::vector<JobId> keep;     // move it from the spool to a file that can be imported
-  std::vector<JobId> forget;   // remove it from the spool
-  std::vector<size_t> cancel;  // slots
+  std::vector<JobId> deliver;  // send each job's report from the spool
+  std::vector<JobId> keep;     // move each report from the spool to a file that can be imported
+  std::vector<JobId> forget;   // remove each report from the spool
+  std::vector<size_t> cancel;  // stop the job in each of these slots
   std::vector<message::Assign> start;
 };
 
 // An agent's side of the protocol, as a pure state machine like the scheduler. Any message may be lost or
-// come twice, so it repeats itself until it is answered. Its pace follows the coordinator's lease.
+// arrive twice, so the agent resends until it is answered. Its timers are derived from the lease length.
 class AgentLogic {
  public:
   AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
@@ -32,16 +32,16 @@ class AgentLogic {
   // `spooled` is false for a job that left no result, and is handed back.
   AgentActions on_job_ended(size_t slot, bool spooled, Seconds now);
   AgentActions on_tick(Seconds now);
-  // Unless it is ready, it starts no job, and lets those that are running finish.
+  // An agent whose condition is not `ready` starts no job, and lets running jobs finish.
   AgentActions on_condition(const AgentCondition& condition, Seconds now);
   // Stops the slot's job.
   AgentActions on_cancel(size_t slot);
-  // Its report could not be read back. Its lease will run out, and it will run again.
+  // Forgets a job whose spooled report is unreadable. The job's lease will expire, and it will run again.
   void on_spool_damaged(const JobId& job) { undelivered_.erase(job); }
 
   Seconds heartbeat() const { return lease_ / 10; }
   bool is_welcome() const { return welcome_; }
-  // Whether the coordinator has lately said that no sweep is left for it.
+  // Whether the coordinator has recently said that no sweep needs this agent.
   bool is_spare(Seconds now) const { return !needed_ && now < heard_at_ + 2 * heartbeat(); }
   bool is_running() const;
   bool has_undelivered() const { return !undelivered_.empty(); }
@@ -49,9 +49,9 @@ class AgentLogic {
  private:
   struct SlotState {
     std::optional<HeldJob> running;
-    std::optional<Seconds> stop_at;  // its sweep's `until`, which holds with no coordinator too
+    std::optional<Seconds> stop_at;  // the sweep's `until`, enforced even with no coordinator
     bool cancelled = false;
-    std::deque<message::Assign> waiting;  // while an aborted job is still dying
+    std::deque<message::Assign> waiting;  // assigned while an aborted job is still exiting
   };
 
   std::vector<HeldJob> held() const;
@@ -66,7 +66,7 @@ class AgentLogic {
   AgentProfile profile_;
   AgentCondition condition_;
   std::vector<SlotState> slots_;
-  std::map<JobId, std::optional<Seconds>> undelivered_;  // when it was last sent on this link
+  std::map<JobId, std::optional<Seconds>> undelivered_;  // when each report was last sent on this link
   bool welcome_ = false;
   Seconds lease_ = kDefaultLease;
   Seconds spoke_at_;

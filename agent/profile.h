@@ -4,7 +4,7 @@
 
 namespace nightbench {
 
-// This machine under its host name, with `slots_a_device` slots for each of its devices, the CPU first.
+// Returns this machine's profile, named by its host name, with `slots_a_device` slots per device, CPU first.
 AgentProfile probe_machine(int slots_a_device);
 
 }  // namespace nightbench

@@ -8,13 +8,13 @@
 
 namespace nightbench {
 
-// One job on its slot's thread, from its start until its result is in the spool. Destroying it stops the
-// job, and waits for its processes to go.
+// Runs one job on its slot's thread, until the result is in the spool. The destructor stops the job, and
+// waits for its processes to exit.
 class SlotThread {
  public:
   struct Ending {
-    std::optional<std::string> summary;    // for the log; none if it left no result
-    std::optional<std::string> disk_full;  // why not
+    std::optional<std::string> summary;    // a line for the log; empty if the job left no result
+    std::optional<std::string> disk_full;  // the error, if a full disk is why there is no result
   };
 
   // `ended` is raised when has_ended() becomes true. The spool may still be syncing the result then.
@@ -31,9 +31,9 @@ class SlotThread {
   void cancel() { cancel_.raise(); }
   JobControl& control() { return control_; }
   bool has_ended() const { return has_ended_; }
-  // Once. Throws what the thread did.
+  // Returns how the job ended, or rethrows the thread's exception. Call it only once.
   Ending take_ending() { return ending_.get_future().get(); }
-  // Once, after that. Waits until the result is durable, and throws if it could not be made so.
+  // Waits until the result is durable, and throws if that failed. Call it once, after take_ending().
   void finish() { done_.get(); }
 
  private:

@@ -8,7 +8,7 @@
 
 namespace nightbench {
 
-// A thread that waits between its tasks, since starting a new one costs a short job several percent.
+// A worker thread that is reused between tasks, since starting a new one costs a short job several percent.
 class StandingThread {
  public:
   StandingThread() = default;
@@ -20,7 +20,7 @@ class StandingThread {
     thread_.join();
   }
 
-  // The task before must have ended. The future does not wait when it is destroyed.
+  // The previous task must have ended. The returned future does not block in its destructor.
   std::future<void> start(std::packaged_task<void()> task) {
     std::future<void> done = task.get_future();
     hand_over(std::move(task), false);
@@ -52,7 +52,7 @@ class StandingThread {
   std::condition_variable changed_;
   std::packaged_task<void()> task_;
   bool leaving_ = false;
-  std::thread thread_{[this] { serve(); }};  // last, since it uses the rest
+  std::thread thread_{[this] { serve(); }};  // last, since it uses the other members
 };
 
 }  // namespace nightbench

@@ -11,19 +11,19 @@ namespace nightbench {
 class StateFolder {
  public:
   static Path usual_in(const Path& data_folder) { return data_folder / "agent"; }
-  // Nothing if another agent holds it.
+  // Opens and locks the folder. Returns nothing if another agent holds it.
   static std::optional<StateFolder> try_open(const Path& folder);
 
   Path spool() const { return folder_ / "spool"; }
-  // Released agents have left results under this name.
+  // The folder is named "trays" because agents of earlier releases have left results there.
   Path journals() const { return folder_ / "trays"; }
   // Results that the coordinator did not store. Only the user removes them.
   Path unstored() const { return folder_ / "unstored"; }
   // For jobs' scratch files. It is emptied on opening.
   Path work() const { return folder_ / "work"; }
 
-  // With an invitation, enrols this agent's key, which does no harm a second time. Without, the
-  // coordinator that it joined before; throws an input error if there is none.
+  // Returns the coordinator to connect to. With an invitation, first enrols this agent's key, which is safe
+  // to repeat. Without one, returns the coordinator joined before, or throws an input error if there is none.
   RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name,
                            const Insistence& insistence = {}) const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Who may come in, and what each may say.
+// Access control: which keys may connect, and which messages each may send.
 
 #include "protocol/keys.h"
 #include "protocol/messages.h"
@@ -8,10 +8,10 @@
 
 namespace nightbench {
 
-// Nothing for a key that is unknown, or no longer good.
+// Returns nothing for a key that is unknown, expired, used up or revoked.
 std::optional<AccessKey> admitted_key(Sqlite& database, const std::string& public_key);
 
-// Throws an input error unless the message is one for this key. The local socket has none, and may send any.
+// Throws an input error unless the key may send this message. Local peers have no key, and are not checked.
 void check_permission(const AccessKey& key, const Message& message);
 
 Invitation make_invitation(Sqlite& database, const Remote& coordinator, const message::Invite& request);

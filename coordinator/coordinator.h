@@ -16,26 +16,26 @@ struct CoordinatorSettings {
   Notice notice = [](const std::string&) {};
   Seconds lease = kDefaultLease;
   int64_t cache_limit = kDefaultCacheLimit;  // for uploaded checkpoints
-  // Neither may block. The first gets the asker's key; the second is called until it returns true.
+  // Neither callback may block. `answer` runs a command for a logged-in user, whose key it gets. `announce`
+  // fires a finished sweep's hooks, and is called until it returns true.
   std::function<message::Answer(const std::string&, const message::Ask&)> answer{};
   std::function<bool(const SweepProgress&)> announce{};
-  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();  // `run` puts its own there
+  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();  // `run` supplies its own plan
 };
 
-// The scheduler with its database: it takes a round of messages, commits all that follows from them at once,
-// and only then gives the answers. It has no socket.
+// Joins the scheduler to its database: takes a batch of messages, commits all their effects in one
+// transaction, and only then returns the replies. Server owns the sockets.
 class Coordinator {
  public:
-  // With no address in `fleet` it serves `run` and the local commands, and leaves the fleet's sweeps as they
-  // are.
+  // With no `fleet`, serves only `run` and local commands, and leaves the fleet's sweeps untouched.
   Coordinator(const DatabasePath& path, Sqlite& database, CoordinatorSettings settings,
               std::optional<Remote> fleet, Seconds now);
 
   struct Answers {
     std::vector<std::pair<Peer, std::string>> frames;
-    std::vector<size_t> intruders;  // the messages whose connections should be cut
+    std::vector<size_t> intruders;  // indices of the messages whose connections should be closed
   };
-  // If it throws, nothing was committed, and this coordinator is ahead of its database: make another.
+  // Handles one batch. If it throws, nothing was committed and this object is stale: construct a new one.
   Answers round(const std::vector<Incoming>& arrived, Seconds now, bool tick);
   bool has_work() const { return scheduler_.has_work(); }
 
@@ -44,18 +44,18 @@ class Coordinator {
     Peer peer;
     std::string incarnation;
     std::set<std::string> earlier_incarnations;
-    int comebacks = 0;  // of those
+    int comebacks = 0;  // how often an earlier incarnation has said hello again
     Seconds came_back_at = 0;
-    MachineId clone_id;  // in place of the one that the agent claims, which another host has
+    MachineId clone_id;  // replaces the agent's machine id if another host has the same one
   };
 
-  // False for a key that is no longer admitted.
+  // Returns false if the sender's key is unknown or revoked.
   bool receive(const Incoming& incoming);
   void carry_out(const Actions& actions);
   void reply(const Peer& peer, const Message& message) {
     answers_.frames.emplace_back(peer, encode_message(message));
   }
-  // Trouble with files is the sender's to hear of, and no reason to stop.
+  // Replies with what `answer` returns. An error goes to the sender, and does not stop the coordinator.
   void reply_or_refuse(const Peer& peer, const std::function<Message()>& answer);
   void take_up(const SweepId& sweep, Seconds start);
   void announce_finished();
@@ -67,7 +67,7 @@ class Coordinator {
   void handle(const Peer& peer, message::Report report);
   void handle(const Peer& peer, const message::Goodbye& goodbye);
   void handle(const Peer& peer, const message::Fetch& request);
-  // Null, with the peer asked to say hello, if it has not.
+  // Returns the peer's agent id. If the peer has not said hello, asks it to and returns null.
   const AgentId* introduced(const Peer& peer);
   void refuse_twin(Link& link, const std::string& incarnation) const;
   // coordinator_requests.cpp: from clients.
@@ -98,7 +98,7 @@ class Coordinator {
   std::map<AgentId, Link> links_;
   std::map<Peer, AgentId> agents_;
   Answers answers_;
-  std::vector<std::string> news_;  // told after the commit
+  std::vector<std::string> news_;  // lines for `notice`, sent after the commit
 };
 
 }  // namespace nightbench

@@ -8,8 +8,8 @@
 
 namespace nightbench {
 
-// Checkpoints on the coordinator's machine: it takes in those of remote submitters, and hands any out to
-// agents. Each call does a bounded amount of work, so that heartbeats are answered in between.
+// Holds payloads (checkpoints, commits and shipped files): receives remote submitters' uploads, and serves
+// agents' downloads. Each call does a bounded amount of work, so that heartbeats are answered in between.
 class PayloadStore {
  public:
   explicit PayloadStore(CheckpointCache cache) : cache_(std::move(cache)) {}
@@ -17,7 +17,7 @@ class PayloadStore {
   message::Stored store(const message::Store& piece, Seconds now);
   message::Chunk fetch(const Submission& sweep, const PinnedModel& model, int64_t offset) const;
 
-  // Keeps the sweep's checkpoints, commits and files from being evicted. False if an upload is not all there.
+  // Protects the sweep's payloads from eviction until let_go(). Returns false if an upload is incomplete.
   bool keep_for(const Submission& sweep);
   void let_go(const SweepId& sweep);
   void forget_idle_uploads(Seconds now);

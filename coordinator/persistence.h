@@ -1,6 +1,6 @@
 #pragma once
 
-// Between the scheduler and the database: its writes go in, and its sweeps come back out.
+// Stores the scheduler's writes in the database, and restores its sweeps from there.
 
 #include "coordinator/prepared_plan.h"
 #include "coordinator/scheduling/active_sweep.h"
@@ -11,17 +11,17 @@ namespace nightbench {
 // Call it in a transaction.
 void apply_write(Sqlite& database, const Write& change);
 
-// The sweep as it was at the last commit. `start` is when waiting for its machines begins.
+// Returns the sweep as of the last database commit. `start` is when the wait for its machines begins.
 ActiveSweep restore_sweep(Sqlite& database, const SweepId& id, Seconds start, PreparedPlan& prepared);
 
 // Stores a new job for each result that is asked for and has not been retried, and returns them.
 std::vector<JobRecord> make_retries(Sqlite& database, const SweepId& sweep, const message::Retry& request);
 
-// A job may be skipped or given up on while its agent, out of reach, finishes it. That result then supersedes
-// the coordinator's own, as a retry's would. False if the report is nothing of the kind.
+// A job may be skipped or given up on while its unreachable agent finishes it. This stores such a late
+// report, superseding the coordinator's result as a retry would. Returns false for any other report.
 bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Report& report);
 
-// Whether this very run has been stored, on time or late.
+// Whether the run in this report is already stored, on time or late.
 bool has_report(Sqlite& database, const message::Report& report);
 
 }  // namespace nightbench

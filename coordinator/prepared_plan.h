@@ -8,17 +8,17 @@
 
 namespace nightbench {
 
-// The plan of the one sweep that is expected next. Checking a million points takes seconds, so it should be
-// done once, and beside the coordinator's loop where that can be.
+// Caches the plan of the one sweep that is expected next. Checking a million points takes seconds, so it
+// should be done once, and outside the coordinator's loop where possible.
 class PreparedPlan {
  public:
   // `plan` is what expanded_plan gives for the submission.
   void keep(const Submission& submission, std::shared_ptr<const Plan> plan, Seconds now);
-  // Starts on it in another thread, unless that is busy with an earlier one.
+  // Starts expanding the plan on another thread, unless an earlier plan is still being expanded.
   void prepare(const Submission& submission, Seconds now);
-  // As plan_of. The prepared plan is given up if it is this submission's, and waited for if need be.
+  // Returns plan_of(submission). If the cached plan is this submission's, waits for it and hands it over.
   std::shared_ptr<const Plan> take(const Submission& submission);
-  // Lets go of one that nobody has come for.
+  // Drops a plan that has not been taken for ten minutes.
   void forget_if_stale(Seconds now);
 
  private:

@@ -4,16 +4,16 @@
 
 namespace nightbench {
 
-// The sockets and the loop around a Coordinator. While the database cannot be written, as on a full disk, it
-// says so to whoever calls and keeps trying. Nothing is lost: agents keep what was not acknowledged.
+// The sockets and the loop around a Coordinator. While the database's disk is full, it refuses every message
+// with that reason and keeps trying. Nothing is lost: agents keep what was not acknowledged.
 class Server {
  public:
   Server(const DatabasePath& path, Writer writer, CoordinatorSettings settings);
 
-  // Makes it the fleet's coordinator. `address` and `advertised` are HOST:PORT; the second goes into
-  // invitations. Returns the address that does.
+  // Starts accepting the fleet's connections on `address`. Returns the address that goes into invitations,
+  // which is `advertised` if that is given. Both are HOST:PORT.
   std::string listen(const std::string& address, const std::optional<std::string>& advertised);
-  // `on_tick` is called twice a second, and ends it by returning false, as `stop` does.
+  // Serves until `stop` is raised or `on_tick`, which is called twice a second, returns false.
   void serve(const Wakeup& stop, const std::function<bool()>& on_tick);
 
  private:
@@ -25,7 +25,7 @@ class Server {
   CoordinatorSettings settings_;
   Listener listener_;
   std::optional<Remote> fleet_;
-  std::optional<Coordinator> coordinator_;  // none while it is paused
+  std::optional<Coordinator> coordinator_;  // empty while the disk is full
   std::optional<message::Refusal> trouble_;
   Seconds next_try_ = 0;
 };

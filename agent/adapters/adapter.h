@@ -41,11 +41,11 @@ class Adapter {
   // is one call of EngineSite::run_program(). It is called again if the machine was disturbed.
   virtual void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const = 0;
 
-  // Sets the `arguments` or `entry` of what the job starts. The files that they reach are hashed, so that
-  // results of two builds of a tool are not pooled.
+  // Sets `launch.arguments` or `launch.entry` to what the job starts. The files that those refer to are
+  // hashed, so that results from two builds of a tool are not pooled.
   virtual void name_programs(const EngineSite& /*site*/, const EngineInput& /*input*/,
                              Launch& /*launch*/) const {}
-  // A file that the job writes outside its scratch folder. Jobs that would write the same one take turns.
+  // Returns the file, if any, that the job writes outside its scratch folder. Jobs that share one take turns.
   virtual std::optional<Path> results_file(const EngineSite& /*site*/, const EngineInput& /*input*/) const {
     return std::nullopt;
   }
@@ -59,9 +59,9 @@ const Adapter& adapter_for(const Params& params);
 
 // Throws an `unsupported` error for parameters that the engine's descriptor or its adapter rules out.
 void check_supported(const Path& engine_folder, const Params& params);
-// The same for a model of a kind that the engine does not load.
+// Throws an `unsupported` error for a model of a kind that the engine does not load.
 void check_model_kind(const Params& params, const Path& model);
-// What the job starts, in which folder and with which variables.
+// Returns the program that the job starts, with its working folder and environment variables.
 Launch launch_of(const EngineSite& site, const EngineInput& input);
 
 }  // namespace nightbench

@@ -7,7 +7,7 @@ namespace nightbench {
 // The native engine is a program for each kind of device, so that a machine needs only its own devices'
 // libraries.
 Path native_program(const Path& folder, Device device);
-// The one that a job runs: its commit's own build, if it has a `repo`.
+// Returns the program that a job runs, which is its commit's own build if the job has a `repo`.
 Path native_program(const EngineSite& site, const Params& params);
 
 }  // namespace nightbench

@@ -8,18 +8,18 @@
 
 namespace nightbench {
 
-// The programs behind the engines that are not ours.
+// The programs that run third-party engines.
 struct Tools {
   std::string python = "python3";
   std::string llama_bench = "llama-bench";
 
-  // NIGHTBENCH_PYTHON and NIGHTBENCH_LLAMA_BENCH, where they are set.
+  // Reads NIGHTBENCH_PYTHON and NIGHTBENCH_LLAMA_BENCH, and keeps the default for one that is unset.
   static Tools from_environment();
   // A path is made absolute, since jobs run in other folders; a bare name is left for the PATH.
   static std::string program(const std::string& name);
 };
 
-// Replaces each {name} that names a parameter. What is put in is not looked at again.
+// Replaces each {name} with that parameter's value. Substituted text is not scanned for more placeholders.
 std::string fill_placeholders(std::string_view argument, const Params& params);
 
 // The variables that the point's env.NAME parameters set.

@@ -8,13 +8,13 @@
 
 namespace nightbench {
 
-// Adds what a command wrote in another tool's format to its result. Where the file has several rows with one
-// metric, each gets what tells its row apart in front of its name. Throws an input error, and then adds
-// nothing.
+// Adds to `result` the metrics that a command wrote in another tool's format. If several rows have the same
+// metric, its name is prefixed with the parameters that tell those rows apart. On bad input, throws an input
+// error and leaves `result` unchanged.
 void apply_written_results(const ImportedFile& written, const std::string& name, Result& result);
 
-// The same for text that may be in a format that can be imported. Returns false, with nothing added, if it is
-// in none. Throws if it seems to be in one, and cannot be read.
+// Like apply_written_results, for text of unknown format. Returns false, and adds nothing, if the text is in
+// no importable format. Throws if it looks like one but cannot be read.
 bool try_written_results(std::string_view text, const std::string& name, Result& result);
 
 }  // namespace nightbench

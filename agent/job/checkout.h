@@ -10,13 +10,12 @@
 
 namespace nightbench {
 
-// A blob of a source pack, as JSON: what a clone has beyond git's objects.
+// What a clone needs besides git's objects. It is stored as a JSON blob in the source pack.
 struct PackManifest {
-  std::map<std::string, std::string> tags;  // each one's object, by its full name
-  std::vector<std::string> shallow;         // commits whose parents the pack lacks
-  std::map<std::string, std::string>
-      large_files;                      // the blob that each LFS pointer stands for, by the pointer's
-  std::vector<std::string> submodules;  // their commits
+  std::map<std::string, std::string> tags;         // object id, by the tag's full name
+  std::vector<std::string> shallow;                // commits whose parents the pack lacks
+  std::map<std::string, std::string> large_files;  // content's blob id, by LFS pointer's blob id
+  std::vector<std::string> submodules;             // the submodules' commits
 
   static void fields(auto& self, auto&& field) {
     field("tags", self.tags);

@@ -15,8 +15,8 @@ class Fetcher {
  public:
   explicit Fetcher(Target coordinator) : coordinator_(std::move(coordinator)) {}
 
-  // Outlasts any cut, and a coordinator that is away. Throws if the coordinator refuses, if the bytes have
-  // the wrong hash, or once `cancel` is raised.
+  // Keeps retrying while the connection or the coordinator is down. Throws if the coordinator refuses, if the
+  // bytes have the wrong hash, or once `cancel` is raised.
   void fetch(const Job& job, Payload payload, StreamWriter& writer, const Wakeup& cancel,
              const Notice& progress);
 
@@ -25,7 +25,7 @@ class Fetcher {
 
   Target coordinator_;
   std::mutex mutex_;
-  // Why a version of a checkpoint's file was wrong, so that each further job does not fetch it all again.
+  // The error for each version of a file that failed its check, so that later jobs do not fetch it again.
   std::map<std::string, std::string> wrong_;
 };
 

@@ -7,9 +7,9 @@ namespace nightbench {
 inline constexpr const char* kJobFile = "job.json";
 inline constexpr const char* kEventsFile = "events.jsonl";
 
-// A job's scratch folder: private, empty at first, and under a name that no other job has had. Making and
-// removing a folder takes a disk longer than a short job does, so one that is left empty is renamed for the
-// slot's next job.
+// A job's scratch folder: private, empty at first, and under a name that no other job has had. Creating and
+// removing a folder can take longer than a short job, so a folder that is left empty is renamed and reused
+// for the slot's next job.
 class JobFolder {
  public:
   JobFolder(const Path& parent, size_t slot);

@@ -21,13 +21,13 @@ struct JobControl {
 
   const Wakeup& cancel;
   std::atomic<bool> draining = false;   // start no further run
-  std::atomic<bool> measuring = false;  // it has its device and its model
+  std::atomic<bool> measuring = false;  // the job has its device and its model
   double clock_offset = 0;              // from this machine's clock to the coordinator's
-  std::optional<DeviceLock> lock;  // carried from one job of a pair to the next; not shared while it runs
+  std::optional<DeviceLock> lock;       // passed between a pair's jobs; only a running job's thread uses it
 
-  std::vector<Job> partners;  // to get ready before the job runs
+  std::vector<Job> partners;  // the pair's other jobs, whose builds and models are prepared first
 
-  // What is holding the job up, or nothing.
+  // Returns what the job is waiting for, as text for the user; empty if it is not waiting.
   std::string remark() const;
   void set_remark(const std::string& text);
 
@@ -36,8 +36,8 @@ struct JobControl {
   std::string remark_;
 };
 
-// Takes a job to its result: the device's lock, the model, the engine's process, its events, and further runs
-// if the machine was disturbed. Each slot's thread may use it at once.
+// Runs a job from start to result: locks the device, obtains the model, runs the engine, reads its events,
+// and reruns if the machine was disturbed. The threads of all slots may use one JobRunner at once.
 struct JobRunner {
   AgentProfile profile;
   Path work_folder;
@@ -45,17 +45,17 @@ struct JobRunner {
   Notice notice;
   Path engine_folder = program_folder();
   std::shared_ptr<const Sensors> sensors = system_sensors();
-  std::shared_ptr<Fetcher> fetcher{};  // none under `run`, whose files are all here
+  std::shared_ptr<Fetcher> fetcher{};  // null under `run`, whose files are all local
   std::shared_ptr<RerunPolicy> reruns = std::make_shared<RerunPolicy>();
   Tools tools = Tools::from_environment();
-  // How long after a job's processes the agent may get a signal that went to them all. An outcome waits that
-  // long, since a program that is told to stop may well exit with 0.
+  // How much later than a job's processes the agent may get a signal that was sent to them all. run() waits
+  // this long before it trusts an outcome, since a program that is told to stop may well exit with 0.
   Seconds signal_delay = 0;
 
-  Secrets written_secrets{};  // of the sweep of a `run`, which never leave this process
+  Secrets written_secrets{};  // secrets in the sweep file of a `run`; they never leave this process
 
-  // Whatever goes wrong with the job is in the result. Nothing comes back if it is cancelled, or stopped
-  // while its agent drains. A full disk is no fault of the job's, and is thrown.
+  // A job's failure is reported in its result. Returns nothing if the job is cancelled, or stopped while its
+  // agent drains. A full disk is not the job's fault, and is thrown.
   std::optional<Attempt> run(const Job& job, size_t slot, JobControl& control,
                              EngineTask task = EngineTask::measure) const;
 };

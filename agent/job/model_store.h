@@ -14,13 +14,13 @@ struct LocalModel {
   Path path;
   Checkpoint checkpoint;
   std::string stamp;
-  Descriptor hold{};  // keeps it in the cache
+  Descriptor hold{};  // keeps the model from being evicted from the cache
 
-  // Since it was hashed.
+  // Whether the model's files have changed since they were hashed.
   bool has_changed() const;
 };
 
-// Takes the lock of the entry's writer. Throws once `cancel` is raised.
+// Waits for the cache entry's write lock, and returns it. Throws once `cancel` is raised.
 Descriptor wait_to_write(const CheckpointCache::Entry& entry, const Wakeup& cancel);
 
 // Writes what is missing of a checkpoint.
@@ -30,10 +30,10 @@ struct ModelStore {
   Path cache_folder;
   int64_t limit = kDefaultCacheLimit;
 
-  // Writes out a `random:` model. Otherwise looks for the pinned files at the submitter's path, in this
-  // machine's Hugging Face cache and in its own, and fetches them if none has them with the right hashes.
-  // One from the hub that the submitter's cache has lost is downloaded again. Throws if that fails too; and
-  // gives up, with an error, once `cancel` is raised.
+  // Returns a local copy of the model. A `random:` model is generated. Other files are looked for at the
+  // submitter's path, in this machine's Hugging Face cache and in nightbench's cache, and fetched if none has
+  // the pinned hashes. A hub model that the submitter's cache has lost is downloaded again. Throws if that
+  // fails too, or once `cancel` is raised.
   LocalModel obtain(const PinnedModel& pinned, const Wakeup& cancel, const FetchCheckpoint& fetch = {}) const;
 
  private:

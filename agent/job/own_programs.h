@@ -12,7 +12,7 @@ namespace nightbench {
 struct OwnPrograms {
   std::map<std::string, std::string> hashes;  // by path in the user's code, or by name outside it
   std::set<std::string> words;                // see ReachedFiles
-  bool dirty = false;                         // of the working copy
+  bool dirty = false;                         // whether the working copy has uncommitted changes to code
 };
 
 // In seconds since 1970, by this machine's clock.
@@ -21,9 +21,9 @@ struct StartTimes {
   double job = 0;
 };
 
-// Ask once it has run, since a command may build its program first. A file that has been written since the
-// sweep started is an output, unless it is a program. With no `copy`, all in the launch's root is accounted
-// for, as a built commit and shipped files are.
+// Hashes the files that a command used. Call it after the command has run, which may build its program first.
+// A file written since the sweep started counts as an output, unless it is a program. With no `copy`, files
+// under the launch's root are skipped, since a built commit or the shipped files' hash covers them.
 OwnPrograms own_programs(const Launch& launch, const std::optional<WorkingCopy>& copy, StartTimes times,
                          const Path& cache_folder, const Wakeup& cancel);
 

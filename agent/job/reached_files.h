@@ -11,20 +11,20 @@
 
 namespace nightbench {
 
-// Which files a command runs, as far as reading it shows.
+// Finds which files a command runs, by reading its arguments and scripts without running it.
 
 struct Launch {
   std::vector<std::string> arguments;
   std::optional<std::string> entry;  // module:function
   Path folder;
   std::map<std::string, std::string> environment;  // beyond this process's own
-  Path root;                                       // of the user's own code, whose scripts are followed
-  Path model{};                                    // which has a hash already
+  Path root;                                       // where the user's code is; scripts under it are read
+  Path model{};                                    // has a hash already, so is not hashed again
 };
 
 struct ReachedFiles {
-  // Its program, the scripts and programs that it names, those that they name or import, and the shared
-  // libraries of any that are not the system's. A shell, or a launcher such as taskset, is none.
+  // The command's program, the scripts and programs that it names or imports, directly or not, and their
+  // non-system shared libraries. Shells, and launchers such as taskset, are left out.
   std::set<Path> programs;
   std::set<Path> data;          // other files that they name, which may be inputs or outputs
   std::set<std::string> words;  // of the command and its scripts, such as the names of variables
@@ -33,7 +33,7 @@ struct ReachedFiles {
 ReachedFiles files_reached(const Launch& launch, const Wakeup& cancel);
 
 bool is_source_file(const Path& file);
-// Of the Python package that the file belongs to; empty unless it is installed.
+// Returns the name of the installed Python package that the file belongs to, or an empty string.
 std::string installed_name(const Path& file);
 bool is_within(const Path& file, const Path& folder);
 

@@ -7,8 +7,8 @@
 
 namespace nightbench {
 
-// Decides whether a disturbed run is done again. A flag that outlasts a job's reruns is taken for the way
-// this device is, and causes no more of them until it has been absent for a while. Thread-safe.
+// Decides whether a disturbed run is repeated. A flag (such as `busy`) that persists through a job's reruns
+// counts as normal for that device, and causes no reruns until it has been absent for a while. Thread-safe.
 class RerunPolicy {
  public:
   // Call it once for each run. `reruns_left` is how many more the job may have.
@@ -17,7 +17,7 @@ class RerunPolicy {
  private:
   std::mutex mutex_;
   std::map<std::string, std::map<Flag, int>>
-      chronic_;  // by device: how many runs in a row have been free of it
+      chronic_;  // for each device and persistent flag, how many runs in a row have been free of the flag
 };
 
 }  // namespace nightbench

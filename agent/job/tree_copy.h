@@ -9,7 +9,7 @@ namespace nightbench {
 // file.
 bool mirror_tree(const Path& original, const Path& copy);
 
-// Also where a program has made its folders read-only.
+// Removes a tree, even if a program has made its folders read-only.
 void remove_tree(const Path& tree);
 
 }  // namespace nightbench

@@ -16,13 +16,13 @@ namespace nightbench {
 struct Workplace {
   Path root;
   Code code;
-  std::optional<std::string> failure{};  // of its build
+  std::optional<std::string> failure{};  // why the build failed
   std::string log{};
-  Descriptor hold{};  // keeps it in the cache
+  Descriptor hold{};  // keeps the build from being evicted from the cache
   std::vector<std::string> build_edits{};
-  Path entry{};                       // of the cache, for a built commit
-  Descriptor lane{};                  // keeps other jobs out of `root`
-  std::optional<WorkingCopy> copy{};  // for the sweep file's folder
+  Path entry{};                       // the cache entry of a built commit
+  Descriptor lane{};                  // a lock that keeps other jobs out of `root`
+  std::optional<WorkingCopy> copy{};  // git's state, when `root` is the sweep file's folder
 };
 
 struct WorkplaceMaker {
@@ -30,7 +30,7 @@ struct WorkplaceMaker {
   const Wakeup& cancel;
   Notice remark;
   std::function<LocalModel(Payload, const PinnedModel&)> obtain;
-  // Called before anything slow, which has to wait for all of this machine's devices.
+  // Releases the job's device lock. Called before a build, which waits for all of this machine's devices.
   std::function<void()> let_go_of_device;
 
   // Checks the job's commit out and builds it, unless that has been done here before. Nothing is measured on
@@ -38,15 +38,16 @@ struct WorkplaceMaker {
   // that the job may have.
   Workplace built(const Job& job, const Params& resolved, const std::map<std::string, std::string>& secrets,
                   const MachineId& machine) const;
-  // Gives the job a root of its own that has the commit as it was built, whatever other jobs have done.
+  // Locks a root for this job alone, and restores its files to how the build left them.
   void refresh(Workplace& built) const;
-  // After the job. Until one has left the built files as they were, or once one has not, jobs take turns.
+  // Records whether the job changed the built files. Jobs on one build take turns until a job has left them
+  // unchanged, and always once a job has changed them.
   static void note_what_job_did(const Workplace& built);
-  // For a job with no commit.
+  // Returns the workplace of a job with no commit: its shipped files, or else the sweep file's folder.
   Workplace unbuilt(const Job& job, const Path& scratch) const;
 };
 
-// `workdir` under the root. Throws an input error if it is named, and missing.
+// Returns the job's `workdir` under the root, or the root. Throws an input error if `workdir` is missing.
 Path working_folder(const Workplace& place, const Job& job);
 
 }  // namespace nightbench

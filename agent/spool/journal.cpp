@@ -21,7 +21,7 @@ void Journal::fill(const std::string& text) { write_from_start({text.c_str(), te
 
 void Journal::sync() const {
 #ifdef __linux__
-  // Its time of change need not survive, and would cost a commit of the file system's journal.
+  // fdatasync skips the modification time, which would cost a commit of the file system's own journal.
   if (::fdatasync(descriptor_.get()) != 0) throw errno_error("sync", file_.native());
 #else
   sync_file(descriptor_, file_);

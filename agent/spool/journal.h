@@ -13,7 +13,7 @@ class Journal {
  public:
   static constexpr size_t kSize = size_t{64} << 10;
 
-  // Makes the file, empty.
+  // Creates the file, holding no text.
   explicit Journal(Path file);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
@@ -22,11 +22,11 @@ class Journal {
   void fill(const std::string& text);
   // Once it returns, the text survives a power cut. Another thread may clear or fill the journal meanwhile.
   void sync() const;
-  // After a power cut the text may be back.
+  // Does not sync, so after a power cut the text may be back.
   void clear();
   const Path& file() const { return file_; }
 
-  // What a journal's file holds, given its bytes.
+  // Returns the text that a journal holds, given the bytes of its file.
   static std::string_view text_in(std::string_view bytes) { return bytes.substr(0, bytes.find('\0')); }
 
  private:

@@ -67,7 +67,7 @@ Spool::Spool(Path folder, Path journals) : folder_(std::move(folder)), journals_
   }
 }
 
-// It is cut to its text and renamed, which needs no room on the disk.
+// The journal is truncated to its text and renamed, which needs no room on the disk.
 void Spool::recover(const Path& journal) {
   const std::string bytes = bytes_if_readable(journal);
   const std::string_view text = Journal::text_in(bytes);

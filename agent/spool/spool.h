@@ -13,35 +13,35 @@
 
 namespace nightbench {
 
-// Results that the coordinator has not acknowledged. Most are within a moment, and spend that in a journal;
-// the rest get a file each. See docs/architecture.md for the format. Different jobs may be handled from
-// different threads, and only one Spool may be using the folders.
+// Keeps results on disk until the coordinator acknowledges them. Most are acknowledged at once, and only pass
+// through a Journal; the rest get a file each. See docs/architecture.md for the format. Different jobs may be
+// handled from different threads, and only one Spool may be using the folders.
 class Spool {
  public:
-  // What an earlier one left in journals gets its file now.
+  // Results that an earlier Spool left in journals are moved to files of their own.
   Spool(Path folder, Path journals);
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
   ~Spool();
 
-  // Once it returns, the result survives a crash or a power cut; unless the disk is full, when it is held in
-  // memory, and can be delivered from there. `on_readable` is called as soon as get() has it, so that it
-  // can travel while the disk is busy with it.
+  // On return the result survives a crash or a power cut, unless the disk is full: then it is held in memory,
+  // and can be delivered from there. `on_readable` is called as soon as get() can return the result, so that
+  // it can be sent while the disk is still syncing.
   void put(const message::Report& report, Seconds now, const std::function<void()>& on_readable = [] {});
-  // Gives a file to what is held in memory, and to what has been in a journal for a while. Returns why it
-  // cannot, if so.
+  // Writes a file for each result that is only in memory, or has been in a journal for a while. Returns the
+  // error message if that fails.
   std::optional<std::string> flush(Seconds now);
-  // Nothing if the file is damaged; it is then renamed to JOB.damaged. Throws for a newer format, untouched.
+  // Returns nothing for a damaged file, and renames it JOB.damaged. Throws for a newer format, and keeps it.
   std::optional<message::Report> get(const JobId& job) const;
   void remove(const JobId& job);
-  // Those that have a file.
+  // Lists the jobs whose results have a file of their own.
   std::vector<JobId> jobs() const;
 
  private:
   struct Unfiled {
     message::Report report;
-    std::unique_ptr<Journal> journal;  // perhaps none, if the disk was full
-    Seconds due = 0;                   // for a file
+    std::unique_ptr<Journal> journal;  // may be null, if the disk was full
+    Seconds due = 0;                   // when flush() is to write its file
   };
 
   Path file_of(const JobId& job) const;

@@ -54,9 +54,9 @@ struct Outgoing {
   Message message;
 };
 
-// What the scheduler wants done. The writes must be committed, together and in order, before any of the
-// messages is sent: that is what makes an acknowledgement a promise. If they cannot be, the scheduler is
-// ahead of the database, and has to be made again from it.
+// What the scheduler asks its caller to do. The writes must be committed, together and in order, before any
+// message is sent, so that an acknowledged result is never lost. If the commit fails, the scheduler is ahead
+// of the database, and must be rebuilt from it.
 struct Actions {
   std::vector<Write> writes;
   std::vector<Outgoing> messages;

@@ -8,18 +8,18 @@
 
 namespace nightbench {
 
-// An agent's results in a row that were not ok, sweep by sweep. A broken machine ends jobs faster than sound
-// ones finish them, and would otherwise swallow the sweep.
+// Counts one agent's consecutive results that were not ok, per sweep. A broken machine fails jobs faster than
+// healthy machines finish them, and would otherwise use up the sweep's jobs.
 class FailureStreaks {
  public:
   static constexpr int kLongEnough = 5;
 
   void note(const JobIdentity& job, const Result& result, Seconds now);
-  // It is still told of, until the agent's next success.
+  // Forgets an ended sweep. reason() still reports its streak until the agent's next success.
   void note_end(const SweepId& sweep);
-  // The sweep may be at fault, so the agent gets another try now and then.
+  // Whether to hold the sweep's jobs back from the agent. The sweep may be at fault, so this expires.
   bool bars(const SweepId& sweep, Seconds now) const;
-  // Nothing unless the agent is set aside.
+  // Returns why the agent is set aside, or nothing if it is not.
   std::optional<std::string> reason() const;
 
  private:

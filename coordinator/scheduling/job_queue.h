@@ -15,7 +15,7 @@
 namespace nightbench {
 
 struct JobKey {
-  std::string queue;  // a hardware class, or a stand-in
+  std::string queue;  // a hardware class, or the name of a stand-in queue (see JobQueue)
   uint32_t point = 0;
   int trial = 0;  // from 1
 };
@@ -23,51 +23,51 @@ struct JobKey {
 // The jobs of one sweep that have not been given out, in the order they should go: trial after trial, each
 // a seeded shuffle of the plan's groups. No job is stored; a queue is a position in that order.
 //
-// Each hardware class that joins gets a queue. Work that nobody could do has a stand-in queue, from which
-// it can only be skipped: one for the points that no class takes, or one for each named machine that has not
-// come.
+// Each hardware class that joins gets a queue. Jobs that no slot can run go in a stand-in queue, from which
+// they can only be skipped: one for the points that no class takes, or one for each named machine that has
+// not connected. Jobs are "attended" while a connected slot can run them.
 class JobQueue {
  public:
-  // A queue that no slot attends is given up `wait` after it last was, or after `start`.
+  // A queue is abandoned once it has been unattended for `wait`, counted from `start` at the earliest.
   JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait, Seconds start);
 
-  // For restoring, before any join.
+  // Records that a job was given out already. When restoring a sweep, call it before any join().
   void mark_taken(const JobKey& job);
-  // Notes that the slot is there now. True if that changed which jobs the sweep has.
+  // Records that the slot is connected now. Returns true if that changed which jobs the sweep has.
   bool join(const SweepSlot& sweep_slot, Seconds now);
 
   struct Group {
     std::vector<JobKey> jobs;  // in running order; none if there is nothing for the slot
     bool whole = false;        // none of the group was taken before
   };
-  // None either if the next is not `welcome`.
+  // Removes and returns the slot's next group. Returns no jobs if none is left, or if `welcome` rejects it.
   Group take(const SweepSlot& sweep_slot, const std::function<bool(const Group&)>& welcome = {});
   bool fits(const SweepSlot& sweep_slot, const JobKey& job) const;
 
-  // Whether the slot could have had a job that went to a stand-in.
+  // Whether the slot could run a job that was put in a stand-in queue.
   bool could_adopt(const SweepSlot& sweep_slot, const JobKey& job) const;
-  // False if the queue has made this job, or yet will. Else it counts as made.
+  // Reserves a job's key for a retry. Returns false if the queue has made that job already, or still will.
   bool claim(const JobKey& job);
 
-  // Waiting for machines starts again.
+  // Restarts the wait for absent machines.
   void wait_anew(Seconds now) { start_ = std::max(start_, now); }
-  // From now on no job is left, whoever joins.
+  // Empties the queue for good, whichever slots join later.
   void seal();
-  // About `limit` of the jobs that are left.
+  // Removes and returns up to about `limit` of the remaining jobs, from any queue.
   std::vector<JobKey> take_any(size_t limit);
 
-  // About `limit` jobs at most of the queues that have been given up.
+  // Removes and returns up to about `limit` jobs from abandoned queues.
   std::vector<JobKey> take_abandoned(Seconds now, size_t limit);
   bool is_abandoned(const JobKey& job, Seconds now) const;
-  // Why nobody is there to run it.
+  // Returns why no connected slot can run the job, as text for the user.
   std::string obstacle(const JobKey& job) const;
-  // The obstacle of some job that is unattended now, or nothing.
+  // Returns the obstacle() of some job that is unattended now, or an empty string.
   std::string waiting_for(Seconds now) const;
   bool is_attended(const JobKey& job, Seconds now) const;
 
   size_t left() const;
   size_t total() const { return taken_ + left(); }
-  // Of the jobs that are left.
+  // Counts the remaining jobs of each queue.
   std::map<std::string, size_t> left_by_queue() const;
   static bool is_stand_in(const std::string& queue) { return queue.starts_with('('); }
 
@@ -86,7 +86,7 @@ class JobQueue {
     std::optional<Hardware> hardware;
     std::vector<bool> suits;  // [point]
     std::array<Lane, kLanes> lanes;
-    std::vector<bool> taken;             // [trial - 1, point], as far as any is
+    std::vector<bool> taken;             // [trial - 1, point]; grown on demand
     std::vector<uint32_t> taken_trials;  // [point]
   };
 

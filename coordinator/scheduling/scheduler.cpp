@@ -193,7 +193,7 @@ void Scheduler::drop_agent(const AgentId& id, bool vanished) {
   for (SlotState& slot : agents_.at(id).slots) release_group(slot);
   const AgentProfile profile = agents_.extract(id).mapped().profile;
   actions_.writes.emplace_back(write::AgentGone{id, profile.name});
-  // The sweep of a `run` waits in the database, for as long as it takes, until that is run again.
+  // The sweep of a `run` waits in the database, with no time limit, until the user runs it again.
   if (has(profile.only_sweep) && sweeps_.at(profile.only_sweep).is_of_run()) forget_sweep(profile.only_sweep);
 }
 

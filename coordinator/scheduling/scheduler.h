@@ -21,26 +21,26 @@ class Scheduler {
  public:
   // A job ends failed once this many agents have vanished while they had it.
   static constexpr size_t kMostAgentsLost = 3;
-  // A job ends timeout once it has had this share of an agent's time limit, twice, and not finished. An agent
-  // with this much left is given any job.
+  // A job ends `timeout` once it has twice run for this share of an agent's time limit without finishing. An
+  // agent with this share of its time left may be given any job.
   static constexpr double kNearlyAllTime = 0.9;
-  // Of the jobs that a sweep never reaches, this many get a result that says so. The rest are never made.
+  // When a sweep is stopped early, about this many of its queued jobs get a result. The rest are dropped.
   static constexpr size_t kMostUnreached = 10'000;
 
   explicit Scheduler(Seconds lease = kDefaultLease) : lease_(lease) {}
 
-  // Only a sweep's `until` goes by it, so it may jump.
+  // The wall clock is used for a sweep's `until` and never for leases, so it may jump.
   void set_wall_clock(double seconds_since_1970) { wall_ = seconds_since_1970; }
 
   Actions on_sweep(ActiveSweep sweep, Seconds now);
-  // These four need a sweep that it has().
+  // The next four functions require has(id).
   void set_secrets(const SweepId& id, const Secrets& secrets) { sweeps_.at(id).submission.secrets = secrets; }
   Actions on_controls(const SweepId& id, const SweepControls& controls, Seconds now);
   Actions on_cancel(const SweepId& id, Seconds now);
   Actions on_retry(const SweepId& id, const std::vector<JobRecord>& successors, Seconds now);
 
   Actions on_hello(const AgentId& id, const message::Hello& hello, Seconds now);
-  // These two need an agent that it knows().
+  // The next two functions require knows(id).
   Actions on_heartbeat(const AgentId& id, const message::Heartbeat& heartbeat, Seconds now);
   // `is_stored` tells whether the database has the report of a job that this agent does not hold.
   Actions on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored = true);
@@ -55,7 +55,7 @@ class Scheduler {
     return is_open(job) && jobs_.at(job).record.given_to.contains(agent);
   }
   bool has_work() const;
-  // Nothing unless the job is open, and has been given to the agent or is to follow in one of its slots.
+  // Returns the job if it is open and was given to the agent or is queued in one of its slots; else nothing.
   std::optional<Job> job_given_to(const AgentId& agent, const JobId& id) const;
   const Submission& submission(const SweepId& sweep) const { return sweeps_.at(sweep).submission; }
 
@@ -69,16 +69,16 @@ class Scheduler {
     int limits_outlasted = 0;
 
     bool is_leased() const { return record.state == JobRecord::State::leased; }
-    // One more death ends it, so it runs with no neighbour that could be the cause.
+    // Whether one more lost agent would fail the job. It then runs alone, to rule out other jobs.
     bool is_suspect() const { return record.lost_incarnations.size() + 1 >= kMostAgentsLost; }
     bool is_leased_to(const AgentId& agent) const { return is_leased() && record.agent == agent; }
   };
   struct Share {
     SweepSlot sweep_slot;
-    Seconds used = 0;  // of the slot, by this sweep
+    Seconds used = 0;  // how much of the slot's time this sweep has had
   };
   struct SlotState {
-    JobId job;  // none when it is free
+    JobId job;  // empty when the slot is free
     Seconds busy_since = 0;
     std::deque<JobId> group;  // the rest of its pair_on group
     std::map<SweepId, Share> shares;
@@ -87,8 +87,8 @@ class Scheduler {
     AgentProfile profile;
     std::vector<SlotState> slots;
     Seconds heard_at = 0;
-    AgentCondition told;     // by the agent
-    AgentCondition written;  // to the database
+    AgentCondition told;     // as the agent last reported it
+    AgentCondition written;  // as last written to the database
     FailureStreaks streaks;
     std::optional<Seconds> leaves_at{};
     Seconds time_limit = 0;
@@ -124,7 +124,8 @@ class Scheduler {
   void choose_work(const AgentState& agent, SlotState& slot);
   bool has_time_for(const AgentState& agent, Seconds needed) const;
   bool has_substitute(const AgentState& agent, const SweepId& sweep, const SweepSlot& sweep_slot) const;
-  // True with an empty group, if the slot should stay free for a suspect.
+  // Fills `slot.group` and returns true if the sweep has work. Also returns true, with an empty group, if the
+  // slot must stay free so that a suspect job (see is_suspect) can run alone.
   bool take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot, SlotState& slot);
   void take_partners(ActiveSweep& sweep, SlotState& slot);
   void name_pair(const std::deque<JobId>& group);
@@ -140,7 +141,7 @@ class Scheduler {
   void skip_abandoned(ActiveSweep& sweep);
   void wind_up(ActiveSweep& sweep, Status status, const std::string& reason);
   std::string why_waiting(const ActiveSweep& sweep) const;
-  // Writes the sweep's outlook if that changed, and ends the sweep if it is done.
+  // Writes the sweep's job total and reason for waiting if they changed, and ends the sweep if it is done.
   void review(ActiveSweep& sweep, const std::string& waiting);
   void forget_sweep(SweepId id);
 
