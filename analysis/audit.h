@@ -14,8 +14,8 @@ constexpr auto names_of(AuditVerdict /*unused*/) {
   return spellings("reproducible", "not reproducible", "not enough evidence");
 }
 
-// A failure makes it not reproducible. A disagreement is one of outputs too, and keeps it from being
-// reproducible.
+// A `failure` makes the verdict "not reproducible". A `disagreement` is also a difference between outputs,
+// but only rules out the verdict "reproducible".
 enum class Severity { failure, disagreement, warning, note };
 constexpr auto names_of(Severity /*unused*/) {
   return spellings("failure", "disagreement", "warning", "note");
@@ -62,7 +62,8 @@ struct Audit {
   AuditVerdict verdict = AuditVerdict::not_enough_evidence;
 };
 
-// From the first digits of its hash, or of a shard's. Throws an input error unless that is exactly one.
+// Returns the full hash of the checkpoint whose hash, or a shard's, starts with `prefix`. Throws an input
+// error unless exactly one checkpoint matches.
 std::string resolve_checkpoint(Sqlite& database, const std::string& prefix);
 
 Audit audit_checkpoint(Sqlite& database, const std::string& sha256);

@@ -1,7 +1,7 @@
 #pragma once
 
-// The search for the commit that made something slower. It runs nothing: given all that has been measured, it
-// says what to measure next, so it goes on after any interruption. See docs/commits.md.
+// The search for the commit that made something slower. It runs nothing: given all measurements so far, it
+// says what to measure next, so a search can resume after any interruption. See docs/commits.md.
 
 #include <map>
 #include <optional>
@@ -15,10 +15,10 @@
 namespace nightbench {
 
 struct BisectEvidence {
-  // Commits that ran back to back, by their place from the good one (0) to the bad: the logarithm of what
-  // each cost.
+  // Each round holds commits that ran back to back. It maps a commit's index, from the good commit (0) to the
+  // bad, to the logarithm of its cost: a time, or the inverse of a rate.
   std::vector<std::map<size_t, double>> rounds;
-  std::set<size_t> broken;  // they do not build, or do not run
+  std::set<size_t> broken;  // commits that do not build, or do not run
 };
 
 struct Bisection {
@@ -35,7 +35,7 @@ struct Bisection {
   };
 
   Outcome outcome = Outcome::measuring;
-  std::vector<size_t> wanted;    // the commits to run back to back, again
+  std::vector<size_t> wanted;    // the commits to run back to back next
   std::vector<size_t> suspects;  // the culprit is among them
   size_t last_good = 0;
   Slowdown ends;  // the bad end over the good
@@ -47,7 +47,7 @@ constexpr auto names_of(Bisection::Outcome /*unused*/) {
   return spellings("measuring", "found", "one_of", "no_slowdown", "undecided");
 }
 
-// There are at least two commits, and neither end is broken.
+// Requires at least two commits, and that neither the first nor the last is broken.
 Bisection bisect_commits(size_t commits, const BisectEvidence& evidence, double margin, size_t most_rounds);
 
 }  // namespace nightbench

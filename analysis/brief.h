@@ -1,6 +1,6 @@
 #pragma once
 
-// What someone wants to know of a sweep in the morning. See docs/dashboard.md.
+// A sweep's brief: its best points, what changed since it last ran, and what failed. See docs/dashboard.md.
 
 #include <optional>
 #include <set>
@@ -38,17 +38,17 @@ struct SinceLastRun {
   };
 
   SweepId sweep;
-  bool compared = false;        // unless it has too many results
+  bool compared = false;        // false if the earlier sweep has too many results
   std::vector<Change> changes;  // slower, faster, and then the rest; each with the largest first
   std::vector<size_t> broken;   // points that had an ok trial, and now have only failures
   std::vector<size_t> mended;
-  size_t added = 0;  // points with no partner
+  size_t added = 0;  // points with no match in the earlier sweep
   size_t removed = 0;
   std::vector<Difference> differences;
 };
 
 struct Brief {
-  // False past kMostResultsAtOnce. It then has no points, since a part could name the wrong one as the best.
+  // False above kMostResultsAtOnce results. `points` is then empty, since a subset could give a wrong winner.
   bool whole = true;
   std::vector<PointSummary> points;
   std::string metric;  // empty if none ended ok
@@ -57,13 +57,13 @@ struct Brief {
   std::optional<SinceLastRun> since;
   std::vector<Trouble> failures;  // the commonest first
   std::vector<Trouble> flags;
-  bool troubles_are_whole = true;  // else they are of the newest results that have any
+  bool troubles_are_whole = true;  // if false, they cover only the newest results
 };
 
 struct BriefRequest {
-  SweepId sweep{};  // none is all that the filter selects, with no last run
+  SweepId sweep{};  // if empty, all that the filter selects, with no `since`
   std::string filter{};
-  std::optional<std::string> metric{};  // none is the main one of most points
+  std::optional<std::string> metric{};  // by default, the main metric of most points
 };
 
 Brief brief_of(Sqlite& database, const BriefRequest& request);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Compares two selections of results, point by point, for `compare`. See docs/comparing.md.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,13 +12,13 @@
 namespace nightbench {
 
 struct CompareRequest {
-  std::string base;  // filters
+  std::string base;  // `base`, `candidate` and `where` are filters
   std::string candidate;
   std::string where{};
-  std::vector<std::string> metrics{};  // none is each row's main one
+  std::vector<std::string> metrics{};  // by default, each row's main metric
   std::vector<std::string> ignored{};
   std::optional<Better> better{};  // for metrics whose own direction is not known
-  bool is_gate = false;            // then prefill gets a row beside decode
+  bool is_gate = false;            // a gate compares prefill as well as decode
 };
 
 struct Comparison {
@@ -28,10 +30,10 @@ struct Comparison {
     std::vector<std::string> warnings;
   };
   struct Missing {
-    bool is_base;  // the side that is there
+    bool is_base;  // whether `point` indexes `bases`, or else `candidates`
     size_t point;
     std::string reason;
-    bool is_failure = false;  // the candidate is there, and breaks where the base does not
+    bool is_failure = false;  // the candidate fails where the base does not
   };
 
   std::vector<PointSummary> bases;
@@ -41,14 +43,14 @@ struct Comparison {
   std::vector<Missing> missing;
   size_t passed_over = 0;  // see Matching
 
-  // By row.
+  // Returns a verdict for each of `rows`.
   std::vector<Verdict> verdicts(double margin) const;
 };
 
 // Throws an input error if a result is on both sides, or a metric's direction is not known.
 Comparison compare_results(Sqlite& database, const CompareRequest& request);
 
-// The metric's own direction, else the one that the user gave. Throws an input error if there is neither.
+// Returns the metric's own direction, else the one that the user gave. Throws an input error if neither.
 Better direction_of(const std::string& metric, std::optional<Better> own, std::optional<Better> given);
 
 }  // namespace nightbench

@@ -12,11 +12,11 @@
 
 namespace nightbench {
 
-// By name, every value that some of the results had.
+// Maps a name, such as "driver", to every value that it had among a set of results.
 using Environment = std::map<std::string, std::set<std::string>>;
 
 void add_environment(Environment& environment, const Result& result);
-// Of the trials that ended ok.
+// Returns the environment of the point's trials that ended ok.
 Environment environment_of(Sqlite& database, const PointSummary& point);
 
 struct Difference {

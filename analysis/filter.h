@@ -10,32 +10,33 @@
 
 namespace nightbench {
 
-// What is summarised without being asked for by name: for a page, or at the end of a sweep. A result takes
-// some tens of kilobytes of memory meanwhile.
+// The most results that are summarised automatically, for a page or at the end of a sweep. Each takes some
+// tens of kilobytes of memory meanwhile.
 inline constexpr size_t kMostResultsAtOnce = 10'000;
 
 struct Slice {
   std::vector<ResultRow> rows;  // newest first
-  std::optional<int64_t> next;  // the `before` that goes on from here; nothing if no other result can match
+  std::optional<int64_t> next;  // the next page's `before`; empty if no more results can match
 };
 
-// What a condition on a metric is held against. To pick trials by their own figures would bias the point's.
+// Whether a condition on a metric tests the point's median or each result's own. Selecting trials by their
+// own values would bias the point's median.
 enum class Judging { whole_points, single_results };
 
-// An expression over results' columns, parameters, hardware and metrics. An empty one holds for all.
+// An expression over results' columns, parameters, hardware and metrics. An empty filter matches everything.
 class Filter {
  public:
   // Throws an input error for bad syntax, or a name that no result in the database has.
   Filter(Sqlite& database, const std::string& text, Judging judging = Judging::whole_points);
 
-  // By the result's own figures.
+  // Tests one result. Conditions on metrics use its own values, whatever the Judging.
   bool holds(const ResultRow& row) const;
-  // These two go oldest first, and need a transaction. With a sweep, only its results are looked at.
+  // for_each() and select() go oldest first, and need a transaction. `sweep` limits them to its results.
   void for_each(Sqlite& database, const std::function<void(ResultRow&&)>& visit,
                 const SweepId& sweep = {}) const;
   std::vector<ResultRow> select(Sqlite& database, const SweepId& sweep = {}) const;
-  // At most `most`, from below the position `before`. Its cost follows `most` and not the database's size, so
-  // where matches are rare it may come back with fewer and a `next`. It needs a transaction.
+  // Returns up to `most` matches at positions below `before`. The work is bounded by `most`, not by the
+  // database's size, so if matches are rare it may return fewer and a `next`. It needs a transaction.
   Slice newest(Sqlite& database, size_t most, const SweepId& sweep = {}, int64_t before = INT64_MAX) const;
   std::set<std::string> names() const { return expression_ ? expression_->names() : std::set<std::string>{}; }
 
@@ -52,14 +53,14 @@ class Filter {
   std::set<std::string> point_metrics_;  // the names that are judged by point
 };
 
-// The same, from one snapshot.
+// Parses the filter and returns its matches, oldest first, within one transaction.
 std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep = {},
                                       Judging judging = Judging::whole_points);
 
-// The text as a filter's value.
+// Quotes text for use as a value in a filter.
 std::string quoted_for_filter(const std::string& text);
 
-// One of the fields that a filter may name, or `hardware` for the class.
+// Reads one field of a result: any that a filter may name, or `hardware` for the hardware class.
 class FieldReader {
  public:
   // Throws an input error, with a suggestion, for an unknown name.
@@ -72,7 +73,7 @@ class FieldReader {
   std::string name_;
 };
 
-// Throws an input error, with a suggestion, for one that is not known and that no result has.
+// Throws an input error, with a suggestion, for a metric that is neither built in nor in any result.
 void check_metric_names(Sqlite& database, const std::vector<std::string>& metrics);
 
 }  // namespace nightbench

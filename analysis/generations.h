@@ -1,6 +1,6 @@
 #pragma once
 
-// What a point's single generations say: the cost of a cold start, and of each token's position.
+// Analyses of individual generations: the cost of a cold start, and the latency at each token position.
 
 #include <optional>
 #include <vector>
@@ -17,19 +17,19 @@ struct ColdStart {
   bool compiled = false;
   std::vector<double> warmups;  // seconds of each generation from cold, as medians over trials
   double steady = 0;            // seconds of a measured one
-  // Of the points that differ only in kShapeParameters, the one that compiles least, if that is another.
+  // The point that compiles least among those that differ only in kShapeParameters, unless it is this one.
   std::optional<size_t> baseline{};
-  // From this many generations on, it has taken no longer than its baseline. Nothing if that never comes.
+  // From this many generations on, the total time is no more than the baseline's. Empty if it never pays.
   std::optional<size_t> pays_after{};
-  std::optional<Verdict>
-      verdict{};  // of its steady time against the baseline's, where there are trials enough
+  std::optional<Verdict> verdict{};  // `steady` against the baseline's
 };
 
-// Of the points that have warm-ups, and a baseline or are one. Nothing unless some were compiled.
+// Returns the cold starts of points that have warm-ups and either have a baseline or are one. Empty unless
+// some point was compiled.
 std::vector<ColdStart> cold_starts_of(Sqlite& database, const std::vector<PointSummary>& points);
 
-// Seconds for each new token from the second on: the median over the measured generations. Empty unless the
-// gaps make whole generations.
+// Returns the latency of each new token from the second on, in seconds, as a median over the measured
+// generations. Empty unless `gaps`, the inter-token times, divide into whole generations.
 std::vector<double> latency_by_position(const Samples& gaps, const Params& params);
 
 }  // namespace nightbench

@@ -16,10 +16,10 @@ struct PointGroup {
   std::vector<PointSummary> points;
 };
 
-// Ordered by their values. A point whose trials differ in a field, as they may in `machine`, is split.
+// Returns groups ordered by value. A point whose trials differ in a field, such as `machine`, is split.
 std::vector<PointGroup> group_points(std::vector<ResultRow> results, const std::vector<FieldReader>& fields);
 
-// The point with the best figure, which is the winner only if there is no doubt.
+// The point with the best median. It counts as the winner only if `doubt` is empty.
 struct Best {
   size_t point = 0;
   std::optional<size_t> runner_up;
@@ -27,8 +27,8 @@ struct Best {
   std::optional<std::string> doubt{};  // "4 of its 6 trials failed"
 };
 
-// For each hardware class, among the points that have the metric. `contests` is for how many sets of points
-// this is asked at once; the chance of a wrong winner in any of them is under 5%.
+// Returns the best point of each hardware class, among those that have the metric. `contests` is how many
+// sets of points the caller ranks together; the chance of a wrong winner in any of them is under 5%.
 std::vector<Best> best_points(const std::vector<PointSummary>& points, const std::string& metric,
                               Better better, size_t contests = 1);
 

@@ -16,12 +16,12 @@ enum class HistoryAxis { commit, time };
 constexpr auto names_of(HistoryAxis /*unused*/) { return spellings("commit", "time"); }
 
 struct HistoryRequest {
-  std::optional<std::string> metric{};  // none is each history's main one
-  std::optional<HistoryAxis> axis{};    // none is by commit wherever there are several
+  std::optional<std::string> metric{};  // by default, each history's main metric
+  std::optional<HistoryAxis> axis{};    // by default, commit if there are several
   double margin = kDefaultMargin;
 };
 
-// It goes on where the checkpoint or the power limit changes, though its series does not.
+// Unlike a series, a history continues across a change of checkpoint or power limit.
 struct History {
   struct Step {
     PointSummary point;
@@ -30,7 +30,7 @@ struct History {
   struct Change {
     ChangePoint at;
     std::vector<Difference> differences;  // from the step before it
-    std::vector<Difference> nearby;       // within two steps of it, which is how exactly it is placed
+    std::vector<Difference> nearby;       // within two steps, since a change is placed no more exactly
   };
 
   std::string metric;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which point of one selection is the partner of which in another. See docs/comparing.md.
+// Pairs each point of one selection with its counterpart, or partner, in another. See docs/comparing.md.
 
 #include <set>
 #include <string>
@@ -17,13 +17,13 @@ struct Matching {
   };
   struct Single {
     size_t point;
-    std::vector<std::string> differs_in;  // from the nearest on the other side
+    std::vector<std::string> differs_in;  // settings that differ from the other side's closest point
   };
 
   std::vector<Match> matches;  // in the candidates' order
   std::vector<Single> single_bases;
   std::vector<Single> single_candidates;
-  size_t passed_over = 0;       // bases that had a partner, which has a nearer one of the same series
+  size_t passed_over = 0;       // matching bases left unused, since a closer base was preferred
   std::set<std::string> apart;  // the settings that the sides were not matched on
 };
 
@@ -32,7 +32,7 @@ struct Matching {
 Matching match_points(const std::vector<PointSummary>& bases, const std::vector<PointSummary>& candidates,
                       const std::set<std::string>& named, const std::set<std::string>& ignored);
 
-// What a filter's field says of a point: "hardware" for machine or hardware.name, "model" for checkpoint.
+// Returns the setting that a filter's field selects by: "hardware" for machine, "model" for checkpoint.
 std::string setting_named_by(const std::string& field);
 
 }  // namespace nightbench

@@ -11,14 +11,14 @@ enum class Pooling {
   by_series_and_commit,  // as the tables in bundles of version 1 were made
 };
 
-// The results that may share a figure, each group oldest first. Superseded ones are left out.
+// Groups the results that may be pooled into one median, each group oldest first. Skips superseded results.
 std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results,
                                                   Pooling pooling = Pooling::by_all_that_is_recorded);
 
 bool was_called_off(const ResultRow& row);
 
-// Whether two results of the user's own code may be of one benchmark, going by where they ran. A record from
-// before folders were noted goes by the folder of its sweep.
+// Whether two results of the user's own code could be of the same benchmark, judging by repository and
+// folder. An older record, which has no folder of its own, is judged by the folder of its sweep.
 bool may_share_folder(const ResultRow& a, const ResultRow& b);
 
 }  // namespace nightbench

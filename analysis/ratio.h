@@ -1,6 +1,6 @@
 #pragma once
 
-// One metric of two points, held against each other. See docs/comparing.md.
+// Compares one metric between two points. See docs/comparing.md.
 
 #include <optional>
 #include <span>
@@ -23,44 +23,45 @@ struct TrialValue {
   PairId pair{};
 };
 
-// With the discarded runs, a trial's value is the median of all its runs.
+// Under `with_discarded`, a trial's value is the median of all its runs, including disturbed ones.
 enum class Runs { kept, with_discarded };
 std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& metric,
                                   Runs runs = Runs::kept);
 
-// The candidate over the base. It goes by pairs if at least half of the smaller side has a partner.
+// The ratio candidate / base. The test is paired if at least half of the smaller side's trials have a pair.
 class Ratio {
  public:
   // Each side needs a trial.
   Ratio(const std::vector<TrialValue>& base, const std::vector<TrialValue>& candidate, Better better);
 
-  // Nothing where a value is zero or less, unless all are the same.
+  // Both return nothing if a value is zero or negative, unless all values are equal.
   std::optional<double> estimate() const;
   std::optional<Interval> interval() const;
   size_t pairs() const { return pairs_; }
-  // For a ratio that stands alone. Among several, see verdicts_of.
+  // The verdict of a single comparison. For several, use verdicts_of, which corrects for their number.
   Verdict verdict(double margin) const;
 
-  // Against "the candidate costs no more than 1 + `slowdown` times the base"; a rate's cost is its inverse.
+  // Returns the p-value of the hypothesis "candidate cost <= (1 + `slowdown`) * base cost". The cost of a
+  // rate is its inverse.
   double p_slower_than(double slowdown) const;
-  // The same by base/statistics/strict_test.h, or against "it costs no less" for Verdict::faster. It is 1
-  // with too few trials for an interval.
+  // Like p_slower_than, but by the test in base/statistics/strict_test.h; for Verdict::faster the two sides
+  // swap. Returns 1 if there are too few trials for an interval.
   double strict_p(Verdict claim, double slowdown = 0) const;
   double least_p() const { return cost_ ? cost_->least_p() : 1; }
 
  private:
   Better better_;
   size_t pairs_ = 0;
-  std::optional<Shift> cost_;             // of the logarithms
-  std::vector<double> base_, candidate_;  // those; with pairs, only their differences as the second
+  std::optional<Shift> cost_;             // the shift between the log costs
+  std::vector<double> base_, candidate_;  // log costs; if paired, candidate_ alone holds the differences
 };
 
 struct Gate {
   // One-sided, as each end of a 95% interval is.
   static constexpr double kLevel = 0.025;
 
-  std::vector<bool> fired;  // by row
-  std::vector<bool> blind;  // by row: it could not fire, whatever its trials had measured
+  std::vector<bool> fired;  // by row: whether the slowdown is significant
+  std::vector<bool> blind;  // by row: too few trials to fire, whatever they had measured
 };
 
 Gate judge_gate(std::span<const Ratio> rows, double slowdown);

@@ -19,17 +19,17 @@ struct Contest {
   }
 };
 
-// Where nothing differs, the chance that any of them is `slower` or `faster` is under 5%. Such a verdict also
-// has to hold with the discarded runs counted. None is in favour of a side whose failures may have hidden its
-// slow trials, or against one that alone was disturbed.
+// Returns a verdict per contest. If nothing really differs, the chance of any `slower` or `faster` is under
+// 5%. A verdict must also hold with the discarded runs counted. No verdict favours a side whose failures may
+// have hidden its slow trials, or goes against a side that alone was disturbed in a separate sweep.
 std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margin);
 
-// The share of its jobs that failed, ran out of memory or time, or gave a wrong output.
+// Returns the share of the point's jobs that failed, ran out of memory or time, or gave a wrong output.
 double failing_share(const PointSummary& point);
 // Above this share, the trials that are left are no fair sample: those that timed out were the slowest.
 inline constexpr double kMostFailing = 0.2;
 
-// The flag that spoils a measurement and that at least half of its ok trials have, if any.
+// Returns a flag that spoils measurements, such as `busy`, if at least half of the ok trials have it.
 std::optional<std::string> disturbed_by(const PointSummary& point);
 
 }  // namespace nightbench

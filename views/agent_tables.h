@@ -20,12 +20,12 @@ struct AgentView {
   AgentProfile profile;
   std::string state;  // one of kAgentStates
   std::string remark;
-  std::string since;  // when it came or went
+  std::string since;  // when the agent connected or left
 
   bool is_here() const { return state != "away" && state != "revoked"; }
 };
 
-// By name.
+// Returns the agents, ordered by name.
 std::vector<AgentView> view_agents(const DatabasePath& path, Sqlite& database);
 Table agents_table(const std::vector<AgentView>& agents, TableFormat format);
 
@@ -41,10 +41,11 @@ struct RunningJob {
   }
 };
 
-// A job's row has only its point's id, so this keeps the plans of unfinished sweeps. It is thread-safe.
+// Finds running jobs and their parameters. A job's database row has only its point's id, so this class caches
+// the plans of unfinished sweeps. It is thread-safe.
 class JobFinder {
  public:
-  // A sweep whose plan would take seconds to make gives its jobs no setting.
+  // `setting` is left empty for the jobs of a sweep whose plan would take seconds to expand.
   std::map<AgentId, std::vector<RunningJob>> running_jobs(Sqlite& database);
 
  private:

@@ -7,8 +7,8 @@
 
 namespace nightbench {
 
-// "1.120x [1.083, 1.152] ahead of batch=4", or which is next where there is no winner. `labels` are by point.
-// Empty with no runner-up.
+// Returns text such as "1.120x [1.083, 1.152] ahead of batch=4", or names the runner-up if there is no clear
+// winner. Empty with no runner-up. `labels` has one entry per point.
 std::string lead_text(const Brief& brief, const Best& best, const std::vector<std::string>& labels);
 // What a reader must know before quoting the winner.
 std::vector<std::string> caveats_on(const Brief& brief, const Best& best);
@@ -18,9 +18,9 @@ std::string changes_text(const SinceLastRun& since);
 std::string machines_text(const Trouble& trouble);
 std::string hardware_label(const ResultRow& row);
 
-// For a terminal, before they are wrapped.
+// Returns the brief as lines for a terminal, not yet wrapped.
 std::vector<std::string> brief_lines(const Brief& brief);
-// One row.
+// Returns the whole brief as one machine-readable row.
 Table brief_for_programs(const Brief& brief);
 
 }  // namespace nightbench

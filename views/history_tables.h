@@ -7,7 +7,7 @@
 
 namespace nightbench {
 
-// Then the longest.
+// Sorts histories that have a change point first, and then longer ones first.
 void put_changed_first(std::vector<History>& histories);
 
 std::string step_label(const History& history, size_t index);

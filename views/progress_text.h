@@ -9,7 +9,7 @@ namespace nightbench {
 
 // "12/40 jobs, about 3m 20s left".
 std::string progress_text(const SweepProgress& sweep);
-// What is to come, or what to do about it.
+// Returns the sweep's time left and what it waits for, or how to resume it if it was interrupted.
 std::string status_remark(const SweepProgress& sweep);
 Table status_table(const std::vector<SweepProgress>& sweeps, TableFormat format);
 

@@ -12,7 +12,7 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
                          const std::vector<std::string>& metrics);
 Table results_for_programs(const std::vector<ResultRow>& results, const std::vector<std::string>& columns);
 
-// As JSON, the record as one row. Else a row for each of its values; for people, without the samples.
+// In JSON, the record is one row. Other formats get a row per value; those for people omit the samples.
 Table record_table(const StoredResult& stored, TableFormat format);
 Table metrics_table(const Result& result);
 

@@ -6,9 +6,9 @@
 
 namespace nightbench {
 
-// For people, a row a point, showing only what varies, and a column a metric. For programs, a row a point and
-// metric, with the same columns whatever the data. Where the points were picked from `among` more, what
-// varies in those is shown.
+// Formats for people get a row per point, showing only what varies, and a column per metric. Formats for
+// programs get a row per point and metric, with fixed columns. If the points were picked from a larger set,
+// pass that as `among` to show what varies there.
 Table summary_table(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics,
                     TableFormat format, const std::vector<PointSummary>& among = {});
 
@@ -17,26 +17,26 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
 void add_figures(Table& table, const std::vector<PointSummary>& points,
                  const std::vector<std::string>& metrics);
 
-// By point: "precision=bf16 batch=8", from all that tells it apart except its hardware.
+// Returns a label per point, such as "precision=bf16 batch=8", of all that tells it apart except hardware.
 std::vector<std::string> setting_labels(const std::vector<PointSummary>& points);
 
 struct MetricColumn {
   std::string heading;
   std::vector<Cell> cells;  // by point
 };
-// For people with intervals, in a unit that reads well; else bare medians in the stored unit.
+// With `for_people`, cells have intervals and a readable unit; otherwise, bare medians in the stored unit.
 MetricColumn metric_column(const std::string& metric, const std::vector<PointSummary>& points,
                            bool for_people);
 
-// "98.1 [97.0, 99.3]", in units of that size.
+// Returns text such as "98.1 [97.0, 99.3]": the median and its interval, divided by `unit`.
 std::string figure_text(const Figure& figure, double unit);
-// The same with its unit, in the one that reads best.
+// The same, scaled to the most readable unit and followed by that unit's name.
 std::string figure_text(const Figure& figure);
 // "1.052 [1.031, 1.074]".
 std::string ratio_text(const Ratio& ratio);
-// Cut short, and marked if it is dirty. Empty if it is not known.
+// Returns the abbreviated commit, marked if it is dirty; empty if it is not known.
 std::string commit_text(const ResultRow& row);
-// Its chosen parameters and its hardware.
+// Returns a title made of the point's chosen parameters and its hardware.
 std::string point_title(const PointSummary& point);
 
 // What goes under a table for people: what its rows have in common, and how to read it.

@@ -9,20 +9,21 @@
 
 namespace nightbench {
 
-// By its spelling alone, since a name that only resolves to loopback may be a stranger's.
+// Judges by spelling alone, with no DNS lookup: a name that resolves to loopback may belong to a stranger.
 bool is_loopback_name(const std::string& host);
 
-// Throws an input error for one that is too short, or that a URL would have to encode.
+// Throws an input error for a token that is too short, or that a URL would have to encode.
 std::string read_dashboard_token(const Path& file);
 
 struct AccessRequest {
   Address address;
-  std::string host;  // these three are the headers
+  std::string host;  // this and the next two members are the HTTP headers
   std::string authorization{};
   std::string cookie{};
 };
 
-// Nothing lets the request through. With no token, only one that was addressed to loopback passes.
+// Returns the reply that refuses or redirects the request, or nothing if it may go on. With no `token`, only
+// a request whose Host is loopback may.
 std::optional<Reply> refuse_access(const AccessRequest& access, const std::optional<std::string>& token);
 
 }  // namespace nightbench

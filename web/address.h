@@ -15,7 +15,7 @@ struct Address {
 
   // An equals sign in a value needs no encoding, so that a filter can be typed as it is.
   static Address parse(std::string_view target);
-  // Encoded. It always names a place on the same server.
+  // Returns the percent-encoded URL, which always names a place on the same server.
   std::string text() const;
 
   std::optional<std::string> get(const std::string& name) const;

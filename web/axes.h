@@ -27,22 +27,22 @@ struct Placement {
   std::string series;
 };
 
-// It refers to the points, which must outlive it.
+// The axes along which a set of points varies. It refers to the points, which must outlive it.
 class PointAxes {
  public:
   explicit PointAxes(const std::vector<PointSummary>& points);
 
   const std::vector<PointSummary>& points() const { return points_; }
-  // Those with the most levels first. Hardware is none of them, nor is one that only follows another.
+  // The axes, most levels first. Hardware is left out, as is an axis whose value follows from another's.
   const std::vector<PointAxis>& list() const { return list_; }
   const PointAxis& hardware() const { return hardware_; }
-  // By point: all that tells it apart, except its hardware.
+  // A label per point, of all that tells it apart except its hardware.
   const std::vector<std::string>& labels() const { return labels_; }
 
-  // By point. Hardware has a panel each. Of the axes that the chart does not show itself, as many become
-  // series as can be told apart, and the rest panels too.
+  // Assigns each point a panel and a series. Each hardware class gets its own panels. Axes that are not in
+  // `shown` become series while there are at most `most_series`, and otherwise split the panels further.
   std::vector<Placement> place(const std::set<std::string>& shown, size_t most_series = kPlotColours) const;
-  // Of a point that has the metric.
+  // Returns the point's mark at `x`. The point must have the metric.
   Mark mark(size_t point, double x, const std::string& metric) const;
 
  private:
@@ -52,7 +52,7 @@ class PointAxes {
   std::vector<std::string> labels_;
 };
 
-// The trial that stands for it.
+// Returns the id of the result that represents the point: its typical trial, if it has one.
 std::string result_of(const PointSummary& point);
 
 }  // namespace nightbench

@@ -7,9 +7,9 @@
 
 namespace nightbench {
 
-// Lines over a numeric axis, and else bars.
+// Draws lines if there is a numeric axis, and otherwise bars.
 Html metric_chart(const PointAxes& axes, const std::string& metric);
-// Where exactly two axes vary.
+// Drawn only where exactly two axes vary.
 Html heat_map(const PointAxes& axes, const std::string& metric);
 
 // Whether the section of policies has this metric's chart.

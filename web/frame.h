@@ -6,7 +6,7 @@
 
 namespace nightbench {
 
-// Chart.js and the project's own, as one.
+// Returns Chart.js and the dashboard's own scripts, joined into one.
 const std::string& all_scripts();
 
 // The tab that a path belongs to.

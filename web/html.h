@@ -14,7 +14,7 @@ class Html {
   Html() = default;
   Html(const std::string& text);
   Html(const char* text) : Html(std::string(text)) {}
-  // For what the program itself holds, and never for what a user wrote.
+  // Wraps markup without escaping it. Use it only for the program's own text, never for what a user wrote.
   static Html trusted(std::string markup);
 
   const std::string& markup() const { return markup_; }
@@ -28,10 +28,10 @@ class Html {
 
 using Attributes = std::vector<std::pair<const char*, std::string>>;
 
-// The name may have classes after it, as in "p.note".
+// Builds an element. `name` may have CSS classes after it, as in "p.note".
 Html tag(std::string_view name, const Html& content = {}, const Attributes& attributes = {});
 
-// For the page's scripts. Nothing in it can end the element, or be taken for an attribute.
+// Embeds JSON for the page's scripts, escaped so that it cannot end its element or pass for an attribute.
 Html json_island(std::string_view json);
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #pragma once
 
-// What programs read. A row is what the matching command prints as JSON. See docs/dashboard.md.
+// The dashboard's JSON API. A row is what the matching command prints as JSON. See docs/dashboard.md.
 
 #include "web/visit.h"
 

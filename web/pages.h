@@ -10,7 +10,7 @@ namespace nightbench {
 struct Page {
   std::string title;
   Html body;
-  bool live = false;  // its live parts may yet change
+  bool live = false;  // whether the browser should keep refreshing each live_part()
 };
 
 Page sweeps_page(const Visit& visit);

@@ -16,7 +16,7 @@ Html checkpoint_link(const std::string& sha256);
 
 // A state, status or verdict, in its colour.
 Html badge(const std::string& word);
-// The browser shows it in its reader's zone. Empty for no time.
+// A time that the browser shows in the reader's time zone. Empty if `iso_time` is.
 Html time_of(const std::string& iso_time);
 Html remark(const Html& content);
 Html command_block(const std::string& command);
@@ -25,9 +25,9 @@ Html progress_bar(const SweepProgress& sweep);
 Html section(const std::string& heading, const Html& content);
 Html side_by_side(const Html& plots);
 Html bullets(const std::vector<std::string>& lines);
-// Those with no value are left out.
+// A list of names and values. Entries with an empty value are left out.
 Html facts(const std::vector<std::pair<std::string, Html>>& entries);
-// The browser replaces it with that of a fresh page.
+// Marks content that the browser keeps up to date by fetching the page again.
 Html live_part(const Html& content);
 
 // A table whose cells are markup. On a phone, each row of a wide one becomes a block.
@@ -37,15 +37,15 @@ struct Grid {
   std::vector<std::vector<Html>> rows{};
 
   static Grid of(const Table& table);
-  // Without the columns that are empty throughout.
+  // Renders the table, without the columns that are empty throughout.
   Html html() const;
 };
 
-// Nothing for a list that fits one page.
+// The Previous and Next links; empty for a list that fits one page.
 Html pager(const Paging& paging);
 
-// The form that puts `filter` and `metric` into the address, with the `mistake` that it last had. A report
-// only names its filter.
+// The form that puts `filter` and `metric` into the URL, with `mistake` as its error message. In a static
+// report, only the filter's text is shown.
 Html filter_form(const Visit& visit, const std::string& mistake = "");
 
 }  // namespace nightbench

@@ -13,7 +13,7 @@
 
 namespace nightbench {
 
-// Past this many, colours come round again, with another shape and dash.
+// Beyond this many series, colours repeat with another marker shape and dash pattern.
 inline constexpr size_t kPlotColours = 7;
 
 // Bars lie on their side, so that their names can be read.
@@ -33,10 +33,10 @@ struct Mark {
   double y = 0;
   std::optional<Interval> interval{};
   std::string note{};
-  std::string result{};  // where a click leads
+  std::string result{};  // the id of the result that a click opens
 };
 
-// The unit of an axis that a metric is on, and the one that amounts up to `largest` are shown in.
+// plotted_unit() gives a metric's PlotAxis::unit; shown_unit() scales it for values up to `largest`.
 std::string plotted_unit(const std::string& metric, const std::string& unit);
 Quantity shown_unit(double largest, const std::string& unit);
 
@@ -44,11 +44,12 @@ class Plot {
  public:
   Plot(PlotKind kind, PlotAxis x, PlotAxis y) : kind_(kind), x_(std::move(x)), y_(std::move(y)) {}
 
-  // A series has the same look in every panel. Those of either that come too late to be shown are counted.
+  // A series has the same look in every panel. Marks beyond the limits on panels, series or marks are left
+  // out, and the chart says how many.
   void add(const std::string& panel, const std::string& series, Mark mark);
-  // Settles its look before it has a mark, so that it is the same in a plot that lacks other series.
+  // Reserves a series' colour before it has a mark, so that it is the same in plots that lack other series.
   void name_series(const std::string& series);
-  // An upright line.
+  // Adds a vertical line at `x`.
   void add_rule(double x) { rules_.push_back(x); }
   // Empty if nothing was added.
   Html html() const;

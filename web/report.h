@@ -9,11 +9,11 @@ namespace nightbench {
 
 struct ReportOptions {
   std::string filter;
-  size_t sweeps = 0;  // the newest so many that have a matching result
+  size_t sweeps = 0;  // how many of the newest sweeps with a matching result to include
 };
 
-// The dashboard's pages as one HTML file, from one snapshot. What it has no room for goes to `notice`. Throws
-// an input error if a filter matches nothing.
+// Returns the dashboard's pages as one HTML file, from one snapshot. Tells `notice` what was left out for
+// size. Throws an input error if a filter matches nothing.
 std::string report_html(const DatabasePath& path, const ReportOptions& options, const Notice& notice);
 
 }  // namespace nightbench

@@ -11,12 +11,12 @@ namespace nightbench {
 
 struct ServeOptions {
   std::string address;
-  int port = 0;  // 0 is any free one
+  int port = 0;  // 0 picks any free port
   std::optional<std::string> token;
 };
 
-// Until `stop` is raised. `listening` gets the URL. Throws an input error for an address other than loopback
-// with no token.
+// Serves until `stop` is raised. `listening` gets the URL. Throws an input error if there is no token and the
+// address is not loopback.
 void serve_dashboard(const DatabasePath& database, const ServeOptions& options, const Wakeup& stop,
                      const Notice& listening);
 

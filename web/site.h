@@ -1,6 +1,6 @@
 #pragma once
 
-// The dashboard's routes, apart from HTTP.
+// The dashboard's routes, independent of the HTTP server.
 
 #include <functional>
 #include <mutex>
@@ -19,7 +19,7 @@ struct Reply {
   std::function<void(const Write&)> stream{};  // in place of a body that may be too long to hold
 };
 
-// A mistake in the address becomes a page that names it, with that `status`.
+// Returns the page at the visit's address. A bad address gives an error page, and sets the HTTP `status`.
 Page page_at(Visit visit, int& status);
 
 class Site {

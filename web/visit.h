@@ -1,6 +1,6 @@
 #pragma once
 
-// One request of the dashboard, and what it asks of the database. A page and its JSON route ask the same.
+// One request to the dashboard, and its database queries, which a page and its JSON route share.
 
 #include <optional>
 #include <set>
@@ -15,11 +15,11 @@
 
 namespace nightbench {
 
-// What a report holds.
+// What a static HTML report includes.
 struct ReportScope {
   std::string filter;
   std::vector<SweepId> sweeps;
-  std::optional<std::set<std::string>> checkpoints;  // nothing is all
+  std::optional<std::set<std::string>> checkpoints;  // all of them if unset
 };
 
 // The part of a list that `page` in the address names.
@@ -39,14 +39,14 @@ struct Paging {
 
 struct FleetState {
   bool coordinator_up = false;
-  std::vector<AgentView> agents;  // those that are here first
+  std::vector<AgentView> agents;  // connected agents first
   std::map<AgentId, std::vector<RunningJob>> jobs;
   std::vector<SweepProgress> queue;  // the unfinished sweeps
 };
 
 struct Histories {
   std::vector<History> list;
-  bool whole = true;  // else of the newest results only
+  bool whole = true;  // if false, they cover only the newest results
 };
 
 // Thrown where the address names nothing.
@@ -54,7 +54,7 @@ struct NotFound : Error {
   explicit NotFound(const std::string& message) : Error(Fault::input, message) {}
 };
 
-// The database has a transaction open meanwhile.
+// The database must have a transaction open for as long as the Visit is used.
 struct Visit {
   const DatabasePath& path;
   Sqlite& database;
@@ -69,7 +69,7 @@ struct Visit {
   std::vector<SweepId> sweeps() const;
   SweepEntry sweep(const std::string& reference) const;
   Brief brief(const SweepId& sweep) const;
-  // A page of them. `before` in the address says where it starts.
+  // Returns one page of the matching results, starting where `before` in the address says.
   Slice results() const;
   StoredResult result() const;
   Histories histories() const;
@@ -77,7 +77,7 @@ struct Visit {
   // Throws an input error past kMostResultsAtOnce.
   Audit audit() const;
   FleetState fleet() const;
-  // Of the 24 hours up to the newest, oldest first.
+  // Returns the jobs of the 24 hours up to the newest job, oldest first.
   std::vector<JobSpan> last_night() const;
 };
 
