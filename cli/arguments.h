@@ -13,7 +13,7 @@
 
 namespace nightbench {
 
-// What the user gave, by the option's name.
+// The options and positional arguments of a command line, by name.
 class Arguments {
  public:
   explicit Arguments(std::map<std::string, std::vector<std::string>> given) : given_(std::move(given)) {}
@@ -25,7 +25,7 @@ class Arguments {
   // Throws an input error outside 1 to `most`.
   int count(const std::string& name, int fallback, int most) const;
 
-  // Nothing without the option. A mistake in it is thrown under its name.
+  // Returns the option's parsed value, or nothing if it is absent. An error is prefixed with its name.
   template <class Parse>
   auto parsed(const std::string& name, Parse parse) const {
     const auto read = [&] { return parse(required(name)); };
@@ -35,27 +35,27 @@ class Arguments {
 
   Arguments with(const std::string& name, const std::string& value) const;
   Arguments without(const std::vector<std::string>& names) const;
-  // The coordinator is running the command for someone who is logged in.
+  // Whether the coordinator is running this command for a logged-in remote user.
   bool is_from_login() const { return has(kFromLogin); }
   static constexpr const char* kFromLogin = "(from a login)";
 
-  // Each of a repeated option's values, which may also be lists with commas.
+  // Returns all values of a repeated option, with comma-separated lists split.
   std::vector<std::string> names(const std::string& name) const;
-  // Of --secret. Throws an input error unless each is a variable that is set.
+  // Returns the variable names given with --secret. Throws an input error unless each variable is set.
   std::set<std::string> secret_names() const;
-  // A file to write, or "-". Throws an input error if it is one of the database's own.
+  // Returns the file to write, or "-" for standard output. Throws an input error for a file of the database.
   std::string output(const std::string& name) const;
   double margin() const;
   std::optional<Better> better() const;
 
-  // On this machine, whatever login there is.
+  // Returns the local database's path, ignoring any login.
   DatabasePath database() const;
-  // The database that is named, else the coordinator that the user is logged in to, else the default
-  // database.
+  // Returns a client of the database that the user named, else of the coordinator that they are logged in to,
+  // else of the default database.
   Client client() const;
-  // From the option, from standard input if that is "-", else from NIGHTBENCH_TOKEN.
+  // Reads a token from the option, from standard input if its value is "-", or else from NIGHTBENCH_TOKEN.
   std::optional<std::string> token(const std::string& name) const;
-  // Seconds since 1970.
+  // Returns the time of --until, in seconds since 1970.
   std::optional<double> until() const;
   int64_t cache_limit() const;
   FinishHooks hooks() const;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Saying how a sweep went, in the same way whoever has followed it.
+// Prints how a sweep went, in the same way for every command that waits for one.
 
 #include "cli/command.h"
 #include "sweeps/plan.h"
@@ -11,14 +11,14 @@ namespace nightbench {
 inline bool is_too_large_to_show(const SweepProgress& sweep) { return sweep.done() > 4000; }
 
 Exit tell_outcome(const SweepProgress& sweep);
-// For the user to paste, with a --db wherever that is needed to reach the same sweep.
+// Prints a command for the user to paste, adding --db if that is needed to reach the same sweep.
 void tell_command(const Arguments& arguments, const std::string& command, bool is_local);
 
-// The answer, the table and its notes, as one text.
+// Returns the sweep's brief, its table and the table's notes as one text.
 std::string summary_text(Sqlite& database, const SweepId& sweep);
-// The same for `run`, whose table goes to standard output; and what to try next.
+// Prints that summary for `run`, with the table on standard output, and suggests what to try next.
 void report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan);
-// All on standard error, for a sweep here or on the coordinator of a login.
+// Prints that summary on standard error, for a sweep in a local database or on a remote coordinator.
 void report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep);
 
 }  // namespace nightbench

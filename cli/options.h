@@ -7,9 +7,9 @@ namespace nightbench {
 struct Option {
   enum class Count { optional, required, repeated, one_or_more };
 
-  std::string name;   // "--flag", or a positional argument's "NAME"
-  std::string value;  // what the help calls its value; empty for a switch. A FILE or a PATH is never a
-                      // login's to name
+  std::string name;  // "--flag", or a positional argument's "NAME"
+  // The value's name in the help, or empty for a switch; remote users cannot give a FILE or PATH.
+  std::string value;
   std::string help;
   Count count = Count::optional;
 
@@ -17,7 +17,7 @@ struct Option {
   bool repeats() const { return count == Count::repeated || count == Count::one_or_more; }
 };
 
-// Every command has it.
+// Every command has this option.
 Option database_option();
 // Options that mean the same in every command that has them.
 Option tag_option();

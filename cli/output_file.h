@@ -7,12 +7,11 @@
 
 namespace nightbench {
 
-// Where -o points, or standard output. The file is opened at the first piece, so that a command that is
-// refused leaves it as it was.
+// The file that -o names, or standard output. The file is opened at the first write(), so that a command that
+// is refused leaves it untouched.
 class OutputFile {
  public:
-  // Throws an input error if the file has anything but an earlier output of the same kind, unless there is
-  // --force.
+  // Without --force, throws an input error if the file holds anything but an earlier output of the same kind.
   OutputFile(const std::string& command, const Arguments& arguments);
 
   void write(std::string_view piece);

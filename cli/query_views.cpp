@@ -23,7 +23,7 @@ void erase_column(Table& table, size_t column) {
   for (std::vector<Cell>& row : table.rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
 }
 
-// Of labels for points_in(groups): the column's one value in each group, if it has just one in each.
+// Returns each group's value in a column of `labels` (a row per point), or nothing if it varies in a group.
 std::optional<std::vector<Cell>> value_by_group(const Table& labels, size_t column,
                                                 const std::vector<PointGroup>& groups) {
   std::vector<Cell> values;

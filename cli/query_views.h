@@ -1,17 +1,17 @@
 #pragma once
 
-// The arrangements of `query` beyond a row a point.
+// The tables of `query` other than its default of one row per point.
 
 #include "analysis/grouping.h"
 #include "formats/table.h"
 
 namespace nightbench {
 
-// A row a group: how many points it has, and the median and range of their medians.
+// One row per group and metric: the number of points, and the median and range of their medians.
 Table groups_table(const std::vector<PointGroup>& groups, const std::vector<FieldReader>& fields,
                    const std::vector<std::string>& metrics, TableFormat format);
 
-// A column for each group, of those that one field has made.
+// One column per group and metric. The groups must have been made by `field` alone.
 Table pivot_table(const std::vector<PointGroup>& groups, const std::string& field,
                   const std::vector<std::string>& metrics, TableFormat format);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What stands in for a flag that was not given: the environment, and then the config file. See
+// Fills in options that the command line omits from the environment, and then from the config file. See
 // docs/operations.md.
 
 #include "cli/command.h"
@@ -9,7 +9,7 @@ namespace nightbench {
 
 struct Settled {
   Arguments arguments;
-  std::map<std::string, std::string> origins;  // of the options that no flag gave
+  std::map<std::string, std::string> origins;  // where each option that no flag gave came from
 };
 
 // Throws an input error for a mistake in the config file, or a required option that nothing gives.

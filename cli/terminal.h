@@ -14,22 +14,22 @@ namespace nightbench {
 
 // Throws if it cannot be written, so that a full disk does not pass for an empty answer.
 void print(std::string_view data);
-// One line for the user, with its control characters spelled out and any secret masked.
+// Writes a line to standard error, with control characters escaped and secrets masked.
 void tell(const std::string& line);
-// The same with the time in front, for what runs all night.
+// As tell, with a timestamp in front, for long-running commands.
 void log_line(const std::string& line);
-// Text that is safe already, such as a rendered table.
+// Writes text that needs no escaping, such as a rendered table, to standard error.
 void tell_block(std::string_view text);
 
 // A line of a list, on standard output.
 void print_item(const std::string& line, TableFormat format);
-// Under a table. In Markdown they are part of the output, which is pasted whole; else they go to standard
-// error.
+// Prints the notes under a table. In Markdown they go to standard output, since that is pasted whole;
+// otherwise to standard error.
 void print_notes(const std::vector<std::string>& notes, TableFormat format);
 
-// Of prose and tables on standard error: 80, or fewer on a narrow terminal.
+// The width of prose and tables on standard error: 80 columns, or fewer on a narrow terminal.
 size_t screen_width();
-// For a table on standard output. A pipe has no limit, since a program may count on one line a row.
+// The width of a table on standard output. A pipe has no limit, since programs expect one line per row.
 size_t output_width();
 // As tell, broken into lines of screen_width().
 void tell_wrapped(const std::string& line);

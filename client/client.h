@@ -13,41 +13,41 @@ namespace nightbench {
 
 // Makes commands that name no database go to the token's coordinator. Returns its address.
 std::string log_in(const std::string& token);
-// False if there was no login.
+// Returns false if there was no login.
 bool log_out();
 std::optional<RemoteTarget> current_login();
 
-// What a command may ask: of a database on this machine, or over the network of the coordinator that it is
-// logged in to.
+// A command's access to sweeps and results: through a database on this machine, or over the network through
+// the coordinator that the user is logged in to.
 class Client {
  public:
   explicit Client(DatabasePath database);
   explicit Client(const RemoteTarget& coordinator);
 
-  // Nothing for a remote one.
+  // Empty if this client talks to a remote coordinator.
   const std::optional<DatabasePath>& database() const { return database_; }
 
-  // Throws an input error if there is no such sweep. With no reference, the recent ones.
+  // Returns the named sweep's progress, or that of recent sweeps. Throws an input error for an unknown name.
   std::vector<SweepProgress> progress(const std::optional<std::string>& sweep);
-  // None unless the fleet's coordinator is up.
+  // Returns the connected agents; none unless the fleet's coordinator is up.
   std::vector<AgentProfile> agents();
 
   // Throws an environment error unless a coordinator is up, or comes up within a moment.
   void require_coordinator();
-  // Lets a coordinator that is up start on the plan of a sweep that is to come. It does no harm if that
-  // fails.
+  // Lets a running coordinator start expanding the plan of a sweep that is about to be submitted. This only
+  // saves time, so failures are ignored.
   void prepare(const Submission& submission);
   // Uploads the checkpoints that a remote coordinator lacks. Returns once the sweep is committed.
   void submit(Submission submission, std::optional<double> until, const DownloadProgress& progress = {});
   std::string invite(const message::Invite& request);
-  // A request that Done answers. Where no coordinator is up, this process is one for a moment.
+  // Sends a request whose answer is Done. If no coordinator is up, this process briefly acts as one.
   message::Done change(const Message& request);
 
-  // `imported` is what the request's file reads as.
+  // `imported` is the parsed content of the request's file.
   message::Imported import_file(const message::Import& request, const ImportedFile& imported);
 
   std::vector<StoredResult> results(const std::string& filter);
-  // These two take the first digits of an id or a hash, and throw an input error unless those name just one.
+  // result() and checkpoint() take a prefix of an id or hash, and throw an input error unless it is unique.
   StoredResult result(const std::string& id);
   std::string checkpoint(const std::string& hash);
 
@@ -58,7 +58,7 @@ class Client {
                             const std::function<void(std::string_view)>& write);
 
  private:
-  // Its standard output. Throws what it says if it is refused.
+  // Like run_there, but returns the standard output. Throws the command's error message if it is refused.
   std::string output_there(const std::string& command,
                            const std::map<std::string, std::vector<std::string>>& arguments);
 

@@ -8,8 +8,8 @@
 namespace nightbench {
 
 // Copies the submission's commits and shipped files from the cache, which anyone may empty, to the database's
-// state folder, and points the submission there. Older copies make room, unless an unfinished sweep needs
-// them. The new ones are safe while the descriptors live, and after that if the sweep has been stored.
+// state folder, and points the submission there. Older copies are evicted unless an unfinished sweep needs
+// them. The new copies are kept while the returned descriptors are open, or once the sweep is stored.
 std::vector<Descriptor> keep_payloads(const DatabasePath& database, Submission& submission);
 
 }  // namespace nightbench

@@ -5,7 +5,8 @@
 
 namespace nightbench {
 
-// Corrects what the database says of an unfinished sweep, if nothing is serving it or its disk is full.
+// Marks an unfinished sweep as interrupted if nothing is serving it, or as waiting if the disk is full. The
+// database cannot record either state.
 void check_serving(const DatabasePath& path, Sqlite& database, SweepProgress& sweep);
 
 }  // namespace nightbench

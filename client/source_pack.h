@@ -12,7 +12,7 @@ namespace nightbench {
 struct PackRequest {
   Path repository;
   std::set<std::string> commits;
-  std::optional<std::string> url;  // that it is a clone of
+  std::optional<std::string> url;  // that `repository` was cloned from
   bool build_gets_submodules = false;
   bool build_gets_large_files = false;
 };
@@ -24,7 +24,7 @@ class SourcePack {
   // Throws an input error for a submodule or an LFS file that is not here, unless the build gets those.
   explicit SourcePack(PackRequest request);
 
-  // The same for the same contents.
+  // Returns a cache key that depends only on the pack's contents.
   std::string key() const;
   const std::string& manifest() const { return manifest_id_; }
   void write(const Path& file) const;
@@ -41,7 +41,7 @@ class SourcePack {
   ScratchFolder scratch_;
   Git store_;  // borrows the objects of every repository, and has those that are in none
   std::string alternates_;
-  std::string objects_;  // an id a line
+  std::string objects_;  // object ids, one per line
   PackManifest contents_;
   std::string manifest_id_;
 };

@@ -1,17 +1,17 @@
 #pragma once
 
-// The submitter's half of a sweep's own code: revisions become hashes, and commits and files are packed for
-// agents.
+// Prepares a sweep's own code on the submitter's machine: revisions become hashes, and commits and files are
+// packed for agents.
 
 #include "client/sweep_request.h"
 
 namespace nightbench {
 
-// Fetches where a revision names a remote or the repo is a URL, and makes the plan again with its ranges
-// expanded.
+// Resolves revisions to commits, fetching first if one names a remote or the repo is a URL, and rebuilds the
+// plan with its commit ranges expanded.
 void resolve_revisions(SweepRequest& request, const Notice& notice);
 
-// Packs what has been resolved, and the files to ship.
+// Packs the resolved commits and the files to ship.
 void pin_sources(SweepRequest& request);
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #pragma once
 
-// The submitter's half: reading a sweep file, and pinning what it refers to.
+// Reads a sweep file on the submitter's machine, and pins what it refers to: fixes each input by its hash.
 
 #include <memory>
 #include <string>
@@ -22,7 +22,7 @@ struct SweepRequest {
 SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, const Notice& notice,
                         const std::function<void(const Submission&)>& if_large = {});
 
-// For running a stored sweep's jobs again, since its secrets are not stored with it.
+// These two read a sweep's secrets from its file again, since the database does not store them.
 Secrets secrets_written_in(const Path& file, const std::vector<std::string>& sets);
 Secrets secrets_still_in_file(const Submission& stored);
 
@@ -30,11 +30,11 @@ Secrets secrets_still_in_file(const Submission& stored);
 PinnedModel pin_model(const std::string& model, const Path& folder, const Notice& notice,
                       const DownloadProgress& progress);
 
-// Pins its commits, its files and every model, and warns of any model that the native engine will refuse, so
-// that nobody learns it in the morning.
+// Pins the sweep's commits, files and models. Warns of any model that the native engine will refuse, so that
+// the user finds out before an overnight run.
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress);
 
-// What can be told of the models with no download or hashing. A folder that is missing is only a warning.
+// Checks the models as far as possible without downloading or hashing. A missing folder is only a warning.
 void check_models(const SweepRequest& request, const Notice& notice);
 
 }  // namespace nightbench

@@ -1,15 +1,15 @@
 #pragma once
 
-// Making this machine an agent for good. See docs/operations.md.
+// Installs this machine's agent as a system service. See docs/operations.md.
 
 #include "base/text.h"
 #include "protocol/keys.h"
 
 namespace nightbench {
 
-// Enrols the key of the agent's service, and starts that now and at each boot: under systemd as the user
-// nightbench-agent, which takes root, and under launchd as this user. Throws before it uses the invitation if
-// there can be no service.
+// Enrols the service's key, and starts the service now and at each boot: under systemd as the user
+// nightbench-agent, which needs root, and under launchd as this user. If no service can be installed, throws
+// before the invitation is used.
 void join_as_service(const Invitation& invitation, const Notice& notice);
 
 }  // namespace nightbench

@@ -13,15 +13,15 @@ namespace nightbench {
 // reads.
 inline constexpr std::string_view kAnswerFlag = "--answer";
 
-// The commands that a coordinator runs for those who are logged in. Each is a process of its own, so that a
-// long or greedy query holds up no result. For one thread.
+// Runs commands on the coordinator for logged-in remote users. Each command is a process of its own, so that
+// a slow or large query does not hold up results. Not thread-safe.
 class Answers {
  public:
   explicit Answers(const DatabasePath& database);
 
   // Starts the command, or says how far it has come. It never waits.
   message::Answer answer(const std::string& asker, const message::Ask& ask);
-  // Stops and forgets those that nobody has asked about for a minute; or, where output is waiting, for ten.
+  // Stops and forgets commands that nobody has polled for a minute, or for ten if their output is waiting.
   void forget_abandoned();
 
  private:

@@ -27,13 +27,13 @@ struct BisectReport {
   std::string name;                  // of its sweeps
   std::vector<std::string> commits;  // from the good one to the bad
   std::string metric;
-  Bisection bisection;  // still measuring, if it was stopped
+  Bisection bisection;  // its outcome is `measuring` if the user stopped it
 };
 
 // Runs a sweep to its end. False if the user stopped it.
 using RunSweep = std::function<bool(SweepRequest)>;
 
-// Its state is the results of the sweeps that it has run, whose name follows from the request.
+// Runs or resumes a bisection. Its only state is the results of its sweeps, named after the request.
 BisectReport run_bisect(Client& client, const BisectRequest& request, const RunSweep& run,
                         const Notice& notice, const DownloadProgress& progress);
 

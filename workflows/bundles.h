@@ -1,6 +1,6 @@
 #pragma once
 
-// Freezing a query, and checking what was frozen. See docs/audits.md.
+// Writes a query's results and table into a bundle file, and verifies such bundles. See docs/audits.md.
 
 #include <string>
 #include <vector>
@@ -30,14 +30,14 @@ struct BundleCheck {
   std::vector<std::string> faults;
 };
 
-// Holds each part against the manifest, and works the table out again from the samples. It needs no database.
+// Checks each part against the manifest, and recomputes the table from the samples. It needs no database.
 BundleCheck check_bundle(const Path& file);
 
-// A database in memory that holds just these.
+// Returns an in-memory database that holds only these results.
 Sqlite database_of(const std::vector<StoredResult>& results);
 
-// Throws an input error for a record or a log, from before secrets were masked, that has one. Its hash would
-// not survive a mask.
+// Throws an input error if the record or log holds a secret, as those of earlier releases may. Masking the
+// secret would change the record's hash.
 void refuse_if_secret(const StoredResult& stored);
 
 }  // namespace nightbench

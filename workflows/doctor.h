@@ -23,8 +23,8 @@ struct Finding {
   std::string remedy{};
 };
 
-// What this machine can and cannot measure, and what would spoil its measurements. It watches the load for a
-// second.
+// Reports what this machine can and cannot measure, and what would spoil its measurements. It takes a second
+// to sample the load.
 std::vector<Finding> examine_machine(const Path& cache, const Path& database);
 
 }  // namespace nightbench

@@ -20,19 +20,20 @@ struct CheckOutcome {
   std::optional<std::string> reason;
 };
 
-// Compares the engine with the reference. With no model, on a small one of each architecture; and in each
-// precision and attention kernel that `sets` (KEY=VALUE, as for a sweep) does not fix.
+// Compares the engine's output with the reference implementation's, in each precision that `sets` (KEY=VALUE,
+// as for a sweep) does not fix. With no `model`, it checks a small model of each architecture, with each
+// attention kernel.
 std::vector<CheckOutcome> check_engine(const std::optional<std::string>& model,
                                        const std::vector<std::string>& sets, const Notice& notice,
                                        const DownloadProgress& progress);
 
-// The logits after the last token, of which the first `prefill` are fed at once and the rest one by one.
+// Returns the logits after the last token. The first `prefill` tokens are fed at once, the rest one by one.
 std::vector<double> engine_logits(const std::string& model, const std::vector<int64_t>& tokens,
                                   size_t prefill, const std::vector<std::string>& sets, const Notice& notice,
                                   const DownloadProgress& progress);
 
-// Starts the slot's engine and no more. It is `skipped` if the device is in use; else, unless it is ok, it
-// says why.
+// Checks that the slot's engine starts. The result is `skipped` if the device is in use, and has an error
+// message unless it is ok.
 Result describe_engine_on(const AgentProfile& machine, size_t slot);
 
 }  // namespace nightbench

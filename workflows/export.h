@@ -13,8 +13,8 @@ constexpr auto names_of(ExportFormat /*unused*/) {
   return spellings("jsonl", "csv", "steps-json", "steps-ms-json", "optimum-benchmark", "policy-json");
 }
 
-// Hands `write` the matching results, in one or more pieces. What the format has to leave out goes to
-// `notice`. Throws an input error, before any piece, if nothing matches or the results do not fit the format.
+// Passes the matching results to `write`, in pieces, and tells `notice` what the format has to leave out.
+// Throws an input error, before any piece, if nothing matches or the results do not fit the format.
 void export_results(Sqlite& database, const std::string& filter, ExportFormat format,
                     const std::function<void(std::string_view)>& write, const Notice& notice);
 

@@ -9,15 +9,15 @@
 
 namespace nightbench {
 
-// What is told when a sweep ends. They are given where the database is, and never in a sweep file: a
-// submitter must not run commands there, and a webhook's address is a secret.
+// The command and webhook that are fired when a sweep ends. They are set on the database's machine, never in
+// a sweep file: a submitter must not run commands there, and a webhook's address is a secret.
 struct FinishHooks {
   std::optional<std::string> command;  // a line for the shell
   std::optional<std::string> webhook;
 
-  // Throws an input error that does not repeat the address.
+  // Throws an input error unless the webhook is an HTTP(S) URL. The message omits the URL, which is secret.
   void check() const;
-  // What goes wrong goes to `notice`.
+  // Runs the command and posts to the webhook. Failures are reported to `notice`, not thrown.
   void fire(const SweepProgress& sweep, const Path& database, const Notice& notice,
             const Wakeup& cancel) const;
 };
@@ -31,7 +31,7 @@ class Announcer {
   Announcer& operator=(const Announcer&) = delete;
   ~Announcer() { cancel_.raise(); }
 
-  // Call it until it returns true.
+  // Starts the sweep's hooks without blocking. Call it again until it returns true: the hooks have finished.
   bool announce(const SweepProgress& sweep);
 
  private:

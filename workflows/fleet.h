@@ -1,6 +1,6 @@
 #pragma once
 
-// Being a coordinator or an agent.
+// Runs this process as the fleet's coordinator, or as an agent.
 
 #include <optional>
 #include <set>
@@ -22,7 +22,7 @@ struct FleetOptions {
   FinishHooks hooks;
 };
 
-// Serves until `stop` is raised. If a `run` is writing the database, it takes over from that, which goes on.
+// Serves until `stop` is raised. If a `run` is writing the database, takes over from it; the run continues.
 void serve_fleet(const DatabasePath& database, const FleetOptions& options, const Wakeup& stop,
                  const Notice& notice);
 
@@ -36,7 +36,7 @@ struct FleetAgentOptions {
   bool allow_commands = false;
   std::set<std::string> secrets;
   Tools tools;
-  std::optional<Seconds> idle_for;  // after which it exits
+  std::optional<Seconds> idle_for;  // exit after this long with no job
   std::optional<Seconds> time_limit;
   bool under_slurm = false;
 };

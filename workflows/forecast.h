@@ -11,13 +11,13 @@
 namespace nightbench {
 
 struct Forecast {
-  bool for_fleet = false;  // else for this machine, since no agent is connected
+  bool for_fleet = false;  // false if no agent is connected: the forecast is for this machine
   std::map<std::string, size_t> jobs_by_class;
   size_t unclaimed_jobs = 0;
-  std::string obstacle;  // of the unclaimed
+  std::string obstacle;  // why no machine can run the unclaimed jobs
 };
 
-// The jobs that the plan would make now.
+// Counts the jobs that the plan would make on these agents, or on this machine if there are none.
 Forecast forecast_jobs(std::vector<AgentProfile> agents, const std::shared_ptr<const Plan>& plan);
 
 }  // namespace nightbench

@@ -12,9 +12,9 @@
 
 namespace nightbench {
 
-// A sweep on this machine: the real coordinator and a real agent, as threads joined by the database's local
-// socket. A coordinator that is up already is used instead, and replaced if it goes; and this one gives way
-// when the fleet's is started.
+// Runs a sweep on this machine with the real coordinator and a real agent, as threads joined by the
+// database's local socket. A coordinator that is already up is used instead, and replaced if it exits. The
+// run's own coordinator gives way when the fleet's is started.
 class LocalRun {
  public:
   struct Options {
@@ -25,8 +25,8 @@ class LocalRun {
     Tools tools = Tools::from_environment();
   };
 
-  // The request's models are pinned. It returns once the sweep is stored and its agent has started. A request
-  // from stored_run goes on with that sweep.
+  // The request's models must be pinned. Returns once the sweep is stored and its agent has started. A
+  // request from stored_run() resumes that sweep.
   LocalRun(DatabasePath database, SweepRequest request, const Options& options, const Notice& notice);
   LocalRun(const LocalRun&) = delete;
   LocalRun& operator=(const LocalRun&) = delete;
@@ -37,11 +37,11 @@ class LocalRun {
 
   const SweepId& sweep() const { return sweep_; }
   bool resumed() const { return resumed_; }
-  // Throws what either thread has died of.
+  // Rethrows the exception that ended the coordinator's or the agent's thread, if any.
   void check();
 
  private:
-  // A thread that is told to stop, and waited for, when this goes.
+  // A thread that the destructor stops and waits for.
   struct Worker {
     Worker() = default;
     Worker(const Worker&) = delete;

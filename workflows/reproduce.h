@@ -1,6 +1,6 @@
 #pragma once
 
-// Running a recorded job again, and holding the new results against the old. See docs/audits.md.
+// Runs a recorded job again, and compares the new results with the old. See docs/audits.md.
 
 #include <optional>
 #include <string>
@@ -24,8 +24,8 @@ struct Reproduction {
   bool on_fleet = false;  // else on this machine
 };
 
-// Finds the weights, and a machine of the result's class. Throws an input error for other weights, or a
-// result that does not record a whole job; and an `unsupported` one if there is no such machine.
+// Finds the weights, and a machine of the result's hardware class. Throws an input error if the weights
+// differ or the result does not record a whole job, and an `unsupported` error if there is no such machine.
 Reproduction plan_reproduction(Client& client, const Result& original, const ReproduceOptions& options,
                                const Notice& notice, const DownloadProgress& progress);
 
@@ -36,7 +36,7 @@ constexpr auto names_of(OutputMatch /*unused*/) {
 
 struct ReproductionReport {
   size_t trials = 0;                 // that ended ok
-  std::optional<std::string> error;  // of one that did not
+  std::optional<std::string> error;  // of a trial that did not end ok
   OutputMatch output = OutputMatch::unchecked;
   std::optional<double> logit_distance;
   std::string metric;

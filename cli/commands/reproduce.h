@@ -18,11 +18,11 @@ struct Reproduced {
   }
 };
 
-// Runs it and waits. Nothing if the user interrupts that.
+// Runs the original's job again, and waits for it. Returns nothing if the user interrupts.
 std::optional<Reproduced> reproduce_result(const Arguments& arguments, const Result& original,
                                            const std::optional<Path>& checkpoint);
 
-// For people, a line at a time.
+// Returns the outcome as lines of text for the user.
 std::vector<std::string> reproduction_lines(const Result& original, const Reproduced& reproduced,
                                             double margin);
 

@@ -13,14 +13,14 @@ namespace nightbench {
 SweepProgress watch_sweep(Client& client, const SweepId& sweep, const Wakeup& stop,
                           const std::function<void()>& check = {});
 
-// Runs a sweep on this machine or the fleet, and shows only its progress. It is unfinished if the user
-// stops it.
+// Runs a sweep on this machine or the fleet, and shows only its progress. The returned sweep is unfinished if
+// the user stops it.
 SweepProgress see_through(Client& client, SweepRequest request, bool on_fleet,
                           const LocalRun::Options& options);
 
-// Runs it on this machine, and prints its table.
+// Runs a sweep on this machine, and prints its table.
 Exit run_to_the_end(const Arguments& arguments, SweepRequest request, const LocalRun::Options& options);
-// For one of the fleet's. Its table goes to standard error.
+// Waits for a sweep of the fleet, and prints its table on standard error.
 Exit wait_for_sweep(const Arguments& arguments, Client& client, const SweepId& sweep);
 
 }  // namespace nightbench
