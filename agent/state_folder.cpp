@@ -24,7 +24,7 @@ std::optional<StateFolder> StateFolder::try_open(const Path& folder) {
 }
 
 RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitation, const std::string& name,
-                                      const Insistence& insistence) const {
+                                      const JoinOptions& options) const {
   const Membership membership(folder_);
   const auto joined = membership.load();
   if (!invitation && !joined) {
@@ -40,7 +40,7 @@ RemoteTarget StateFolder::coordinator(const std::optional<Invitation>& invitatio
         "{} holds results for the coordinator at {}; deliver them first, or use another --state-dir",
         folder_.native(), joined->coordinator.address);
   }
-  return membership.join(*invitation, Role::agent, name, insistence);
+  return membership.join(*invitation, Role::agent, name, options);
 }
 
 }  // namespace nightbench

@@ -25,7 +25,7 @@ class StateFolder {
   // Returns the coordinator to connect to. With an invitation, first enrols this agent's key, which is safe
   // to repeat. Without one, returns the coordinator joined before, or throws an input error if there is none.
   RemoteTarget coordinator(const std::optional<Invitation>& invitation, const std::string& name,
-                           const Insistence& insistence = {}) const;
+                           const JoinOptions& options = {}) const;
 
  private:
   StateFolder(Path folder, Descriptor lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}

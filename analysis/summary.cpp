@@ -61,22 +61,18 @@ bool is_the_agents(const std::string& metric) {
   return metric == "wall.latency" || metric == "peak_memory_bytes";
 }
 
-// What the point's engine is known by, the most important first. An engine that declares nothing is known by
-// the speeds of decode and prefill; or by their times, for a command that does not say how many tokens it
+// What the point's engine is known by, the most important first; by default the speeds of decode and prefill.
+// A time stands in for a speed that is missing, as it is for a command that does not say how many tokens it
 // worked on.
 std::vector<std::string> engine_metrics(const PointSummary& point) {
+  static const std::vector<std::string> phases = {"decode.throughput", "prefill.throughput"};
+  const EngineDescriptor* engine = find_engine(point.example.params);
   std::vector<std::string> names;
-  if (const EngineDescriptor* engine = find_engine(point.example.params)) {
-    std::ranges::copy_if(engine->main_metrics, std::back_inserter(names),
-                         [&](const std::string& name) { return point.figures.contains(name); });
-    if (!names.empty()) return names;
-  }
-  for (const std::string phase : {"decode", "prefill"}) {
-    for (const std::string& name : {phase + ".throughput", phase + ".latency"}) {
-      if (!point.figures.contains(name)) continue;
-      names.push_back(name);
-      break;
-    }
+  for (std::string name :
+       engine != nullptr && !engine->main_metrics.empty() ? engine->main_metrics : phases) {
+    if (!point.figures.contains(name) && name.ends_with(".throughput"))
+      name = name.substr(0, name.rfind('.')) + ".latency";
+    if (point.figures.contains(name)) names.push_back(name);
   }
   return names;
 }

@@ -56,18 +56,19 @@ std::string iso_time(double seconds_since_1970) {
 std::optional<ParsedTime> parse_time(std::string_view text) {
   std::string rest(text);
   std::tm day{};
-  if (!take_time(rest, {"%Y-%m-%d", "%Y%m%d"}, day)) return std::nullopt;
+  if (!take_time(rest, {"%Y-%m-%d", "%Y%m%d", "%Y-%m%d", "%Y%m-%d"}, day)) return std::nullopt;
   const int month = day.tm_mon;  // timegm moves a day that it lacks into the next
   ParsedTime time{static_cast<double>(::timegm(&day))};
   if (day.tm_mon != month || time.seconds < 86400 || day.tm_year + 1900 > 9998) return std::nullopt;
   if (rest.empty()) return time;
 
   std::tm clock{};
-  if (rest.find_first_of("T -") != 0 ||
-      !take_time(rest.erase(0, 1), {"%H:%M:%S", "%H%M%S", "%H:%M", "%H%M"}, clock))
+  if (rest.find_first_of("T -") != 0 || !take_time(rest.erase(0, 1), {"%H:%M", "%H%M"}, clock))
     return std::nullopt;
+  const bool has_seconds = take_time(rest, {":%S", "%S"}, clock);
+  if (clock.tm_sec > 60) return std::nullopt;
   time.seconds += seconds_into_day(clock);
-  if (rest.starts_with('.')) {
+  if (has_seconds && rest.starts_with('.')) {
     const size_t end = rest.find_first_not_of("0123456789", 1);
     time.seconds += std::strtod(rest.substr(0, end).c_str(), nullptr);
     rest.erase(0, end);

@@ -81,8 +81,7 @@ void Client::prepare(const Submission& submission) {
                                               .file = submission.file,
                                               .text = submission.text,
                                               .sets = submission.sets}});
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): it only saves time, and submit() reports any fault
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): submit() reports any fault
   }
 }
 

@@ -144,7 +144,8 @@ void SourcePack::add_large_files(const Git& git, const Path& own, const std::str
           "fetch them in a step of build",
           trees.substr(name, trees.find('\n', name) - name));
     }
-    if (std::cmp_greater(bytes += std::filesystem::file_size(file), kMostShippedBytes))
+    bytes += std::filesystem::file_size(file);
+    if (std::cmp_greater(bytes, kMostShippedBytes))
       throw input_error("its LFS files have more than the limit of 4 GiB; weights go in model");
     objects_ +=
         (contents_.large_files[id] = store_.run({"hash-object", "-w", "--no-filters", "--", file})) + "\n";

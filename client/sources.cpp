@@ -171,7 +171,7 @@ void pin_shipped_files(Submission& submission, const std::vector<std::string>& e
   if (!submission.secrets.empty()) std::erase(files, Path(submission.file).filename().native());
   make_folders(cache_folder());
   const ScratchFolder scratch(cache_folder());
-  const Path archive = scratch.path() / "parcel";
+  const Path archive = scratch.path() / "archive";
   write_file_archive(submission.folder, files, archive);
   submission.shipped = keep_payload(rehash_checkpoint(archive).sha256, "files.parcel",
                                     [&](const Path& file) { std::filesystem::rename(archive, file); });

@@ -24,7 +24,7 @@ void apply_write(Sqlite& database, const Write& change) {
             count_result(database, outcome.result);
           },
           [&](const write::Outlook& outlook) {
-            save_outlook(database, outlook.sweep, outlook.total, outlook.waiting);
+            save_total_and_waiting(database, outlook.sweep, outlook.total, outlook.waiting);
           },
           [&](const write::Finished& finished) { finish_sweep(database, finished.sweep, finished.dropped); },
       },

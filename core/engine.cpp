@@ -28,7 +28,8 @@ const EngineDescriptor* find_engine(const Params& params) {
 const EngineDescriptor& engine_of(const Params& params) {
   if (const EngineDescriptor* engine = find_engine(params)) return *engine;
   if (!params.contains("engine")) return engines().front();
-  throw input_error("this release has no engine '{}'", shorten(param(params, "engine").spelled(), 80));
+  throw unsupported_error("this release has no engine '{}'; upgrade nightbench here",
+                          shorten(param(params, "engine").spelled(), 80));
 }
 
 const EngineDescriptor* engine_declaring(std::string_view parameter) {
@@ -52,7 +53,7 @@ bool runs_user_code(const Params& complete) {
   const auto is_harmless = [&](const Params::value_type& entry) {
     if (find_parameter(entry.first) != nullptr || !engine_takes(entry.first, complete)) return true;
     const Parameter* declared = engine.find_parameter(entry.first);
-    return (declared != nullptr && declared->type < ParameterType::text) ||
+    return (declared != nullptr && declared->type != ParameterType::text && !declared->holds_list()) ||
            std::ranges::count(engine.harmless_parameters, entry.first) > 0;
   };
   return engine.is_black_box || complete.contains("repo") || !std::ranges::all_of(complete, is_harmless);

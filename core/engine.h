@@ -67,7 +67,8 @@ NIGHTBENCH_ENGINES(NIGHTBENCH_DECLARE_ENGINE)
 const std::vector<EngineDescriptor>& engines();
 // Null if the parameters name no engine of ours, as those of an imported result may.
 const EngineDescriptor* find_engine(const Params& params);
-// Returns the default engine if the parameters name none. Throws an input error for an unknown engine.
+// Returns the default engine if the parameters name none. Throws an `unsupported` error for an unknown
+// engine.
 const EngineDescriptor& engine_of(const Params& params);
 // The first engine that has this among its own parameters, or null.
 const EngineDescriptor* engine_declaring(std::string_view parameter);

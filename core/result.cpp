@@ -68,7 +68,9 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   result.status = status;
   result.error = std::move(error);
   // It follows from the file, which the engine has yet to read.
-  if (!job.precision_is_stated && engine_of(job.params).unstated_precision == UnstatedPrecision::is_the_files)
+  if (const EngineDescriptor* engine = find_engine(job.params);
+      engine != nullptr && !job.precision_is_stated &&
+      engine->unstated_precision == UnstatedPrecision::is_the_files)
     result.params.erase("precision");
   if (job.model) result.checkpoint = job.model->checkpoint;
   return result;

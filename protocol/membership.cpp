@@ -24,15 +24,15 @@ std::optional<RemoteTarget> Membership::load() const {
 }
 
 RemoteTarget Membership::join(const Invitation& invitation, Role role, const std::string& name,
-                              const Insistence& insistence) const {
+                              const JoinOptions& options) const {
   const auto joined = load();
   const bool enrolled = joined && joined->coordinator.public_key == invitation.coordinator.public_key;
   make_folders(folder_);
   const KeyPair keys = KeyPair::load_or_create(folder_ / kOwnKeyFile);
   // An agent's service is started with its old token again and again, also while the coordinator is down.
-  const bool may_fail = enrolled && role == Role::agent && !insistence.strict;
+  const bool may_fail = enrolled && role == Role::agent && !options.strict;
   try {
-    Requester(RemoteTarget{invitation.coordinator, invitation.keys}, may_fail ? 2 : insistence.patience)
+    Requester(RemoteTarget{invitation.coordinator, invitation.keys}, may_fail ? 2 : options.patience)
         .ask<message::Done>(message::Enrol{keys.public_key, role, name});
   } catch (const Error&) {
     if (!may_fail) throw;

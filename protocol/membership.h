@@ -7,7 +7,7 @@
 namespace nightbench {
 
 // How hard Membership::join() tries.
-struct Insistence {
+struct JoinOptions {
   Seconds patience = 20;  // for reaching the coordinator
   bool strict = false;    // fail if enrolling fails, even for an agent that has joined before
 };
@@ -22,7 +22,7 @@ class Membership {
   std::optional<RemoteTarget> load() const;
   // Enrols this folder's key with the coordinator. It is safe to repeat.
   RemoteTarget join(const Invitation& invitation, Role role, const std::string& name,
-                    const Insistence& insistence = {}) const;
+                    const JoinOptions& options = {}) const;
   // Deletes both files. Returns false if the folder had not joined.
   bool forget() const;
 

@@ -56,7 +56,8 @@ void count_result(Sqlite& database, const Result& result) {
       result.job.sweep_id, name_of(result.status), result.finished_at, result.started_at);
 }
 
-void save_outlook(Sqlite& database, const SweepId& sweep, size_t total_jobs, const std::string& waiting) {
+void save_total_and_waiting(Sqlite& database, const SweepId& sweep, size_t total_jobs,
+                            const std::string& waiting) {
   database.run("UPDATE sweeps SET total_jobs = ?, waiting = nullif(?, '') WHERE sweep_id = ?", total_jobs,
                waiting, sweep);
 }

@@ -17,7 +17,8 @@ void count_result(Sqlite& database, const Result& result);
 // Undoes count_result(), for a job that is to run again.
 void uncount_result(Sqlite& database, const SweepId& sweep, Status status);
 // `waiting` is why some jobs cannot start, or empty.
-void save_outlook(Sqlite& database, const SweepId& sweep, size_t total_jobs, const std::string& waiting);
+void save_total_and_waiting(Sqlite& database, const SweepId& sweep, size_t total_jobs,
+                            const std::string& waiting);
 // `dropped` is how many of its jobs were never made.
 void finish_sweep(Sqlite& database, const SweepId& sweep, size_t dropped);
 void reopen_sweep(Sqlite& database, const SweepId& sweep);

@@ -334,9 +334,12 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
                                          places_.at("command").text(), name,
                                          suggestion(name, field_names(fields_))));
   }
+  std::vector<std::string> declared = parameter_names();
+  for (const EngineDescriptor* engine : engines_)
+    std::ranges::transform(engine->parameters, std::back_inserter(declared), &Parameter::name);
   for (const auto& [name, place] : places_) {
     if (find_parameter(name) != nullptr) continue;
-    std::string hint = suggestion(name, parameter_names());
+    std::string hint = suggestion(name, declared);
     if (const auto key = nearest(name, other_keys); key && (hint.empty() || *key == name)) {
       hint = fmt::format("; the sweep's own key '{}' goes at the top level", *key);
     }

@@ -91,7 +91,7 @@ void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
   profile.allows_commands = options.allow_commands;
   const AgentSettings settings{
       profile,
-      state->coordinator(invitation, profile.name, allocation ? Insistence{kLongestVigil} : Insistence{}),
+      state->coordinator(invitation, profile.name, allocation ? JoinOptions{kLongestVigil} : JoinOptions{}),
       options.models,
       notice,
       notice,

@@ -295,7 +295,8 @@ bool is_source_file(const Path& file) {
 
 std::string installed_name(const Path& file) {
   auto part = std::ranges::find(file, "site-packages");
-  if (part == file.end() || ++part == file.end()) return "";
+  if (part != file.end()) ++part;
+  if (part == file.end()) return "";
   return part->native().substr(0, part->native().find_first_of("-."));
 }
 

@@ -43,8 +43,8 @@ bool JobQueue::serves(const SweepSlot& sweep_slot, size_t lane) {
 // False if it was already.
 bool JobQueue::set_taken(Queue& queue, const JobKey& job) const {
   queue.taken.resize(std::max(queue.taken.size(), static_cast<size_t>(job.trial) * plan_->size()));
-  const bool is_new = !queue.taken[slot_of(job)];
-  queue.taken[slot_of(job)] = true;
+  const bool is_new = !queue.taken[bit_of(job)];
+  queue.taken[bit_of(job)] = true;
   return is_new;
 }
 
@@ -122,7 +122,7 @@ JobQueue::Group JobQueue::peek(const std::string& name, size_t lane) {
       const JobKey job{name, points[shuffled(place, points.size(), round_seed + index + 1)],
                        static_cast<int>(round) + 1};
       if (!queue.suits[job.point]) continue;
-      if (slot_of(job) < queue.taken.size() && queue.taken[slot_of(job)]) {
+      if (bit_of(job) < queue.taken.size() && queue.taken[bit_of(job)]) {
         group.whole = false;
       } else {
         group.jobs.push_back(job);

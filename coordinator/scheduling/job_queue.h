@@ -96,7 +96,7 @@ class JobQueue {
   bool set_taken(Queue& queue, const JobKey& job) const;
   void open_lane(Queue& queue, size_t lane);
   void rebuild_stand_ins();
-  size_t slot_of(const JobKey& job) const {
+  size_t bit_of(const JobKey& job) const {
     return static_cast<size_t>(job.trial - 1) * plan_->size() + job.point;
   }
   Group peek(const std::string& name, size_t lane);

@@ -30,7 +30,7 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   const auto dropped = jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); });
   for (const JobId& one : dropped) {
     OpenJob& job = jobs_.at(one);
-    job.record.incarnation == incarnation ? release(job) : lose(job);
+    job.record.incarnation == incarnation ? release(job) : on_job_lost(job);
   }
   AgentState& agent = agents_[id];
   const bool frees_work = !dropped.empty() || std::ranges::any_of(agent.slots, [](const SlotState& slot) {
@@ -97,7 +97,7 @@ Actions Scheduler::on_tick(Seconds now) {
   for (const JobId& expired :
        jobs_where([&](const OpenJob& job) { return job.is_leased() && now > job.expires; })) {
     OpenJob& job = jobs_.at(expired);
-    knows(job.record.agent) ? release(job) : lose(job);
+    knows(job.record.agent) ? release(job) : on_job_lost(job);
   }
   for (const auto& entry : agents_) {
     for (const SlotState& slot : entry.second.slots) {
@@ -189,7 +189,7 @@ void Scheduler::write_standing(const AgentId& id) {
 
 void Scheduler::drop_agent(const AgentId& id, bool vanished) {
   for (const JobId& held : jobs_where([&](const OpenJob& job) { return job.is_leased_to(id); }))
-    vanished ? lose(jobs_.at(held)) : hand_back(jobs_.at(held), agents_.at(id));
+    vanished ? on_job_lost(jobs_.at(held)) : hand_back(jobs_.at(held), agents_.at(id));
   for (SlotState& slot : agents_.at(id).slots) release_group(slot);
   const AgentProfile profile = agents_.extract(id).mapped().profile;
   actions_.writes.emplace_back(write::AgentGone{id, profile.name});
@@ -254,7 +254,7 @@ void Scheduler::release_group(SlotState& slot) {
 }
 
 // Its agent has gone without a word, perhaps because of it.
-void Scheduler::lose(OpenJob& job) {
+void Scheduler::on_job_lost(OpenJob& job) {
   if (job.record.slot != kNoSlot) job.record.lost_incarnations.insert(job.record.incarnation);
   release(job);
   if (job.record.lost_incarnations.size() >= kMostAgentsLost) {

@@ -112,7 +112,7 @@ class Scheduler {
   void release(OpenJob& job);
   void hand_back(OpenJob& job, const AgentState& agent);
   void release_group(SlotState& slot);
-  void lose(OpenJob& job);
+  void on_job_lost(OpenJob& job);
   void close(OpenJob& job, Result result, std::string log);
   void close_unrun(OpenJob& job, Status status, const std::string& reason);
 

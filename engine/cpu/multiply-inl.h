@@ -92,7 +92,7 @@ inline void multiply(const Product& product) {
   } else if (product.weights.type == FloatType::f16) {
     multiply_by<FloatTiles<Half>>(product);
   } else {
-    multiply_by<FloatTiles<BrainHalf>>(product);
+    multiply_by<FloatTiles<BFloat16>>(product);
   }
 }
 

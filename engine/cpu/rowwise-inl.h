@@ -142,7 +142,7 @@ inline void convert(const float* in, size_t count, FloatType type, std::byte* ou
   if (type == FloatType::f16) {
     for (size_t i = 0; i < count; ++i) reinterpret_cast<Half*>(out)[i] = narrow<Half>(in[i]);
   } else if (type == FloatType::bf16) {
-    for (size_t i = 0; i < count; ++i) reinterpret_cast<BrainHalf*>(out)[i] = narrow<BrainHalf>(in[i]);
+    for (size_t i = 0; i < count; ++i) reinterpret_cast<BFloat16*>(out)[i] = narrow<BFloat16>(in[i]);
   } else {
     std::copy_n(in, count, reinterpret_cast<float*>(out));
   }

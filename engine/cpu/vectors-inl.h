@@ -70,7 +70,7 @@ HWY_INLINE Vector load(const Half* values) {
   return hn::PromoteTo(Floats(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(values)));
 }
 
-HWY_INLINE Vector load(const BrainHalf* values) {
+HWY_INLINE Vector load(const BFloat16* values) {
   const hn::Rebind<hwy::bfloat16_t, Floats> halves;
   return hn::PromoteTo(Floats(), hn::LoadU(halves, reinterpret_cast<const hwy::bfloat16_t*>(values)));
 }

@@ -30,9 +30,9 @@ TrialOutput run_generations(const KnownParams& params, size_t vocabulary, const 
   };
 
   std::vector<Seconds> warmups;
-  while (params.warmup ? warmups.size() < *params.warmup : judge_warmup(warmups) == Warmth::warming)
+  while (params.warmup ? warmups.size() < *params.warmup : judge_warmup(warmups) == WarmupState::warming)
     warmups.push_back(time_one({.warmup = true}));
-  if (!params.warmup && judge_warmup(warmups) == Warmth::gave_up) emit(FlagsEvent{{Flag::unsteady}});
+  if (!params.warmup && judge_warmup(warmups) == WarmupState::gave_up) emit(FlagsEvent{{Flag::unsteady}});
 
   std::vector<Seconds> measured;
   while (measured.size() < params.repeats) measured.push_back(time_one({}));

@@ -12,12 +12,12 @@ struct Half {
   uint16_t bits = 0;
 };
 
-struct BrainHalf {
+struct BFloat16 {
   uint16_t bits = 0;
 };
 
 inline float widen(float value) { return value; }
-inline float widen(BrainHalf value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
+inline float widen(BFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
 
 inline float widen(Half value) {
   const uint32_t sign = (value.bits & 0x8000U) << 16;
@@ -36,7 +36,7 @@ inline float narrow<float>(float value) {
 }
 
 template <>
-inline BrainHalf narrow<BrainHalf>(float value) {
+inline BFloat16 narrow<BFloat16>(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const bool nan = (bits & 0x7FFFFFFFU) > 0x7F800000U;
   return {static_cast<uint16_t>((nan ? bits | 0x400000U : bits + 0x7FFFU + (bits >> 16 & 1)) >> 16)};
@@ -60,7 +60,7 @@ enum class FloatType { f32, f16, bf16 };
 template <class Body>
 auto with_float_type(FloatType type, Body&& body) {
   if (type == FloatType::f16) return body(Half{});
-  if (type == FloatType::bf16) return body(BrainHalf{});
+  if (type == FloatType::bf16) return body(BFloat16{});
   return body(float{});
 }
 

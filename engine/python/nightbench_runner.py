@@ -6,6 +6,7 @@ run, by the code that also measures the native engine, and this module makes the
 
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -71,13 +72,21 @@ def measure(session: Session, params: dict[str, Any]) -> None:
         "logits_after": logits_after,
     }
     command = [str(Path(__file__).parent.parent / "nightbench-engine"), "conduct"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as conductor:
+    # The sweep's variables are for the framework, and one such as LD_PRELOAD could break the conductor.
+    variables = {name: value for name, value in os.environ.items() if f"env.{name}" not in params}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as conductor:
         assert conductor.stdin and conductor.stdout
-        start = {"params": params, "vocabulary": session.vocabulary}
-        print(json.dumps(start), file=conductor.stdin, flush=True)
-        for line in conductor.stdout:
-            name, arguments = json.loads(line)
-            print(json.dumps(calls[name](*arguments)), file=conductor.stdin, flush=True)
+        try:
+            start = {"params": params, "vocabulary": session.vocabulary}
+            print(json.dumps(start), file=conductor.stdin, flush=True)
+            for line in conductor.stdout:
+                name, arguments = json.loads(line)
+                print(json.dumps(calls[name](*arguments)), file=conductor.stdin, flush=True)
+        except BaseException:
+            # Closing its input would not end it, if the framework has forked a worker that holds the pipe.
+            conductor.kill()
+            raise
     # It exits with 1 after it has reported a status of its own.
     if conductor.returncode not in (0, 1):
         raise Refusal("failed", f"nightbench-engine conduct ended with {conductor.returncode}")

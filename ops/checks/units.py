@@ -1,7 +1,6 @@
 """Checks every C++ unit of a build, passing over those whose contents have passed before.
 
 units.py tidy BUILD         with clang-tidy
-units.py syntax BUILD       by compiling it without making code
 units.py macos BUILD ZIG    by compiling what a Mac builds for aarch64-macos, with Zig's Clang
 """
 
@@ -72,11 +71,6 @@ def check_tidy(units: list[Unit], build: Path) -> int:
     return check(units, version + (ROOT / ".clang-tidy").read_bytes(), lambda unit: [*command, unit["file"]])
 
 
-def check_syntax(units: list[Unit]) -> int:
-    version = subprocess.check_output([compiler_words(units[0])[0], "--version"])
-    return check(units, version, lambda unit: [*compiler_words(unit), "-fsyntax-only"])
-
-
 def check_macos(units: list[Unit], zig: str) -> int:
     units = [unit for unit in units if "cuda" not in unit["file"].removeprefix(str(ROOT))]
     if not any("engine_apple" in unit["file"] for unit in units):
@@ -109,8 +103,6 @@ def main(kind: str, build: Path, tools: list[str]) -> int:
         if "/_deps/" not in unit["file"]
         and not unit["file"].endswith(("/build_info.cpp", "/web_assets.cpp", ".cu"))
     ]
-    if kind == "syntax":
-        return check_syntax(units)
     return check_tidy(units, build) if kind == "tidy" else check_macos(units, *tools)
 
 

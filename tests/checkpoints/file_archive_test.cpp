@@ -16,7 +16,7 @@ class FileArchive : public testing::Test {
   ScratchFolder folder;
   Path from = folder.path() / "from";
   Path to = folder.path() / "to";
-  Path archive = folder.path() / "parcel";
+  Path archive = folder.path() / "archive";
 };
 
 TEST_F(FileArchive, KeepsNamesBytesAndWhatMayRun) {

@@ -1,6 +1,7 @@
 """The smallest framework that the Python runner can measure: each token is the one before it, plus one.
 
-FAULT makes it misbehave: `drifts` changes its tokens between generations, and `dies` kills it in a step.
+FAULT makes it misbehave: `drifts` changes its tokens between generations, `dies` kills it in a step, and
+`forks` has it start a worker and then run out of memory.
 """
 
 import os
@@ -23,6 +24,10 @@ class CountingSession:
     def step(self):
         if os.environ.get("FAULT") == "dies":
             os.kill(os.getpid(), signal.SIGTERM)
+        if os.environ.get("FAULT") == "forks":
+            if os.fork() == 0:
+                signal.pause()
+            raise MemoryError("no room")
         self.chosen.append([token + 1 for token in self.chosen[-1]])
 
     def synchronize(self):

@@ -316,12 +316,12 @@ TEST_F(Trial, EnergyIsPerGenerationAndAbsentWhereItCannotBeRead) {
 
 TEST(WarmUp, GoesOnUntilTwoRunsAgreeAndThenNoLonger) {
   const auto verdict = [](const std::vector<Seconds>& times) { return judge_warmup(times); };
-  EXPECT_EQ(verdict({5}), Warmth::warming);
-  EXPECT_EQ(verdict({500, 100}), Warmth::warming);
-  EXPECT_EQ(verdict({5, 2, 1}), Warmth::warming);
-  EXPECT_EQ(verdict({5, 2, 1, 1.02}), Warmth::steady);
-  EXPECT_EQ(verdict({1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2}), Warmth::gave_up);
-  EXPECT_EQ(verdict({90, 50, 30}), Warmth::gave_up);
+  EXPECT_EQ(verdict({5}), WarmupState::warming);
+  EXPECT_EQ(verdict({500, 100}), WarmupState::warming);
+  EXPECT_EQ(verdict({5, 2, 1}), WarmupState::warming);
+  EXPECT_EQ(verdict({5, 2, 1, 1.02}), WarmupState::steady);
+  EXPECT_EQ(verdict({1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2}), WarmupState::gave_up);
+  EXPECT_EQ(verdict({90, 50, 30}), WarmupState::gave_up);
 }
 
 }  // namespace nightbench

@@ -22,6 +22,11 @@ class EveryEngine : public TrialRules {
   }
 };
 
+TEST_F(EveryEngine, OneThatThisReleaseLacksEndsItsJobUnsupported) {
+  EXPECT_THAT(outcome(job_of({{"engine", "later"}})),
+              testing::StartsWith("unsupported: this release has no engine 'later'"));
+}
+
 TEST_F(EveryEngine, NativeKeepsTheRules) { expect_trial_rules(with_tiny_model({})); }
 
 TEST_F(EveryEngine, ASecondPythonFrameworkKeepsTheRules) {
@@ -30,6 +35,7 @@ TEST_F(EveryEngine, ASecondPythonFrameworkKeepsTheRules) {
   EXPECT_EQ(run(counting("none")).result.output.fingerprint.value().back(), 98);
   EXPECT_EQ(outcome(counting("drifts")),
             "wrong_output: the same prompt gave other tokens in a later generation");
+  EXPECT_EQ(outcome(counting("forks")), "oom: MemoryError: no room");
   EXPECT_THAT(outcome(counting("dies")), testing::StartsWith("failed: killed by signal 15"));
 }
 

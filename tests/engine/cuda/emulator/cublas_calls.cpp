@@ -35,7 +35,7 @@ struct Operand {
         const size_t at = column * leading + row;
         const float value = type == CUDA_R_32F   ? static_cast<const float*>(data)[at]
                             : type == CUDA_R_16F ? widen(static_cast<const Half*>(data)[at])
-                                                 : widen(static_cast<const BrainHalf*>(data)[at]);
+                                                 : widen(static_cast<const BFloat16*>(data)[at]);
         values[by_columns ? column * rows + row : row * columns + column] =
             as_tf32 ? std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~0x1FFFU) : value;
       }
