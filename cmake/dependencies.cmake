@@ -14,6 +14,10 @@ pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 pkg_check_modules(Yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp>=0.7)
 
+# CMake sorts libzmq's -isystem flag one way when it asks pkg-config, and another when it reads its cache. The second
+# configure would then change the command of every unit that uses ZeroMQ.
+set_target_properties(PkgConfig::ZeroMQ PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "$CACHE{ZeroMQ_INCLUDE_DIRS}"
+                                                   INTERFACE_COMPILE_OPTIONS "$CACHE{ZeroMQ_CFLAGS_OTHER}")
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
 target_include_directories(PkgConfig::ZeroMQ INTERFACE "${CPPZMQ_INCLUDE_DIR}")
 
