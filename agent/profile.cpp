@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "agent/adapters/native.h"
+#include "agent/adapters/engine_site.h"
 #include "base/build_info.h"
 #include "base/digest.h"
 #include "base/folders.h"
-#include "core/job.h"
 #include "machine/gpus.h"
 #include "machine/host.h"
 #include "machine/probe.h"

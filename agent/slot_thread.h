@@ -5,12 +5,13 @@
 #include "agent/job/job_runner.h"
 #include "agent/spool/spool.h"
 #include "agent/standing_thread.h"
+#include "base/immovable.h"
 
 namespace nightbench {
 
 // Runs one job on its slot's thread, until the result is in the spool. The destructor stops the job, and
 // waits for its processes to exit.
-class SlotThread {
+class SlotThread : Immovable {
  public:
   struct Ending {
     std::optional<std::string> summary;    // a line for the log; empty if the job left no result
@@ -20,8 +21,6 @@ class SlotThread {
   // `ended` is raised when has_ended() becomes true. The spool may still be syncing the result then.
   SlotThread(StandingThread& thread, const JobRunner& runner, Spool& spool, const message::Assign& assignment,
              std::optional<DeviceLock> lock, double clock_offset, Wakeup& ended);
-  SlotThread(const SlotThread&) = delete;
-  SlotThread& operator=(const SlotThread&) = delete;
   ~SlotThread() {
     if (!done_.valid()) return;
     cancel();

@@ -6,14 +6,13 @@
 #include <thread>
 #include <utility>
 
+#include "base/immovable.h"
+
 namespace nightbench {
 
 // A worker thread that is reused between tasks, since starting a new one costs a short job several percent.
-class StandingThread {
+class StandingThread : Immovable {
  public:
-  StandingThread() = default;
-  StandingThread(const StandingThread&) = delete;
-  StandingThread& operator=(const StandingThread&) = delete;
   // Waits for its task to end.
   ~StandingThread() {
     hand_over({}, true);

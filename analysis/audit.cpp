@@ -189,8 +189,7 @@ class Auditor {
       const std::vector<const Result*>& first = outputs.begin()->second;
       if (outputs.size() == 1 && first.size() > 1) agreeing_.insert(first.begin(), first.end());
       if (outputs.size() == 1) continue;
-      std::vector<ResultId> examples;
-      for (const auto& entry : outputs) examples.push_back(entry.second.front()->id);
+      auto examples = mapped(outputs, [&](const auto& entry) { return entry.second.front()->id; });
       find(FindingKind::tokens_differ, Severity::disagreement,
            fmt::format("{} gave {} different outputs.", series, outputs.size()), examples);
     }

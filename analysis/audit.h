@@ -16,42 +16,18 @@ constexpr auto names_of(AuditVerdict /*unused*/) {
 
 // A `failure` makes the verdict "not reproducible". A `disagreement` is also a difference between outputs,
 // but only rules out the verdict "reproducible".
-enum class Severity { failure, disagreement, warning, note };
-constexpr auto names_of(Severity /*unused*/) {
-  return spellings("failure", "disagreement", "warning", "note");
-}
+NIGHTBENCH_ENUM(Severity, failure, disagreement, warning, note)
 
-enum class FindingKind {
-  fingerprints_differ,
-  tokens_differ,
-  precisions_differ,
-  wrong_output,
-  timings_differ,
-  name_has_several_hashes,
-  several_configs,
-  unknown_commit,
-  dirty_commit,
-  no_output_check,
-  quantization_drift,
-};
-constexpr auto names_of(FindingKind /*unused*/) {
-  return spellings("fingerprints_differ", "tokens_differ", "precisions_differ", "wrong_output",
-                   "timings_differ", "name_has_several_hashes", "several_configs", "unknown_commit",
-                   "dirty_commit", "no_output_check", "quantization_drift");
-}
+NIGHTBENCH_ENUM(FindingKind, fingerprints_differ, tokens_differ, precisions_differ, wrong_output,
+                timings_differ, name_has_several_hashes, several_configs, unknown_commit, dirty_commit,
+                no_output_check, quantization_drift)
 
 struct AuditFinding {
   FindingKind kind{};
   Severity severity{};
   std::string message;
   std::vector<ResultId> results;  // the evidence
-
-  static void fields(auto& self, auto&& field) {
-    field("kind", self.kind);
-    field("severity", self.severity);
-    field("message", self.message);
-    field("results", self.results);
-  }
+  NIGHTBENCH_FIELDS(kind, severity, message, results)
 };
 
 struct Audit {

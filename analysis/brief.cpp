@@ -63,8 +63,7 @@ class TroubleCounter {
     if (!row.machine_name.empty()) trouble.machines.insert(row.machine_name);
   }
   std::vector<Trouble> commonest_first() const {
-    std::vector<Trouble> troubles;
-    for (const auto& entry : by_cause_) troubles.push_back(entry.second);
+    auto troubles = mapped(by_cause_, [&](const auto& entry) { return entry.second; });
     std::ranges::stable_sort(troubles, std::greater{}, &Trouble::results);
     return troubles;
   }

@@ -19,14 +19,7 @@ struct Trouble {
   size_t results = 0;
   ResultId example;  // the newest
   std::set<std::string> machines;
-
-  static void fields(auto& self, auto&& field) {
-    field("kind", self.kind);
-    field("cause", self.cause);
-    field("results", self.results);
-    field("example", self.example);
-    field("machines", self.machines);
-  }
+  NIGHTBENCH_FIELDS(kind, cause, results, example, machines)
 };
 
 struct SinceLastRun {

@@ -28,8 +28,7 @@ void refuse_overlap(const std::vector<ResultRow>& base, const std::vector<Result
 }
 
 std::set<std::string> outputs_of(const PointSummary& point) {
-  std::set<std::string> hashes;
-  for (const ResultRow& row : point.ok) hashes.insert(row.output_sha256);
+  auto hashes = distinct(point.ok, &ResultRow::output_sha256);
   hashes.erase("");
   return hashes;
 }
@@ -49,10 +48,7 @@ std::optional<std::string> output_warning(Sqlite& database, const PointSummary& 
   }
   const bool same_work = std::ranges::all_of(
       spellings("batch", "prompt_len", "new_tokens", "seed", "policy", "budget", "forced_k"),
-      [&](std::string_view name) {
-        return ours.params.contains(name) == theirs.params.contains(name) &&
-               (!ours.params.contains(name) || param(ours.params, name) == param(theirs.params, name));
-      });
+      [&](std::string_view name) { return lookup(ours.params, name) == lookup(theirs.params, name); });
   if (same_work && !outputs_of(base).empty() && !outputs_of(candidate).empty() &&
       outputs_of(base) != outputs_of(candidate))
     return "the output differs: other tokens";

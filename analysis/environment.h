@@ -26,11 +26,7 @@ struct Difference {
 
   // "driver 550.54 -> 560.28", with hashes cut short.
   std::string text() const;
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("before", self.before);
-    field("after", self.after);
-  }
+  NIGHTBENCH_FIELDS(name, before, after)
 };
 
 std::vector<Difference> differences(const Environment& before, const Environment& after);

@@ -74,24 +74,19 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
   return fields;
 }
 
-std::optional<Value> value_in(const Params& values, std::string_view name) {
-  const auto found = values.find(name);
-  return found == values.end() ? std::nullopt : std::optional(found->second);
-}
-
 Reading read_field(const ResultRow& row, const std::string& name) {
   if (name == "sweep") return {row.column("sweep_name"), false, row.column("sweep_id")};
   if (name == "machine") return {row.column("machine_name"), false, row.column("machine_id")};
-  if (name == "commit") return {row.column("code_commit"), false, value_in(row.params, "commit")};
+  if (name == "commit") return {row.column("code_commit"), false, lookup(row.params, "commit")};
   if (name == "checkpoint") return {row.column("checkpoint_sha256")};
   if (name == "folder") return {row.traits.folder};
   if (name == "date")
     return {row.column("started_at") ? std::optional<Value>(row.started_at.substr(0, 10)) : std::nullopt};
   if (column_fields().contains(name)) return {row.column(name)};
   if (name.starts_with("hardware.") && !row.hardware.empty())
-    return {value_in(row.hardware, name.substr(name.find('.') + 1))};
-  if (auto value = value_in(row.params, name)) return {std::move(value)};
-  if (name.starts_with(kParamsPrefix)) return {value_in(row.params, name.substr(kParamsPrefix.size()))};
+    return {lookup(row.hardware, name.substr(name.find('.') + 1))};
+  if (auto value = lookup(row.params, name)) return {std::move(value)};
+  if (name.starts_with(kParamsPrefix)) return {lookup(row.params, name.substr(kParamsPrefix.size()))};
   const auto metric = row.metrics.find(name);
   return metric == row.metrics.end() ? Reading{} : Reading{metric->second.median};
 }
@@ -116,8 +111,7 @@ std::vector<std::string> places_of(const std::string& name, const StoredFields& 
 
 // The same bounds, on what is stored in place of the filter's names.
 Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
-  std::vector<Bounds> parts;
-  for (const Bounds& part : bounds.parts) parts.push_back(stored_bounds(part, stored));
+  auto parts = mapped(bounds.parts, [&](const Bounds& part) { return stored_bounds(part, stored); });
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
   if (bounds.field == "folder") return {};  // it is no column
@@ -136,8 +130,7 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
 bool is_on_metric(const Bounds& bounds) { return bounds.field.starts_with(kMetricField); }
 
 Bounds without_metrics(const Bounds& bounds) {
-  std::vector<Bounds> parts;
-  for (const Bounds& part : bounds.parts) parts.push_back(without_metrics(part));
+  auto parts = mapped(bounds.parts, without_metrics);
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
   return is_on_metric(bounds) ? Bounds{} : bounds;
@@ -261,7 +254,7 @@ std::vector<ResultRow> select_results(Sqlite& database, const std::string& filte
 FieldReader::FieldReader(Sqlite& database, std::string name) : name_(std::move(name)) {
   if (name_ == "hardware") return;
   if (const Fields fields = result_fields(database, stored_fields(database)); !fields.contains(name_))
-    throw input_error("unknown name '{}'{}", shorten(name_, 60), suggestion(name_, field_names(fields)));
+    throw input_error("unknown name '{}'{}", shorten(name_, 60), suggestion(name_, keys_of(fields)));
 }
 
 std::optional<Value> FieldReader::read(const ResultRow& row) const {

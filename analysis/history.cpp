@@ -72,8 +72,7 @@ std::vector<std::vector<ResultRow>> split_into_lines(std::vector<ResultRow> resu
   for (size_t index = 0; index < results.size(); ++index) {
     ResultRow& row = results[index];
     if (row.superseded || !row.is_ok()) continue;
-    const std::string repo =
-        (by_repo && row.params.contains("repo") ? param(row.params, "repo").spelled() : "") + folders[index];
+    const std::string repo = (by_repo ? spelled(row.params, "repo") : "") + folders[index];
     const std::string series = row.series_id.text + repo;
     const std::string identity = lasting_identity(row) + repo;
     const size_t line = known.contains(series)     ? known.at(series)

@@ -12,8 +12,7 @@
 
 namespace nightbench {
 
-enum class HistoryAxis { commit, time };
-constexpr auto names_of(HistoryAxis /*unused*/) { return spellings("commit", "time"); }
+NIGHTBENCH_ENUM(HistoryAxis, commit, time)
 
 struct HistoryRequest {
   std::optional<std::string> metric{};  // by default, each history's main metric

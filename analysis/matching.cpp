@@ -41,9 +41,7 @@ class Matcher {
     choose_what_is_apart(named, ignored);
     const std::vector<std::string> shared = settings_of_all();
     const auto key_of = [&](const Settings& settings) {
-      std::vector<std::string> key;
-      for (const std::string& name : shared) key.push_back(settings.at(name));
-      return key;
+      return mapped(shared, [&](const std::string& name) { return settings.at(name); });
     };
     std::map<std::vector<std::string>, std::vector<size_t>> alike;
     for (size_t base = 0; base < bases_.size(); ++base) alike[key_of(base_settings_[base])].push_back(base);
@@ -217,8 +215,7 @@ class Matcher {
       size_t& best = nearest.emplace(setting, base).first->second;
       if (closeness(base) > closeness(best)) best = base;
     }
-    std::vector<size_t> chosen;
-    for (const auto& entry : nearest) chosen.push_back(entry.second);
+    auto chosen = mapped(nearest, [&](const auto& entry) { return entry.second; });
     std::ranges::sort(chosen);
     return chosen;
   }

@@ -15,8 +15,7 @@ namespace nightbench {
 
 inline constexpr double kDefaultMargin = 0.02;
 
-enum class Verdict { faster, slower, same, inconclusive };
-constexpr auto names_of(Verdict /*unused*/) { return spellings("faster", "slower", "same", "inconclusive"); }
+NIGHTBENCH_ENUM(Verdict, faster, slower, same, inconclusive)
 
 struct TrialValue {
   double value = 0;

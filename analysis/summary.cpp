@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/engine.h"
-#include "core/metrics.h"
 
 namespace nightbench {
 namespace {
@@ -112,9 +111,8 @@ bool parameter_less(const std::string& name, const Value* a, const Value* b) {
 }
 
 std::vector<PointSummary> summarize_points(std::vector<ResultRow> results, Pooling pooling) {
-  std::vector<std::vector<ResultRow>> groups = group_results(std::move(results), pooling);
   std::vector<PointSummary> points;
-  std::ranges::transform(groups, std::back_inserter(points), pool_results);
+  for (auto& rows : group_results(std::move(results), pooling)) points.push_back(pool_results(rows));
   const std::vector<std::string> names = varying_parameters(points);
   std::ranges::stable_sort(points, [&](const PointSummary& a, const PointSummary& b) {
     for (const std::string& name : names) {
@@ -194,7 +192,6 @@ std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_ph
 std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points) {
   constexpr size_t kMostOwnMetrics = 3;
   std::vector<std::string> names;
-  const auto any = [&](const auto& holds) { return std::ranges::any_of(points, holds); };
   const auto add = [&](const std::string& name) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   };
@@ -220,7 +217,7 @@ std::vector<std::string> headline_metrics(const std::vector<PointSummary>& point
     return !point.figures.empty() &&
            std::ranges::all_of(point.figures, [](const auto& entry) { return is_the_agents(entry.first); });
   };
-  if (any(is_bare) && std::ranges::count(names, "wall.latency") == 0) names.emplace_back("wall.latency");
+  if (std::ranges::any_of(points, is_bare)) add("wall.latency");
   return names;
 }
 

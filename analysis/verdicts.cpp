@@ -16,8 +16,7 @@ std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margi
   std::ranges::replace_if(
       verdicts, [](Verdict verdict) { return verdict != Verdict::same; }, Verdict::inconclusive);
   for (const Verdict claim : {Verdict::slower, Verdict::faster}) {
-    std::vector<double> p_values;
-    for (const Ratio& ratio : ratios) p_values.push_back(ratio.strict_p(claim));
+    auto p_values = mapped(ratios, [&](const Ratio& ratio) { return ratio.strict_p(claim); });
     p_values = holm_adjusted(p_values);
     for (size_t index = 0; index < ratios.size(); ++index) {
       if (verdicts[index] != Verdict::same && p_values[index] <= kLevelOfAll) verdicts[index] = claim;

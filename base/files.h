@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/immovable.h"
+
 namespace nightbench {
 
 using Path = std::filesystem::path;
@@ -72,11 +74,9 @@ std::optional<Descriptor> try_lock_file(const Path& path);
 Descriptor lock_file(const Path& path);
 
 // A new private folder under `parent`, removed with its contents on destruction.
-class ScratchFolder {
+class ScratchFolder : Immovable {
  public:
   explicit ScratchFolder(const Path& parent = std::filesystem::temp_directory_path());
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
 
   const Path& path() const { return path_; }

@@ -79,14 +79,6 @@ std::string canonical_json(const Json& json) {
   return out;
 }
 
-Json encode(const Value& value) {
-  if (value.is_bool()) return value.flag();
-  if (value.is_integer()) return value.integer();
-  if (value.is_number()) return value.number();
-  if (value.is_text()) return value.text();
-  return encode(value.list());
-}
-
 void decode(const Json& json, Value& value) {
   if (json.is_boolean()) {
     value = json.get<bool>();

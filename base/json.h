@@ -2,8 +2,7 @@
 
 // JSON at the edges. This header is slow to compile: include it from source files only.
 //
-// A struct takes part by listing its fields once, for reading and writing alike:
-//   static void fields(auto& self, auto&& field) { field("name", self.name); }
+// A struct takes part by listing its fields once, for reading and writing alike: see base/fields.h.
 // The list is the same for every value. An empty optional or id is written as null. Reading passes over keys
 // that it does not know, and leaves a field alone when its key is missing, so a later version can add fields.
 
@@ -39,7 +38,6 @@ std::string canonical_json(const Json& json);
 // Valid JSON may hold DEL and the C1 controls raw, and a terminal would obey those. This escapes them.
 std::string terminal_safe_json(const std::string& json);
 
-Json encode(const Value& value);
 void decode(const Json& json, Value& value);
 
 namespace json_detail {
@@ -65,7 +63,7 @@ void write_value(std::string& out, const Value& value);
 std::vector<size_t> key_order(std::span<const Member> members);
 void write_object(std::string& out, std::span<const Member> members, std::span<const size_t> order);
 
-// Appends the same text as canonical_json(encode(value)), without building a Json tree.
+// Appends the value as canonical JSON, without building a Json tree.
 template <class T>
 void write(std::string& out, const T& value) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -115,32 +113,6 @@ void write(std::string& out, const T& value) {
 }
 
 }  // namespace json_detail
-
-template <class T>
-Json encode(const T& value) {
-  using json_detail::is_a;
-  if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    return value;
-  } else if constexpr (Named<T>) {
-    return name_of(value);
-  } else if constexpr (is_a<T, Id>) {
-    return value.empty() ? Json() : Json(value.text);
-  } else if constexpr (is_a<T, std::optional>) {
-    return value ? encode(*value) : Json();
-  } else if constexpr (is_a<T, std::vector> || is_a<T, std::set>) {
-    Json array = Json::array();
-    for (const typename T::value_type& item : value) array.push_back(encode(item));
-    return array;
-  } else if constexpr (is_a<T, std::map>) {
-    Json object = Json::object();
-    for (const auto& [key, item] : value) object[key] = encode(item);
-    return object;
-  } else {
-    Json object = Json::object();
-    T::fields(value, [&](const char* key, const auto& field) { object[key] = encode(field); });
-    return object;
-  }
-}
 
 template <class T>
 T decoded(const Json& json);
@@ -199,6 +171,11 @@ std::string to_json_text(const T& value) {
   std::string out;
   json_detail::write(out, value);
   return out;
+}
+
+template <class T>
+Json encode(const T& value) {
+  return parse_json(to_json_text(value));
 }
 
 template <class T>

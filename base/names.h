@@ -2,6 +2,7 @@
 
 // An enum gets its public spellings from a `names_of` overload beside it, in enumerator order.
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/fields.h"
 #include "base/text.h"
 
 namespace nightbench {
@@ -17,6 +19,25 @@ template <class... Names>
 constexpr auto spellings(Names... names) {
   return std::array<std::string_view, sizeof...(Names)>{names...};
 }
+
+// "a, b" as {"a", "b"}.
+template <size_t kCount>
+constexpr auto spellings_in(std::string_view list) {
+  std::array<std::string_view, kCount> names;
+  for (std::string_view& name : names) {
+    name = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(list.size(), name.size() + 2));
+  }
+  return names;
+}
+
+// Declares an `enum class` whose public spellings are its enumerators' names.
+#define NIGHTBENCH_ENUM(Name, ...)                                                                 \
+  enum class Name { __VA_ARGS__ };                                                                 \
+  constexpr auto names_of(Name /*unused*/) {                                                       \
+    constexpr auto kNames = spellings_in<std::ranges::count(#__VA_ARGS__, ',') + 1>(#__VA_ARGS__); \
+    return kNames;                                                                                 \
+  }
 
 template <class Enum>
 concept Named = requires(Enum value) { names_of(value); };

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstdint>
 
+#include <fmt/ranges.h>
 #include <iconv.h>
 #include <utf8proc.h>
 #include "base/error.h"
@@ -96,12 +97,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string out;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) out += separator;
-    out += parts[i];
-  }
-  return out;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 bool is_hex(std::string_view text, size_t digits) {

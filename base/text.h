@@ -7,10 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ranges.h"
+
 namespace nightbench {
 
 // Receives one line about what a long-running part is doing. The command line decides where it goes.
 using Notice = std::function<void(const std::string&)>;
+
+// Whether `word` equals any of the others.
+bool is_any_of(std::string_view word, const auto&... others) { return ((word == others) || ...); }
 
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);

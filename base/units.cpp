@@ -52,10 +52,7 @@ constexpr auto kUnitScales = std::to_array<UnitScale>({
     {"", ""},
 });
 
-const UnitScale* find_unit(std::string_view name) {
-  const auto* found = std::ranges::find(kUnitScales, name, &UnitScale::name);
-  return found == kUnitScales.end() ? nullptr : found;
-}
+const UnitScale* find_unit(std::string_view name) { return find_by(kUnitScales, name, &UnitScale::name); }
 
 }  // namespace
 

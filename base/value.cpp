@@ -1,6 +1,5 @@
 #include "base/value.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -92,6 +91,10 @@ bool value_less(const Value& a, const Value& b) {
   if (a.is_number() && b.is_number()) return a.number() < b.number();
   if (a.is_number() != b.is_number()) return a.is_number();
   return a.spelled() < b.spelled();
+}
+
+std::string spelled(const Params& params, std::string_view name) {
+return lookup(params, name).value_or("").spelled();
 }
 
 }  // namespace nightbench

@@ -56,4 +56,7 @@ Value infer_scalar(std::string_view text);
 // Orders numbers by size and text by bytes; values of different types by their type.
 bool value_less(const Value& a, const Value& b);
 
+// The parameter as spelled(), or an empty string if there is none of that name.
+std::string spelled(const Params& params, std::string_view name);
+
 }  // namespace nightbench

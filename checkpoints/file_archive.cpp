@@ -17,12 +17,7 @@ struct ArchivedFile {
   std::string path;
   int64_t size = 0;
   bool executable = false;
-
-  static void fields(auto& self, auto&& field) {
-    field("path", self.path);
-    field("size", self.size);
-    field("executable", self.executable);
-  }
+  NIGHTBENCH_FIELDS(path, size, executable)
 };
 
 void check_stays_inside(const Path& path) {

@@ -39,13 +39,21 @@ std::vector<Path> checkpoint_files(const Path& path, size_t& weights) {
   if (!std::filesystem::is_directory(path)) return {path};
   if (!std::filesystem::exists(path / kConfigFile))
     throw input_error("{} has no {}", path.native(), kConfigFile);
-  std::vector<Path> files;
-  for (const std::string& name : weight_file_names(path)) files.push_back(path / name);
+  auto files = mapped(weight_file_names(path), [&](const std::string& name) { return path / name; });
   weights = files.size();
   if (files.front().filename() != kWeightsFile && std::filesystem::exists(path / kShardIndexFile))
     files.push_back(path / kShardIndexFile);
   files.push_back(path / kConfigFile);
   return files;
+}
+
+// For one file its own hash, and for shards the hash of the lines that sha256sum prints for them.
+std::string weights_sha256(std::vector<CheckpointFile> weights) {
+  if (weights.size() == 1) return weights.front().sha256;
+  std::ranges::sort(weights, {}, &CheckpointFile::name);
+  std::string lines;
+  for (const CheckpointFile& shard : weights) lines += shard.sha256 + "  " + shard.name + "\n";
+  return sha256(lines);
 }
 
 }  // namespace
@@ -93,14 +101,6 @@ CheckpointFile FileHashes::hash(const Path& file) const {
     write_file_durably(entry, hashed.sha256 + " " + state.stamp);
   }
   return hashed;
-}
-
-std::string weights_sha256(std::vector<CheckpointFile> weights) {
-  if (weights.size() == 1) return weights.front().sha256;
-  std::ranges::sort(weights, {}, &CheckpointFile::name);
-  std::string lines;
-  for (const CheckpointFile& shard : weights) lines += shard.sha256 + "  " + shard.name + "\n";
-  return sha256(lines);
 }
 
 Checkpoint identify_checkpoint(const Path& path, const FileHashes& hashes) {

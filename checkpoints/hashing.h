@@ -36,10 +36,6 @@ class FileHashes {
   Path folder_;
 };
 
-// Returns the hash of a model's weights: for one file its own hash, and for shards the hash of the lines that
-// sha256sum prints for them.
-std::string weights_sha256(std::vector<CheckpointFile> weights);
-
 // `path` is a model's folder, or a single file such as a GGUF.
 Checkpoint identify_checkpoint(const Path& path, const FileHashes& hashes);
 

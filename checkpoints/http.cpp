@@ -49,11 +49,6 @@ struct Exchange {
 
 }  // namespace
 
-std::string HttpResponse::header(const std::string& name) const {
-  const auto found = headers.find(name);
-  return found == headers.end() ? "" : found->second;
-}
-
 HttpResponse http_exchange(const HttpRequest& request) {
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = owner.get();

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/ranges.h"
+
 namespace nightbench {
 
 struct HttpResponse {
@@ -15,7 +17,7 @@ struct HttpResponse {
   std::optional<std::string> failure;          // why the exchange did not reach its end
 
   // Empty when it is missing.
-  std::string header(const std::string& name) const;
+  std::string header(const std::string& name) const { return lookup(headers, name).value_or(""); }
 };
 
 struct HttpRequest {

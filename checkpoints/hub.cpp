@@ -1,6 +1,5 @@
 #include "checkpoints/hub.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"

@@ -2,7 +2,6 @@
 
 // A checkpoint on its way between machines: its files one after another, as one stream of bytes.
 
-#include <optional>
 #include <vector>
 
 #include "base/digest.h"

@@ -12,8 +12,7 @@
 namespace nightbench {
 
 std::vector<std::string> Arguments::all(const std::string& name) const {
-  const auto found = given_.find(name);
-  return found == given_.end() ? std::vector<std::string>{} : found->second;
+  return lookup(given_, name).value_or(std::vector<std::string>());
 }
 
 std::optional<std::string> Arguments::text(const std::string& name) const {

@@ -32,50 +32,21 @@ struct Command {
 inline constexpr const char* kAbout =
     "Benchmarks LLM inference on one machine or a fleet, and keeps every result.";
 
-Command init_command();
-Command plan_command();
-Command run_command();
-Command coordinator_command();
-Command invite_command();
-Command keys_command();
-Command revoke_command();
-Command agent_command();
-Command join_command();
-Command slurm_command();
-Command login_command();
-Command logout_command();
-Command submit_command();
-Command status_command();
-Command agents_command();
-Command logs_command();
-Command pause_command();
-Command resume_command();
-Command cancel_command();
-Command retry_command();
-Command query_command();
-Command show_command();
-Command sql_command();
-Command compare_command();
-Command history_command();
-Command bisect_command();
-Command audit_command();
-Command reproduce_command();
-Command bundle_command();
-Command verify_command();
-Command import_command();
-Command export_command();
-Command report_command();
-Command serve_command();
-Command backup_command();
-Command restore_command();
-Command doctor_command();
-Command completion_command();
-Command man_command();
-Command engine_list_command();
-Command engine_check_command();
-Command engine_logits_command();
+// Every command, in the order of the help. For each ID, a file in cli/commands/ defines ID_command().
+// clang-format off
+#define NIGHTBENCH_COMMANDS(EACH) \
+  EACH(init) EACH(plan) EACH(run) EACH(coordinator) EACH(invite) EACH(keys) \
+  EACH(revoke) EACH(agent) EACH(join) EACH(slurm) EACH(login) EACH(logout) \
+  EACH(submit) EACH(status) EACH(agents) EACH(logs) EACH(pause) EACH(resume) \
+  EACH(cancel) EACH(retry) EACH(query) EACH(show) EACH(sql) EACH(compare) \
+  EACH(history) EACH(bisect) EACH(audit) EACH(reproduce) EACH(bundle) EACH(verify) \
+  EACH(import) EACH(export) EACH(report) EACH(serve) EACH(backup) EACH(restore) \
+  EACH(doctor) EACH(engine_list) EACH(engine_check) EACH(engine_logits) EACH(completion) EACH(man)
+// clang-format on
 
-// In the order of the help.
-std::vector<Command> all_commands();
+#define NIGHTBENCH_DECLARE_COMMAND(ID) Command ID##_command();
+#define NIGHTBENCH_MAKE_COMMAND(ID) ID##_command(),
+NIGHTBENCH_COMMANDS(NIGHTBENCH_DECLARE_COMMAND)
+inline std::vector<Command> all_commands() { return {NIGHTBENCH_COMMANDS(NIGHTBENCH_MAKE_COMMAND)}; }
 
 }  // namespace nightbench

@@ -96,15 +96,10 @@ void report_watched(const Arguments& arguments, Client& client, const SweepProgr
     Sqlite database = open_reader(*client.database());
     tell_block(summary_text(database, sweep.id));
   } else {
-    const auto show = [](std::string_view piece) { tell_block(printable(piece, Lines::keep)); };
     std::string text;
-    const auto keep = [&](std::string_view piece) { text += piece; };
-    // A coordinator that has no summary to give still has the table.
-    if (client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}}, keep).exit_code !=
-            0 &&
-        !is_too_large_to_show(sweep))
-      client.run_there("query", {{"FILTER", {"sweep=" + sweep.id.text}}}, keep);
-    show(text);
+    client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}},
+                     [&](std::string_view piece) { text += piece; });
+    tell_block(printable(text, Lines::keep));
   }
   suggest_next(arguments, sweep, client.database().has_value());
 }

@@ -34,8 +34,7 @@ std::string version_text() {
 // The parser's own word for a misspelt command is only that one is required.
 void refuse_unknown_command(const std::vector<Command>& commands, int argc, char** argv) {
   if (argc < 2 || *argv[1] == '-') return;
-  std::vector<std::string> names;
-  for (const Command& command : commands) names.push_back(split(command.name, ' ').front());
+  auto names = mapped(commands, [&](const Command& command) { return split(command.name, ' ').front(); });
   if (std::ranges::count(names, argv[1]) == 0) {
     const std::string near = suggestion(argv[1], names);
     throw input_error("there is no command '{}'{}", argv[1],
@@ -75,7 +74,7 @@ Exit dispatch(int argc, char** argv) {
   CLI::App program(kAbout, "nightbench");
   program.set_version_flag("--version", version_text());
   program.require_subcommand(0, 1);
-  declare_option(program, database_option());
+  declare_option(program, kDatabaseOption);
   CLI::App* engine = nullptr;
   std::vector<CLI::App*> parsers;
   for (const Command& command : commands) {
@@ -89,7 +88,7 @@ Exit dispatch(int argc, char** argv) {
         option.count = Option::Count::optional;
       declare_option(*parser, option);
     }
-    declare_option(*parser, database_option());
+    declare_option(*parser, kDatabaseOption);
   }
   try {
     program.parse(argc, argv);

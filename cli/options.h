@@ -18,28 +18,48 @@ struct Option {
 };
 
 // Every command has this option.
-Option database_option();
+inline const Option kDatabaseOption{
+    "--db", "FILE",
+    "The database (default: NIGHTBENCH_DB, else the login's, else the config file's, else in the "
+    "user's data folder)"};
+
 // Options that mean the same in every command that has them.
-Option tag_option();
-Option cache_dir_option();
-Option idle_for_option();
-Option allow_commands_option();
-Option secret_option();
-Option sweep_file_option();
-Option set_option();
-Option format_option();
-Option output_option();
-Option force_option();
-Option margin_option();
-Option better_option();
-Option python_option();
-Option llama_bench_option();
-Option slots_option();
-Option sweep_option();
-Option until_option();
-Option cache_limit_option();
-Option on_finish_option();
-Option webhook_option();
+inline const Option kTagOption{"--tag", "TAG", "A tag for run_on to ask for", Option::Count::repeated};
+inline const Option kCacheDirOption{"--cache-dir", "DIR", "For checkpoints and remembered hashes"};
+inline const Option kIdleForOption{"--idle-for", "DURATION",
+                                   "How long an agent with --exit-when-idle waits for a job (default: 1m)"};
+inline const Option kAllowCommandsOption{"--allow-commands", "",
+                                         "Run sweeps' own commands, builds and Python, as this user"};
+inline const Option kSecretOption{"--secret", "NAME",
+                                  "A variable that jobs get if their sweep lists it under secrets",
+                                  Option::Count::repeated};
+inline const Option kSweepFileOption{"SWEEP_FILE", "", "The sweep's YAML file", Option::Count::required};
+inline const Option kSetOption{"--set", "KEY=VALUE",
+                               "Fix a parameter (a [list] is an axis), or a key such as trials",
+                               Option::Count::repeated};
+inline const Option kFormatOption{"--format", "FORMAT", "table (the default), json, csv or markdown"};
+inline const Option kOutputOption{"-o", "FILE", "Where to write it (default: standard output)"};
+inline const Option kForceOption{"--force", "", "Replace that file even if nightbench did not write it"};
+inline const Option kMarginOption{"--margin", "PERCENT", "A difference too small to matter (default: 2%)"};
+inline const Option kBetterOption{"--better", "WAY",
+                                  "higher or lower, for a metric of your own whose unit does not tell"};
+inline const Option kPythonOption{"--python", "PROGRAM",
+                                  "For engine: pytorch (default: NIGHTBENCH_PYTHON, else python3)"};
+inline const Option kLlamaBenchOption{
+    "--llama-bench", "PROGRAM", "For engine: llama.cpp (default: NIGHTBENCH_LLAMA_BENCH, else on the PATH)"};
+inline const Option kSweepOption{"SWEEP", "", "An id, a name or last (the default)"};
+inline const Option kUntilOption{"--until", "TIME",
+                                 "Stop by then, such as 07:00 here, or after 8h; what is left ends skipped"};
+inline const Option kCacheLimitOption{"--cache-limit", "SIZE",
+                                      "For checkpoints that are fetched, made or uploaded (default: 200GiB)"};
+inline const Option kOnFinishOption{
+    "--on-finish", "COMMAND",
+    "A shell line to run when a sweep ends, with its summary as JSON on standard input"};
+inline const Option kWebhookOption{"--webhook", "URL",
+                                   "Where to POST that JSON (default: NIGHTBENCH_WEBHOOK)"};
+inline const Option kSlotsOption{"--slots", "N",
+                                 "Run N jobs at once on a device; those that overlap are flagged shared"};
+
 inline constexpr int kMostSlotsADevice = 256;
 
 }  // namespace nightbench

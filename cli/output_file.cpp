@@ -22,8 +22,7 @@ constexpr std::array<OutputSignature, 4> kOutputSignatures = {{
 }};
 
 const OutputSignature* signature_of(const std::string& kind) {
-  const auto* found = std::ranges::find(kOutputSignatures, kind, &OutputSignature::kind);
-  return found == kOutputSignatures.end() ? nullptr : found;
+  return find_by(kOutputSignatures, kind, &OutputSignature::kind);
 }
 
 bool has_contents(const std::string& name) {

@@ -140,8 +140,7 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   for (const PointGroup& group : groups) {
     for (Best& best : best_points(group.points, metric, direction, groups.size())) {
       const PointSummary& point = group.points[best.point];
-      std::set<std::string> machines;
-      for (const ResultRow& row : point.ok) machines.insert(row.machine_name);
+      auto machines = distinct(point.ok, &ResultRow::machine_name);
       std::vector<Cell>& row = table.rows.emplace_back(group.values.begin(), group.values.end());
       row.insert(row.end(), {point.example.hardware_class.text,
                              Cell::text(shorten(join({machines.begin(), machines.end()}, ", "), 60))});
@@ -157,10 +156,9 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
     table.columns.insert(table.columns.end(), {"lead", "lead_low", "lead_high", "winner", "doubt"});
     for (size_t row = 0; row < winners.size(); ++row) {
       const auto interval = leads[row] ? leads[row]->interval() : std::nullopt;
-      table.rows[row].insert(
-          table.rows[row].end(),
-          {leads[row] ? Cell(leads[row]->estimate()) : Cell(), interval ? Cell(interval->low) : Cell(),
-           interval ? Cell(interval->high) : Cell(), !doubts[row], Cell(doubts[row])});
+      table.rows[row].insert(table.rows[row].end(),
+                             {leads[row] ? Cell(leads[row]->estimate()) : Cell(), Cell::low(interval),
+                              Cell::high(interval), !doubts[row], Cell(doubts[row])});
     }
     return table;
   }

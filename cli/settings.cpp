@@ -22,8 +22,7 @@ struct ConfigFile {
 // A token is a secret, and the rest say what to do this once.
 bool is_setting(const Option& option) {
   return option.name.starts_with("--") &&
-         std::ranges::count(spellings("--join", "--set", "--until", "--wait", "--dry-run", "--slurm"),
-                            option.name) == 0;
+         !is_any_of(option.name, "--join", "--set", "--until", "--wait", "--dry-run", "--slurm");
 }
 
 // The variables that the commands read themselves.

@@ -1,6 +1,5 @@
 #include "cli/terminal.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,7 +13,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/secrets.h"
-#include "protocol/keys.h"
 
 namespace nightbench {
 namespace {

@@ -3,7 +3,6 @@
 // Data goes to standard output, and everything else to standard error. All of it is thread-safe.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <variant>
 
 #include "checkpoints/download.h"
 #include "formats/imports.h"

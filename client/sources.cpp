@@ -1,14 +1,12 @@
 #include "client/sources.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
-#include "agent/job/model_store.h"
 #include "base/folders.h"
 #include "base/json.h"
 #include "base/units.h"
 #include "checkpoints/file_archive.h"
+#include "checkpoints/hashing.h"
 #include "client/source_pack.h"
 #include "coordinator/scheduling/active_sweep.h"
 #include "machine/git.h"
@@ -156,8 +154,7 @@ bool mentions(const Plan& plan, const std::string& word) {
 }
 
 void pack_commits(const std::string& repo, const SweepRequest& request, PinnedSource& source) {
-  std::set<std::string> commits;
-  for (const auto& entry : source.commits) commits.insert(entry.second.hash);
+  auto commits = distinct(source.commits, [&](const auto& entry) { return entry.second.hash; });
   const SourcePack pack({repository_folder(repo, request.submission.folder), commits,
                          is_url(repo) ? std::optional(with_password(repo, request.submission)) : std::nullopt,
                          mentions(*request.plan, "submodule"), mentions(*request.plan, "lfs")});

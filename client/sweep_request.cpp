@@ -27,8 +27,7 @@ std::string random_config(const std::string& name, const Path& folder) {
   if (const auto preset = presets().find(name); preset != presets().end()) return preset->second;
   const Path file = model_path(name, folder) / kConfigFile;
   if (name.empty() || !std::filesystem::exists(file)) {
-    std::vector<std::string> names;
-    for (const auto& entry : presets()) names.push_back(entry.first);
+    auto names = keys_of(presets());
     throw input_error("it is neither a preset nor a folder with a {}{}", kConfigFile,
                       suggestion_or_list(name, names));
   }

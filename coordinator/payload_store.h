@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 
 #include "checkpoints/stream.h"
 #include "protocol/messages.h"

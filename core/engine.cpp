@@ -7,8 +7,7 @@
 namespace nightbench {
 
 const Parameter* EngineDescriptor::find_parameter(std::string_view parameter) const {
-  const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
-  return found == parameters.end() ? nullptr : &*found;
+  return find_by(parameters, parameter, &Parameter::name);
 }
 
 const std::vector<EngineDescriptor>& engines() {
@@ -19,10 +18,7 @@ const std::vector<EngineDescriptor>& engines() {
 }
 
 const EngineDescriptor* find_engine(const Params& params) {
-  const auto name = params.find("engine");
-  if (name == params.end() || !name->second.is_text()) return nullptr;
-  const auto found = std::ranges::find(engines(), name->second.text(), &EngineDescriptor::name);
-  return found == engines().end() ? nullptr : &*found;
+  return find_by(engines(), spelled(params, "engine"), &EngineDescriptor::name);
 }
 
 const EngineDescriptor& engine_of(const Params& params) {

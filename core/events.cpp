@@ -98,10 +98,7 @@ void apply_event(const Event& event, Result& result, std::optional<Seconds> life
       event);
 }
 
-}  // namespace
-
-std::string event_line(const Event& event) { return canonical_json(encode_tagged(event, "event")); }
-
+// A misspelt "warmup" must not pass for a measurement, so an unknown key is an error.
 Event parse_event(std::string_view line) {
   const Json json = parse_json(line);
   Event event;
@@ -109,6 +106,10 @@ Event parse_event(std::string_view line) {
   refuse_unknown_keys(json, event);
   return event;
 }
+
+}  // namespace
+
+std::string event_line(const Event& event) { return canonical_json(encode_tagged(event, "event")); }
 
 void apply_events(std::string_view lines, Result& result, std::optional<Seconds> lifetime) {
   int number = 0;

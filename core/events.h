@@ -19,14 +19,7 @@ struct GenerationEvent {
   std::optional<int64_t> decode_steps{};  // set for a generation that `decode_steps` asked for
   std::optional<int64_t> batch{};         // this and prompt_len: for a command whose sweep omits them
   std::optional<int64_t> prompt_len{};
-
-  static void fields(auto& self, auto&& field) {
-    field("token_times", self.token_times);
-    field("warmup", self.warmup);
-    field("decode_steps", self.decode_steps);
-    field("batch", self.batch);
-    field("prompt_len", self.prompt_len);
-  }
+  NIGHTBENCH_FIELDS(token_times, warmup, decode_steps, batch, prompt_len)
 };
 
 struct SamplesEvent {
@@ -36,36 +29,21 @@ struct SamplesEvent {
   std::vector<double> values;
   bool warmup = false;
   std::optional<Better> better{};
-
-  static void fields(auto& self, auto&& field) {
-    field("metric", self.metric);
-    field("unit", self.unit);
-    field("values", self.values);
-    field("better", self.better);
-    field("warmup", self.warmup);
-  }
+  NIGHTBENCH_FIELDS(metric, unit, values, better, warmup)
 };
 
 struct StatusEvent {
   static constexpr std::string_view kName = "status";
   Status status = Status::failed;
   std::string reason;
-
-  static void fields(auto& self, auto&& field) {
-    field("status", self.status);
-    field("reason", self.reason);
-  }
+  NIGHTBENCH_FIELDS(status, reason)
 };
 
 struct FlagsEvent {
   static constexpr std::string_view kName = "flags";
   std::set<Flag> flags;
   std::optional<std::string> reason{};
-
-  static void fields(auto& self, auto&& field) {
-    field("flags", self.flags);
-    field("reason", self.reason);
-  }
+  NIGHTBENCH_FIELDS(flags, reason)
 };
 
 struct ModelEvent : ModelShape {
@@ -91,9 +69,6 @@ inline constexpr size_t kMaxEventsBytes = size_t{32} << 20;
 
 // Encodes an event as one line of JSON, without the line break.
 std::string event_line(const Event& event);
-// Throws an input error for an unknown event or key: a misspelt "warmup" must not pass for a measurement.
-Event parse_event(std::string_view line);
-
 // Adds what the events say to `result`, whose params give the batch and the prompt's length. A status
 // event sets its status and error. Throws an input error that names the line; earlier lines stay applied.
 // `lifetime` is how long the process ran, which no generation can have outlasted.

@@ -28,22 +28,8 @@ struct Hardware {
   std::optional<std::string> kernel;
   std::optional<std::string> driver;
   std::optional<std::string> runtime;
-
-  static void fields(auto& self, auto&& field) {
-    field("device", self.device);
-    field("name", self.name);
-    field("memory", self.memory);
-    field("power_limit", self.power_limit);
-    field("cpu", self.cpu);
-    field("cores", self.cores);
-    field("host_memory", self.host_memory);
-    field("arch", self.arch);
-    field("os", self.os);
-    field("os_version", self.os_version);
-    field("kernel", self.kernel);
-    field("driver", self.driver);
-    field("runtime", self.runtime);
-  }
+  NIGHTBENCH_FIELDS(device, name, memory, power_limit, cpu, cores, host_memory, arch, os, os_version, kernel,
+                    driver, runtime)
 };
 
 // The memory that a kernel reports moves by some megabytes between boots, so only whole GiB count.
@@ -74,22 +60,14 @@ struct Slot {
 
   // Names the device. Slots that share a device have the same name.
   std::string device_name() const { return device_id.value_or(name_of(hardware.device)); }
-  static void fields(auto& self, auto&& field) {
-    field("hardware", self.hardware);
-    field("best", self.best);
-    field("device_id", self.device_id);
-  }
+  NIGHTBENCH_FIELDS(hardware, best, device_id)
 };
 
 // What tells apart hosts that were cloned with one machine id.
 struct HostMarks {
   std::string name;                  // the host name; empty if the machine id alone is enough
   std::set<std::string> hardware{};  // hashes of its network cards' permanent MAC addresses
-
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("hardware", self.hardware);
-  }
+  NIGHTBENCH_FIELDS(name, hardware)
 };
 
 // What an agent tells its coordinator about itself.
@@ -104,19 +82,8 @@ struct AgentProfile {
   std::string incarnation;          // a new id each time the agent's process starts
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
   HostMarks host{};
-
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("machine_id", self.machine_id);
-    field("tags", self.tags);
-    field("slots", self.slots);
-    field("allows_commands", self.allows_commands);
-    field("only_sweep", self.only_sweep);
-    field("version", self.version);
-    field("incarnation", self.incarnation);
-    field("secrets", self.secrets);
-    field("host", self.host);
-  }
+  NIGHTBENCH_FIELDS(name, machine_id, tags, slots, allows_commands, only_sweep, version, incarnation, secrets,
+                    host)
 };
 
 // Whether an agent takes jobs, and what someone who is waiting for it should know.
@@ -127,10 +94,7 @@ struct AgentCondition {
   std::string remark;
 
   bool operator==(const AgentCondition&) const = default;
-  static void fields(auto& self, auto&& field) {
-    field("state", self.state);
-    field("remark", self.remark);
-  }
+  NIGHTBENCH_FIELDS(state, remark)
 };
 constexpr auto names_of(AgentCondition::State /*unused*/) {
   return spellings("ready", "draining", "paused", "set_aside");
@@ -142,13 +106,7 @@ struct SweepSlot {
   std::string machine_name;
   Slot slot;
   bool allows_commands = false;
-
-  static void fields(auto& self, auto&& field) {
-    field("hardware_class", self.hardware_class);
-    field("machine_name", self.machine_name);
-    field("slot", self.slot);
-    field("allows_commands", self.allows_commands);
-  }
+  NIGHTBENCH_FIELDS(hardware_class, machine_name, slot, allows_commands)
 };
 
 }  // namespace nightbench

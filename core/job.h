@@ -22,11 +22,7 @@ struct CheckpointFile {
   std::string sha256;
 
   bool operator==(const CheckpointFile&) const = default;
-  static void fields(auto& self, auto&& field) {
-    field("name", self.name);
-    field("size", self.size);
-    field("sha256", self.sha256);
-  }
+  NIGHTBENCH_FIELDS(name, size, sha256)
 };
 
 // The identity of a model's files.
@@ -36,14 +32,7 @@ struct Checkpoint {
   std::optional<std::string> repository;  // on the hub
   std::optional<std::string> revision;
   std::vector<CheckpointFile> files;
-
-  static void fields(auto& self, auto&& field) {
-    field("sha256", self.sha256);
-    field("config_sha256", self.config_sha256);
-    field("repository", self.repository);
-    field("revision", self.revision);
-    field("files", self.files);
-  }
+  NIGHTBENCH_FIELDS(sha256, config_sha256, repository, revision, files)
 };
 
 // A `model` value, resolved at submission: files with their hashes, or a config for random weights.
@@ -51,22 +40,13 @@ struct PinnedModel {
   std::string path;  // on the submitter's machine: a folder, or one GGUF file
   std::optional<Checkpoint> checkpoint;
   std::optional<std::string> random_config;
-
-  static void fields(auto& self, auto&& field) {
-    field("path", self.path);
-    field("checkpoint", self.checkpoint);
-    field("random_config", self.random_config);
-  }
+  NIGHTBENCH_FIELDS(path, checkpoint, random_config)
 };
 
 struct Commit {
   std::string hash;
   int64_t number = 0;  // the length of its first-parent history, itself included
-
-  static void fields(auto& self, auto&& field) {
-    field("hash", self.hash);
-    field("number", self.number);
-  }
+  NIGHTBENCH_FIELDS(hash, number)
 };
 
 // A `repo`, resolved to commits at submission. Its git pack is transferred like a single-file model.
@@ -75,18 +55,11 @@ struct PinnedSource {
   std::map<std::string, Commit> commits;  // by the revision as the sweep spells it
   std::string sweep_folder{};             // within the repository; empty if it is the top, or outside
   std::string manifest{};                 // the id of a blob in the pack: see agent/job/checkout.h
-
-  static void fields(auto& self, auto&& field) {
-    field("pack", self.pack);
-    field("commits", self.commits);
-    field("sweep_folder", self.sweep_folder);
-    field("manifest", self.manifest);
-  }
+  NIGHTBENCH_FIELDS(pack, commits, sweep_folder, manifest)
 };
 
 // What an agent may have to fetch for a job.
-enum class Payload { model, source, files };
-constexpr auto names_of(Payload /*unused*/) { return spellings("model", "source", "files"); }
+NIGHTBENCH_ENUM(Payload, model, source, files)
 
 // Everything needed to expand a sweep again, on any machine and after any restart.
 struct Submission {
@@ -125,27 +98,8 @@ struct Submission {
     return all;
   }
 
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("file", self.file);
-    field("folder", self.folder);
-    field("text", self.text);
-    field("sets", self.sets);
-    field("models", self.models);
-    field("run_key", self.run_key);
-    field("uploaded", self.uploaded);
-    field("reproduces", self.reproduces);
-    field("sources", self.sources);
-    field("ranges", self.ranges);
-    field("shipped", self.shipped);
-    field("shipped_commit", self.shipped_commit);
-    field("shipped_dirty", self.shipped_dirty);
-    field("place", self.place);
-    field("repository", self.repository);
-    field("submitted_at", self.submitted_at);
-    field("code", self.code);
-    field("secrets", self.secrets);
-  }
+  NIGHTBENCH_FIELDS(id, file, folder, text, sets, models, run_key, uploaded, reproduces, sources, ranges,
+                    shipped, shipped_commit, shipped_dirty, place, repository, submitted_at, code, secrets)
 };
 
 // What can change about a sweep after it is submitted.
@@ -168,13 +122,7 @@ struct JobIdentity {
 
   static void fields(auto& self, auto&& field) {
     field("job_id", self.id);
-    field("sweep_id", self.sweep_id);
-    field("sweep_name", self.sweep_name);
-    field("point_id", self.point_id);
-    field("hardware_class", self.hardware_class);
-    field("trial", self.trial);
-    field("attempt", self.attempt);
-    field("pair_id", self.pair_id);
+    NIGHTBENCH_EACH_FIELD(sweep_id, sweep_name, point_id, hardware_class, trial, attempt, pair_id);
   }
 };
 
@@ -183,13 +131,7 @@ struct JobSource {
   Commit commit;
   std::string sweep_folder{};
   std::string manifest{};
-
-  static void fields(auto& self, auto&& field) {
-    field("pack", self.pack);
-    field("commit", self.commit);
-    field("sweep_folder", self.sweep_folder);
-    field("manifest", self.manifest);
-  }
+  NIGHTBENCH_FIELDS(pack, commit, sweep_folder, manifest)
 };
 
 // How a job's own code is run.
@@ -199,14 +141,7 @@ struct JobWorkspace {
   Seconds build_timeout = 3600;
   std::optional<std::string> commit;  // of the folder that shipped files came from
   std::optional<bool> dirty;
-
-  static void fields(auto& self, auto&& field) {
-    field("workdir", self.workdir);
-    field("results", self.results);
-    field("build_timeout", self.build_timeout);
-    field("commit", self.commit);
-    field("dirty", self.dirty);
-  }
+  NIGHTBENCH_FIELDS(workdir, results, build_timeout, commit, dirty)
 };
 
 struct Job {
@@ -241,24 +176,9 @@ struct Job {
   }
   static void fields(auto& self, auto&& field) {
     JobIdentity::fields(self.identity, field);
-    field("params", self.params);
-    field("timeout", self.timeout);
-    field("folder", self.folder);
-    field("model", self.model);
-    field("pair_goes_on", self.pair_goes_on);
-    field("reruns", self.reruns);
-    field("time_left", self.time_left);
-    field("source", self.source);
-    field("shipped", self.shipped);
-    field("workspace", self.workspace);
-    field("precision_is_stated", self.precision_is_stated);
-    field("retries", self.retries);
-    field("stated", self.stated);
-    field("place", self.place);
-    field("repository", self.repository);
-    field("submitted_at", self.submitted_at);
-    field("secrets", self.secrets);
-    field("agent_secrets", self.agent_secrets);
+    NIGHTBENCH_EACH_FIELD(params, timeout, folder, model, pair_goes_on, reruns, time_left, source, shipped,
+                          workspace, precision_is_stated, retries, stated, place, repository, submitted_at,
+                          secrets, agent_secrets);
   }
 };
 
@@ -270,8 +190,7 @@ struct HeldJob {
 
   static void fields(auto& self, auto&& field) {
     field("job_id", self.id);
-    field("slot", self.slot);
-    field("attempt", self.attempt);
+    NIGHTBENCH_EACH_FIELD(slot, attempt);
   }
 };
 
@@ -292,10 +211,7 @@ struct JobRecord {
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
 
 // What the native engine is asked to do: see engine/measure/program.h. Other engines only measure.
-enum class EngineTask { measure, check, logits, fingerprint, limits, describe, conduct };
-constexpr auto names_of(EngineTask /*unused*/) {
-  return spellings("measure", "check", "logits", "fingerprint", "limits", "describe", "conduct");
-}
+NIGHTBENCH_ENUM(EngineTask, measure, check, logits, fingerprint, limits, describe, conduct)
 
 // A device's peak memory bandwidth and arithmetic throughput.
 struct DeviceLimits {
@@ -308,22 +224,14 @@ struct DeviceLimits {
                                         : half_operations_a_second.value_or(operations_a_second);
   }
 
-  static void fields(auto& self, auto&& field) {
-    field("bytes_a_second", self.bytes_a_second);
-    field("operations_a_second", self.operations_a_second);
-    field("half_operations_a_second", self.half_operations_a_second);
-  }
+  NIGHTBENCH_FIELDS(bytes_a_second, operations_a_second, half_operations_a_second)
 };
 
 // What the agent has measured beforehand, for the native engine to compare its own figures with.
 struct Calibration {
   std::optional<DeviceLimits> limits;
   std::vector<double> exact_fingerprint;  // for a quantized model
-
-  static void fields(auto& self, auto&& field) {
-    field("limits", self.limits);
-    field("exact_fingerprint", self.exact_fingerprint);
-  }
+  NIGHTBENCH_FIELDS(limits, exact_fingerprint)
 };
 
 // What an engine reads on its standard input. See docs/engines.md.
@@ -335,11 +243,9 @@ struct EngineInput {
   Calibration calibration;
 
   static void fields(auto& self, auto&& field) {
-    field("version", self.version);
+    NIGHTBENCH_EACH_FIELD(version);
     JobIdentity::fields(self.identity, field);
-    field("params", self.params);
-    field("model_path", self.model_path);
-    field("calibration", self.calibration);
+    NIGHTBENCH_EACH_FIELD(params, model_path, calibration);
   }
 };
 

@@ -3,11 +3,7 @@
 namespace nightbench {
 namespace {
 
-std::vector<std::string> arguments_in(const Value& list) {
-  std::vector<std::string> arguments;
-  for (const Value& argument : list.list()) arguments.push_back(argument.text());
-  return arguments;
-}
+std::vector<std::string> arguments_in(const Value& list) { return mapped(list.list(), &Value::text); }
 
 }  // namespace
 
@@ -43,9 +39,7 @@ KnownParams::KnownParams(const Params& params) : engine(&engine_of(params)) {
   repeats = count("repeats");
   if (complete.contains("command")) command = arguments_in(param(complete, "command"));
   repo = text("repo");
-  commit = text("commit");
-  if (!complete.contains("build")) return;
-  for (const Value& step : param(complete, "build").list()) build.push_back(arguments_in(step));
+  if (complete.contains("build")) build = mapped(param(complete, "build").list(), arguments_in);
 }
 
 }  // namespace nightbench

@@ -36,7 +36,6 @@ struct KnownParams {
   size_t repeats;
   std::vector<std::string> command;
   std::optional<std::string> repo;
-  std::optional<std::string> commit;
   std::vector<std::vector<std::string>> build;
 };
 

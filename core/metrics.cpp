@@ -106,8 +106,7 @@ const std::vector<MetricDefinition>& known_metrics() {
 }
 
 const MetricDefinition* find_metric(std::string_view name) {
-  const auto found = std::ranges::find(known_metrics(), name, &MetricDefinition::name);
-  return found == known_metrics().end() ? nullptr : &*found;
+  return find_by(known_metrics(), name, &MetricDefinition::name);
 }
 
 std::optional<Better> better_for(std::string_view metric, std::string_view unit) {
@@ -153,8 +152,7 @@ std::map<std::string, MetricSummary> summaries_of(const Result& result) {
 }
 
 std::optional<double> trial_value(const Result& result, const std::string& metric) {
-  const auto given = result.summaries.find(metric);
-  const MetricSummary summary = given == result.summaries.end() ? MetricSummary{} : given->second;
+  const MetricSummary summary = lookup(result.summaries, metric).value_or(MetricSummary{});
   const auto samples = result.metrics.find(metric);
   if (summary.median || samples == result.metrics.end()) return summary.central();
   const std::vector<double> measured = samples->second.measured();

@@ -21,9 +21,12 @@ Parameter choice_parameter(const char* name) {
 }
 
 Parameter engine_parameter() {
-  Parameter parameter{"engine", ParameterType::choice, engines().front().name};
-  for (const EngineDescriptor& engine : engines()) parameter.choices.push_back(engine.name);
-  return parameter;
+  return {"engine",
+          ParameterType::choice,
+          engines().front().name,
+          0,
+          0,
+          mapped(engines(), &EngineDescriptor::name)};
 }
 
 int64_t read_count(const Parameter& parameter, std::string_view text) {
@@ -103,15 +106,10 @@ const std::vector<Parameter>& known_parameters() {
 }
 
 const Parameter* find_parameter(std::string_view name) {
-  const auto found = std::ranges::find(known_parameters(), name, &Parameter::name);
-  return found == known_parameters().end() ? nullptr : &*found;
+  return find_by(known_parameters(), name, &Parameter::name);
 }
 
-std::vector<std::string> parameter_names() {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : known_parameters()) names.push_back(parameter.name);
-  return names;
-}
+std::vector<std::string> parameter_names() { return mapped(known_parameters(), &Parameter::name); }
 
 std::vector<std::string> in_table_order(const std::set<std::string>& names) {
   std::vector<std::string> ordered = parameter_names();

@@ -19,16 +19,11 @@ namespace nightbench {
 enum class Device { automatic, cpu, cuda, metal };
 constexpr auto names_of(Device /*unused*/) { return spellings("auto", "cpu", "cuda", "metal"); }
 
-enum class Precision { fp32, fp16, bf16, int8, int4 };
-constexpr auto names_of(Precision /*unused*/) { return spellings("fp32", "fp16", "bf16", "int8", "int4"); }
+NIGHTBENCH_ENUM(Precision, fp32, fp16, bf16, int8, int4)
 
-enum class AttentionKernel { flash, mem_efficient, math };
-constexpr auto names_of(AttentionKernel /*unused*/) { return spellings("flash", "mem_efficient", "math"); }
+NIGHTBENCH_ENUM(AttentionKernel, flash, mem_efficient, math)
 
-enum class Policy { budget0, forced_single, forced_pair, dense_forced, controller };
-constexpr auto names_of(Policy /*unused*/) {
-  return spellings("budget0", "forced_single", "forced_pair", "dense_forced", "controller");
-}
+NIGHTBENCH_ENUM(Policy, budget0, forced_single, forced_pair, dense_forced, controller)
 
 enum class ParameterType {
   count,

@@ -39,9 +39,7 @@ struct SweepProgress {
     for (const auto& entry : ended) jobs += entry.second;
     return jobs;
   }
-  size_t count(Status status) const {
-    return ended.contains(name_of(status)) ? ended.at(name_of(status)) : 0;
-  }
+  size_t count(Status status) const { return lookup(ended, name_of(status)).value_or(0); }
   // Decides the exit code: at least one job ended ok, and none failed, timed out or gave wrong output.
   bool succeeded() const {
     return count(Status::ok) > 0 &&
@@ -65,18 +63,8 @@ struct SweepProgress {
 
   static void fields(auto& self, auto&& field) {
     field("sweep_id", self.id);
-    field("name", self.name);
-    field("from_run", self.from_run);
-    field("state", self.state);
-    field("submitted_at", self.submitted_at);
-    field("finished_at", self.finished_at);
-    field("until", self.until);
-    field("waiting", self.waiting);
-    field("total", self.total);
-    field("running", self.running);
-    field("ended", self.ended);
-    field("time_left", self.time_left);
-    field("dropped", self.dropped);
+    NIGHTBENCH_EACH_FIELD(name, from_run, state, submitted_at, finished_at, until, waiting, total, running,
+                          ended, time_left, dropped);
   }
 };
 
@@ -87,14 +75,7 @@ struct ImportCounts {
   size_t corrected = 0;  // of those added, the ones that supersede an earlier import of their measurement
   size_t doubled = 0;    // of those added, the ones kept beside an earlier import with another --set
   SweepId sweep;         // of the last result
-
-  static void fields(auto& self, auto&& field) {
-    field("added", self.added);
-    field("present", self.present);
-    field("corrected", self.corrected);
-    field("doubled", self.doubled);
-    field("sweep", self.sweep);
-  }
+  NIGHTBENCH_FIELDS(added, present, corrected, doubled, sweep)
 };
 
 }  // namespace nightbench

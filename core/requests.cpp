@@ -13,8 +13,7 @@ std::optional<std::string> too_many_failed(double failed, double sent) {
 
 std::optional<std::string> too_many_failed(const Result& result) {
   const auto figure = [&](const char* name) {
-    const auto found = result.summaries.find(name);
-    return found == result.summaries.end() ? std::nullopt : found->second.central();
+    return lookup(result.summaries, name).value_or(MetricSummary{}).central();
   };
   const auto completed = figure("completed");
   if (result.status != Status::ok || !completed || !figure("request_throughput")) return std::nullopt;

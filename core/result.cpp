@@ -129,9 +129,7 @@ StoredResult without_secrets(StoredResult stored) {
 }
 
 std::optional<Precision> precision_of(const Result& result) {
-  return result.params.contains("precision")
-             ? find_name<Precision>(param(result.params, "precision").spelled())
-             : std::nullopt;
+  return find_name<Precision>(spelled(result.params, "precision"));
 }
 
 Params chosen_params(const Params& params, std::string_view source) {

@@ -12,15 +12,9 @@
 
 namespace nightbench {
 
-enum class Status { ok, failed, oom, timeout, unsupported, wrong_output, skipped, cancelled };
-constexpr auto names_of(Status /*unused*/) {
-  return spellings("ok", "failed", "oom", "timeout", "unsupported", "wrong_output", "skipped", "cancelled");
-}
+NIGHTBENCH_ENUM(Status, ok, failed, oom, timeout, unsupported, wrong_output, skipped, cancelled)
 
-enum class Flag { throttled, busy, shared, slept, swapped, on_battery, unsteady };
-constexpr auto names_of(Flag /*unused*/) {
-  return spellings("throttled", "busy", "shared", "slept", "swapped", "on_battery", "unsteady");
-}
+NIGHTBENCH_ENUM(Flag, throttled, busy, shared, slept, swapped, on_battery, unsteady)
 
 // One metric's samples, in the order they were taken.
 struct Samples {
@@ -29,11 +23,7 @@ struct Samples {
   std::set<size_t> warmups;  // positions in `values`
 
   std::vector<double> measured() const;
-  static void fields(auto& self, auto&& field) {
-    field("unit", self.unit);
-    field("values", self.values);
-    field("warmups", self.warmups);
-  }
+  NIGHTBENCH_FIELDS(unit, values, warmups)
 };
 
 using Metrics = std::map<std::string, Samples>;
@@ -46,16 +36,7 @@ struct MetricSummary {
 
   // The one number that stands for its trial.
   std::optional<double> central() const { return median ? median : mean; }
-  static void fields(auto& self, auto&& field) {
-    field("unit", self.unit);
-    field("n", self.n);
-    field("mean", self.mean);
-    field("median", self.median);
-    field("p95", self.p95);
-    field("stdev", self.stdev);
-    field("min", self.min);
-    field("max", self.max);
-  }
+  NIGHTBENCH_FIELDS(unit, n, mean, median, p95, stdev, min, max)
 };
 
 // The code that was measured.
@@ -68,17 +49,8 @@ struct Code {
   std::optional<std::string> instruction_set;    // of the kernels that were chosen at run time
   std::optional<int64_t> commit_number;     // how many commits lead up to it, which puts a history in order
   std::optional<std::string> files_sha256;  // of the files that its sweep shipped
-
-  static void fields(auto& self, auto&& field) {
-    field("commit", self.commit);
-    field("dirty", self.dirty);
-    field("compiler", self.compiler);
-    field("compiler_flags", self.compiler_flags);
-    field("libraries", self.libraries);
-    field("instruction_set", self.instruction_set);
-    field("commit_number", self.commit_number);
-    field("files_sha256", self.files_sha256);
-  }
+  NIGHTBENCH_FIELDS(commit, dirty, compiler, compiler_flags, libraries, instruction_set, commit_number,
+                    files_sha256)
 };
 
 // What decides a figure besides the parameters, the commit and the hardware, as far as the agent can see it.
@@ -92,19 +64,10 @@ struct JobSetup {
   std::map<std::string, std::string> variables;  // inherited environment variables that affect speed
   std::set<std::string> reported;        // parameters that the command reported and the sweep did not set
   std::vector<std::string> build_edits;  // tracked files that the build changed
-
-  static void fields(auto& self, auto&& field) {
-    field("folder", self.folder);
-    field("repository", self.repository);
-    field("files", self.files);
-    field("variables", self.variables);
-    field("reported", self.reported);
-    field("build_edits", self.build_edits);
-  }
+  NIGHTBENCH_FIELDS(folder, repository, files, variables, reported, build_edits)
 };
 
-enum class Better { higher, lower };
-constexpr auto names_of(Better /*unused*/) { return spellings("higher", "lower"); }
+NIGHTBENCH_ENUM(Better, higher, lower)
 
 // The number formats that were really used.
 struct NumberTypes {
@@ -112,13 +75,7 @@ struct NumberTypes {
   std::optional<std::string> activations;
   std::optional<std::string> kv_cache;
   std::optional<std::string> quantization;  // scheme and group size
-
-  static void fields(auto& self, auto&& field) {
-    field("weights", self.weights);
-    field("activations", self.activations);
-    field("kv_cache", self.kv_cache);
-    field("quantization", self.quantization);
-  }
+  NIGHTBENCH_FIELDS(weights, activations, kv_cache, quantization)
 };
 
 struct ModelShape {
@@ -126,25 +83,14 @@ struct ModelShape {
   std::optional<int64_t> hidden_size;
   std::optional<int64_t> layers;
   std::optional<int64_t> parameters;
-
-  static void fields(auto& self, auto&& field) {
-    field("architecture", self.architecture);
-    field("hidden_size", self.hidden_size);
-    field("layers", self.layers);
-    field("parameters", self.parameters);
-  }
+  NIGHTBENCH_FIELDS(architecture, hidden_size, layers, parameters)
 };
 
 struct Output {
   std::optional<std::string> sha256;  // of the generated tokens
   std::optional<int> fingerprint_version;
   std::optional<std::vector<double>> fingerprint;  // chosen logits on fixed tokens
-
-  static void fields(auto& self, auto&& field) {
-    field("sha256", self.sha256);
-    field("fingerprint_version", self.fingerprint_version);
-    field("fingerprint", self.fingerprint);
-  }
+  NIGHTBENCH_FIELDS(sha256, fingerprint_version, fingerprint)
 };
 
 // A run of the job that something disturbed, and that was done again.
@@ -154,14 +100,7 @@ struct DiscardedRun {
   Status status = Status::ok;
   std::optional<std::string> started_at;
   Metrics metrics;
-
-  static void fields(auto& self, auto&& field) {
-    field("flags", self.flags);
-    field("reason", self.reason);
-    field("status", self.status);
-    field("started_at", self.started_at);
-    field("metrics", self.metrics);
-  }
+  NIGHTBENCH_FIELDS(flags, reason, status, started_at, metrics)
 };
 
 // Where a result that another tool measured came from.
@@ -174,17 +113,7 @@ struct Origin {
   Params hardware;                              // as much as is known, under Hardware's names
   Params metadata;
   std::vector<std::string> notes;  // what was repaired or assumed
-
-  static void fields(auto& self, auto&& field) {
-    field("format", self.format);
-    field("file", self.file);
-    field("sha256", self.sha256);
-    field("measurement", self.measurement);
-    field("supplied", self.supplied);
-    field("hardware", self.hardware);
-    field("metadata", self.metadata);
-    field("notes", self.notes);
-  }
+  NIGHTBENCH_FIELDS(format, file, sha256, measurement, supplied, hardware, metadata, notes)
 };
 
 inline constexpr std::string_view kImportSource = "import";
@@ -224,37 +153,13 @@ struct Result {
   std::map<std::string, Better> better;  // by metric, where its engine declared that
 
   static void fields(auto& self, auto&& field) {
-    field("record_version", self.record_version);
+    NIGHTBENCH_EACH_FIELD(record_version);
     field("result_id", self.id);
     JobIdentity::fields(self.job, field);
-    field("series_id", self.series_id);
-    field("supersedes", self.supersedes);
-    field("source", self.source);
-    field("status", self.status);
-    field("error", self.error);
-    field("flags", self.flags);
-    field("params", self.params);
-    field("machine_id", self.machine_id);
-    field("machine_name", self.machine_name);
-    field("agent_version", self.agent_version);
-    field("hardware", self.hardware);
-    field("checkpoint", self.checkpoint);
-    field("model", self.model);
-    field("code", self.code);
-    field("types", self.types);
-    field("output", self.output);
-    field("metrics", self.metrics);
-    field("started_at", self.started_at);
-    field("finished_at", self.finished_at);
-    field("device_id", self.device_id);
-    field("disturbance", self.disturbance);
-    field("discarded", self.discarded);
-    field("summaries", self.summaries);
-    field("origin", self.origin);
-    field("reproduces", self.reproduces);
-    field("adaptive", self.adaptive);
-    field("setup", self.setup);
-    field("better", self.better);
+    NIGHTBENCH_EACH_FIELD(series_id, supersedes, source, status, error, flags, params, machine_id,
+                          machine_name, agent_version, hardware, checkpoint, model, code, types, output,
+                          metrics, started_at, finished_at, device_id, disturbance, discarded, summaries,
+                          origin, reproduces, adaptive, setup, better);
   }
 };
 

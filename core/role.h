@@ -5,7 +5,6 @@
 namespace nightbench {
 
 // What a key may do.
-enum class Role { agent, submit };
-constexpr auto names_of(Role /*unused*/) { return spellings("agent", "submit"); }
+NIGHTBENCH_ENUM(Role, agent, submit)
 
 }  // namespace nightbench

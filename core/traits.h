@@ -15,16 +15,7 @@ struct Traits {
   std::set<std::string> reported;
   std::vector<std::map<std::string, double>> discarded;  // each discarded run's medians, if it ended ok
   std::map<std::string, Better> better;
-
-  static void fields(auto& self, auto&& field) {
-    field("has_setup", self.has_setup);
-    field("folder", self.folder);
-    field("repository", self.repository);
-    field("environment", self.environment);
-    field("reported", self.reported);
-    field("discarded", self.discarded);
-    field("better", self.better);
-  }
+  NIGHTBENCH_FIELDS(has_setup, folder, repository, environment, reported, discarded, better)
 };
 
 // Traits are stored, and `verify` compares them with the records, so a change here needs a migration.

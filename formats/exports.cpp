@@ -1,7 +1,5 @@
 #include "formats/exports.h"
 
-#include <algorithm>
-
 #include "base/digest.h"
 #include "base/json.h"
 #include "core/traits.h"

@@ -21,8 +21,7 @@ BenchmarkRow identify_row(const Json& row, const std::multiset<std::string>& ste
   const std::string stem = name->substr(0, name->rfind('_'));
   const std::string suffix = name->substr(std::min(stem.size() + 1, name->size()));
   const bool like_aggregate =
-      std::ranges::count(spellings("mean", "median", "stddev", "cv", "BigO", "RMS"), suffix) > 0 &&
-      stems.count(stem) > 1;
+      is_any_of(suffix, "mean", "median", "stddev", "cv", "BigO", "RMS") && stems.count(stem) > 1;
   const bool is_aggregate =
       row.contains("run_type") ? text_in(row, "run_type") == "aggregate" : like_aggregate;
   return {text_in(row, "run_name").value_or(is_aggregate ? stem : *name),
@@ -42,11 +41,9 @@ std::multiset<std::string> names_and_stems(const Json& rows) {
 }
 
 bool is_bookkeeping(const std::string& key) {
-  return std::ranges::count(
-             spellings("name", "run_name", "run_type", "family_index", "per_family_instance_index",
-                       "repetitions", "repetition_index", "iterations", "time_unit", "aggregate_name",
-                       "aggregate_unit", "error_occurred", "error_message", "skipped", "skip_message"),
-             key) > 0;
+  return is_any_of(key, "name", "run_name", "run_type", "family_index", "per_family_instance_index",
+                   "repetitions", "repetition_index", "iterations", "time_unit", "aggregate_name",
+                   "aggregate_unit", "error_occurred", "error_message", "skipped", "skip_message");
 }
 
 bool is_counter(const std::string& key, const Json& value) {
@@ -65,11 +62,9 @@ Measurement start_benchmark(const Json& context, const Json& row, const std::str
   if (const auto version = text_in(context, "library_version"))
     measurement.result.code.libraries["benchmark"] = *version;
   for (const auto& item : context.items()) {
-    const bool is_the_tools =
-        std::ranges::count(
-            spellings("date", "host_name", "executable", "num_cpus", "mhz_per_cpu", "cpu_scaling_enabled",
-                      "aslr_enabled", "caches", "load_avg", "library_version", "json_schema_version"),
-            item.key()) > 0;
+    const bool is_the_tools = is_any_of(item.key(), "date", "host_name", "executable", "num_cpus",
+                                        "mhz_per_cpu", "cpu_scaling_enabled", "aslr_enabled", "caches",
+                                        "load_avg", "library_version", "json_schema_version");
     is_the_tools ? measurement.set_metadata(item.key(), item.value())
                  : measurement.set_parameter(item.key(), item.value());
   }

@@ -1,7 +1,5 @@
 // hyperfine's JSON, of versions 1 and 2. A command is one result, and its runs are the samples.
 
-#include <algorithm>
-
 #include "formats/measurement.h"
 
 namespace nightbench {
@@ -24,8 +22,8 @@ void read_hyperfine_run(const Json& run, Measurement& measurement) {
     const auto value = item.value().is_object() ? number_in(item.value(), "value") : std::nullopt;
     if (!value) continue;
     const std::string unit = text_in(item.value(), "unit").value_or("");
-    measurement.add_samples(names.contains(item.key()) ? names.at(item.key()) : item.key(),
-                            units.contains(unit) ? units.at(unit) : unit, {*value});
+    measurement.add_samples(lookup(names, item.key()).value_or(item.key()),
+                            lookup(units, unit).value_or(unit), {*value});
   }
 }
 
@@ -74,10 +72,8 @@ std::vector<Measurement> read_hyperfine(const Document& document, ReadContext& /
     read_hyperfine_lists(entry, measurement);
     for (const Json& run : member(entry, "measurements")) read_hyperfine_run(run, measurement);
     for (const auto& item : entry.items()) {
-      if (std::ranges::count(
-              spellings("command", "parameters", "times", "memory_usage_byte", "mean", "median", "stddev",
-                        "min", "max", "user", "system", "exit_codes", "measurements", "summary"),
-              item.key()) == 0)
+      if (!is_any_of(item.key(), "command", "parameters", "times", "memory_usage_byte", "mean", "median",
+                     "stddev", "min", "max", "user", "system", "exit_codes", "measurements", "summary"))
         measurement.set_parameter(item.key(), item.value());
     }
     measurement.time = text_in(metadata, "start_time");

@@ -1,5 +1,6 @@
 #include "formats/imports.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "base/digest.h"
@@ -22,13 +23,11 @@ const std::vector<ImportFormat>& import_formats() {
 }
 
 const ImportFormat& format_of(const Document& document) {
-  std::vector<std::string> names;
   for (const ImportFormat& format : import_formats()) {
     if (document.value.is_object() && format.recognises(document)) return format;
-    names.emplace_back(format.name);
   }
   throw input_error("this is in none of the formats that can be imported: {}, jsonl and bundles",
-                    join(names, ", "));
+                    fmt::join(mapped(import_formats(), &ImportFormat::name), ", "));
 }
 
 // JSON that a logger wrote, and that is in no format.
@@ -167,7 +166,7 @@ ImportedFile read_import(std::string_view bytes, const std::string& file, const 
     throw error_at({file}, "it is above the limit of {} bytes", kMaxImportBytes);
   const Supplied supplied(settings.sets);
   ReadContext context{settings.unit, supplied.has("commit"), {}};
-  if (settings.unit && std::ranges::count(spellings("s", "ms", "us", "ns"), *settings.unit) == 0)
+  if (settings.unit && !is_any_of(*settings.unit, "s", "ms", "us", "ns"))
     throw input_error("--unit is s, ms, us or ns, not '{}'", shorten(*settings.unit, 40));
   std::vector<Document> documents = without_lists(read_pasted(bytes, file, context.notes));
   if (const size_t logged = std::erase_if(documents, is_log_record); logged > 0)

@@ -1,7 +1,6 @@
 // llama-bench's JSON, JSON Lines, CSV and Markdown. A row is one test: a prompt, a generation, or both.
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/units.h"
 #include "formats/measurement.h"
@@ -43,9 +42,9 @@ double cell_number(const std::string& column, std::string text, Notes& notes) {
 }
 
 bool is_number_column(const std::string& name) {
-  return name.ends_with("_ns") || name.ends_with("_ts") || name == "model_size" || name == "model_n_params" ||
-         name == "build_number" || name == "n_prompt" || name == "n_gen" || name == "n_depth" ||
-         name == "n_batch" || name == "n_ubatch";
+  return name.ends_with("_ns") || name.ends_with("_ts") ||
+         is_any_of(name, "model_size", "model_n_params", "build_number", "n_prompt", "n_gen", "n_depth",
+                   "n_batch", "n_ubatch");
 }
 
 // Gives the cells the types that they have in the tool's JSON.

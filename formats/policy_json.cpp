@@ -94,8 +94,7 @@ std::vector<Measurement> read_policies(const Document& document, ReadContext& co
     measurement.summary("per_token.latency", "s") = gaps;
     measurement.add_figure("cache_bytes", "B", number_in(record, "cache_bytes"));
     for (const auto& item : record.items()) {
-      if (std::ranges::count(spellings("n", "mean_ms", "median_ms", "p95_ms", "cache_bytes"), item.key()) ==
-          0)
+      if (!is_any_of(item.key(), "n", "mean_ms", "median_ms", "p95_ms", "cache_bytes"))
         measurement.set_parameter(item.key(), item.value());
     }
     if (const auto key = operations_key(measurement.result.params))
@@ -110,7 +109,7 @@ std::vector<Measurement> read_policies(const Document& document, ReadContext& co
 std::string policy_json(const std::vector<Result>& points) {
   std::vector<std::string> differing = differing_circumstances(points);
   std::erase_if(differing, [](const std::string& name) {
-    return name == "policy" || name == "batch" || name == "budget" || name == "forced_k";
+    return is_any_of(name, "policy", "batch", "budget", "forced_k");
   });
   if (!differing.empty())
     throw input_error("policy-json has no place for points that differ in {}; narrow the filter",

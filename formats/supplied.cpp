@@ -1,7 +1,5 @@
 #include "formats/supplied.h"
 
-#include <algorithm>
-
 #include "base/units.h"
 
 namespace nightbench {
@@ -12,7 +10,7 @@ std::string usual_key(const std::string& key) {
       {"code_commit", "commit"},   {"code_dirty", "dirty"},      {"checkpoint_sha256", "checkpoint"},
       {"machine_name", "machine"}, {"date", "started_at"},       {"sweep", "name"},
       {"sweep_name", "name"},      {"hardware", "hardware.name"}};
-  return synonyms.contains(key) ? synonyms.at(key) : key;
+  return lookup(synonyms, key).value_or(key);
 }
 
 template <class T>
@@ -32,7 +30,7 @@ Value hardware_value(const std::string& key, const std::string& text) {
   Fields fields;
   add_hardware_fields(fields);
   if (!fields.contains(key))
-    throw input_error("there is no such field{}", suggestion_or_list(key, field_names(fields)));
+    throw input_error("there is no such field{}", suggestion_or_list(key, keys_of(fields)));
   const Field& field = fields.at(key);
   if (field.read) return field.read(text);
   if (field.type == FieldType::text) return text;

@@ -9,8 +9,7 @@
 
 namespace nightbench {
 
-enum class TableFormat { table, json, csv, markdown };
-constexpr auto names_of(TableFormat /*unused*/) { return spellings("table", "json", "csv", "markdown"); }
+NIGHTBENCH_ENUM(TableFormat, table, json, csv, markdown)
 
 // People read a table or Markdown; programs read JSON or CSV, and get exact values in stored units.
 inline bool is_for_people(TableFormat format) {
@@ -28,10 +27,9 @@ struct Cell {
 
   // Null when empty.
   static Cell text(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
-  // Null when there is no such name.
-  static Cell of(const Params& values, const std::string& name) {
-    return values.contains(name) ? Cell(values.at(name)) : Cell();
-  }
+  // The ends of an interval; null if there is none.
+  static Cell low(const auto& interval) { return interval ? Cell(interval->low) : Cell(); }
+  static Cell high(const auto& interval) { return interval ? Cell(interval->high) : Cell(); }
   // An object or a list, which JSON nests and the other formats show as text.
   static Cell nested(std::string json);
   // A number, or text that lines up like one.

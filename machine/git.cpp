@@ -1,7 +1,5 @@
 #include "machine/git.h"
 
-#include <algorithm>
-
 #include "machine/processes/process.h"
 
 namespace nightbench {

@@ -5,12 +5,13 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/immovable.h"
 
 namespace nightbench {
 
 // Keeps a Mac awake while there is work, and for a minute after, to bridge the gaps between jobs. A Mac on
 // battery power still sleeps when its lid is closed. On other systems this does nothing.
-class KeepAwake {
+class KeepAwake : Immovable {
  public:
 #ifdef __APPLE__
   static constexpr const char* kProgram = "/usr/bin/caffeinate";
@@ -19,8 +20,6 @@ class KeepAwake {
 #endif
 
   explicit KeepAwake(std::string program = kProgram) : program_(std::move(program)) {}
-  KeepAwake(const KeepAwake&) = delete;
-  KeepAwake& operator=(const KeepAwake&) = delete;
   ~KeepAwake() { let_sleep(); }
 
   void update(bool has_work, Seconds now);

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/error.h"
 #include "base/text.h"
 
 namespace nightbench {

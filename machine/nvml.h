@@ -2,11 +2,11 @@
 
 // NVIDIA's management library, which comes with the driver. Readings that a GPU lacks are left empty.
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/immovable.h"
 #include "base/shared_library.h"
 #include "core/hardware.h"
 
@@ -15,11 +15,9 @@ namespace nightbench {
 inline constexpr const char* kNvmlLibrary = "libnvidia-ml.so.1";
 
 // A GPU goes by its UUID, since CUDA and NVML number them differently.
-class Nvml {
+class Nvml : Immovable {
  public:
   explicit Nvml(const std::string& library = kNvmlLibrary);
-  Nvml(const Nvml&) = delete;
-  Nvml& operator=(const Nvml&) = delete;
   ~Nvml();
 
   // Why there are no readings; empty if there are.

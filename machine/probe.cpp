@@ -3,9 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #ifdef __APPLE__
 #include <sys/sysctl.h>
@@ -13,7 +11,6 @@
 #endif
 
 #include "base/digest.h"
-#include "base/folders.h"
 #include "machine/host.h"
 
 namespace nightbench {

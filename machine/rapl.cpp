@@ -1,6 +1,5 @@
 #include "machine/rapl.h"
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/value.h"
 

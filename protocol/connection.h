@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/immovable.h"
 #include "protocol/keys.h"
 #include "protocol/messages.h"
 
@@ -24,11 +24,9 @@ std::string describe(const Target& target);
 
 // A DEALER socket to a coordinator. It reconnects by itself, and queues nothing while it is cut off, so
 // that no stale message arrives later. For one thread.
-class Connection {
+class Connection : Immovable {
  public:
   explicit Connection(const Target& target);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   ~Connection();
 
   // Never blocks. False when there is no link.

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
 #include "base/files.h"
 
 namespace nightbench {
@@ -26,11 +27,7 @@ std::string curve_key_from_bytes(std::string_view bytes);
 struct Remote {
   std::string address;  // HOST:PORT
   std::string public_key;
-
-  static void fields(auto& self, auto&& field) {
-    field("address", self.address);
-    field("public_key", self.public_key);
-  }
+  NIGHTBENCH_FIELDS(address, public_key)
 };
 
 // What `invite` prints. Its secret is a key of its own, which the coordinator admits only for enrolling. The

@@ -28,11 +28,9 @@ struct Incoming {
 
 // The coordinator's ROUTER sockets: a local one that its folder's permissions guard, and perhaps one on TCP,
 // which is always encrypted and admits only known keys. For one thread.
-class Listener {
+class Listener : Immovable {
  public:
   explicit Listener(const Path& local_socket);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
   ~Listener();
 
   // `address` is HOST:PORT, where port 0 is any that is free. Returns the port. `admits` is asked about each

@@ -13,8 +13,7 @@ struct Envelope {
 
   static void fields(auto& self, auto&& field) {
     Kind::fields(self.message, field);
-    field("type", self.type);
-    field("protocol", self.protocol);
+    NIGHTBENCH_EACH_FIELD(type, protocol);
   }
 };
 

@@ -28,13 +28,12 @@ constexpr auto names_of(Fault /*unused*/) {
   return spellings("input", "environment", "unsupported", "out_of_memory", "disk_full");
 }
 
-enum class SweepAction { pause, resume, cancel };
-constexpr auto names_of(SweepAction /*unused*/) { return spellings("pause", "resume", "cancel"); }
+NIGHTBENCH_ENUM(SweepAction, pause, resume, cancel)
 
 namespace message {
 
 struct Empty {
-  static void fields(auto& /*self*/, auto&& /*field*/) {}
+  NIGHTBENCH_FIELDS()
 };
 
 // From an agent: renews the lease of each job that it lists.
@@ -45,14 +44,7 @@ struct Heartbeat {
   Seconds sent_at = 0;                  // by the agent's steady clock
   std::optional<Seconds> time_left{};   // until the agent must stop
   std::optional<Seconds> time_limit{};  // `time_left` when the agent started
-
-  static void fields(auto& self, auto&& field) {
-    field("held", self.held);
-    field("condition", self.condition);
-    field("sent_at", self.sent_at);
-    field("time_left", self.time_left);
-    field("time_limit", self.time_limit);
-  }
+  NIGHTBENCH_FIELDS(held, condition, sent_at, time_left, time_limit)
 };
 
 // From an agent: who it is, and all that it holds. A job of its own that is not listed is given out again.
@@ -62,7 +54,7 @@ struct Hello {
   Heartbeat beat;
 
   static void fields(auto& self, auto&& field) {
-    field("profile", self.profile);
+    NIGHTBENCH_EACH_FIELD(profile);
     Heartbeat::fields(self.beat, field);
   }
 };
@@ -73,12 +65,7 @@ struct Report {
   JobId job_id;
   std::string record;
   std::string log;
-
-  static void fields(auto& self, auto&& field) {
-    field("job_id", self.job_id);
-    field("record", self.record);
-    field("log", self.log);
-  }
+  NIGHTBENCH_FIELDS(job_id, record, log)
 };
 
 // From an agent that is stopping, so that its jobs need not wait for their leases to run out.
@@ -93,13 +80,7 @@ struct Welcome {
   Seconds sent_at = 0;  // copied from the message that this answers
   double time = 0;      // the coordinator's, in seconds since 1970
   bool needed = false;  // a sweep that the agent serves is unfinished
-
-  static void fields(auto& self, auto&& field) {
-    field("lease", self.lease);
-    field("sent_at", self.sent_at);
-    field("time", self.time);
-    field("needed", self.needed);
-  }
+  NIGHTBENCH_FIELDS(lease, sent_at, time, needed)
 };
 
 // To an agent that the coordinator does not know, as after a restart: say hello.
@@ -113,12 +94,7 @@ struct Assign {
   Job job;
   std::vector<Job>
       partners{};  // the rest of the pair_on group, to build and fetch for before the first job runs
-
-  static void fields(auto& self, auto&& field) {
-    field("slot", self.slot);
-    field("job", self.job);
-    field("partners", self.partners);
-  }
+  NIGHTBENCH_FIELDS(slot, job, partners)
 };
 
 // To an agent that is running a job which is no longer its own.
@@ -126,11 +102,7 @@ struct Abort {
   static constexpr std::string_view kName = "abort";
   JobId job_id;
   int attempt = 0;  // a later attempt at the job is not aborted
-
-  static void fields(auto& self, auto&& field) {
-    field("job_id", self.job_id);
-    field("attempt", self.attempt);
-  }
+  NIGHTBENCH_FIELDS(job_id, attempt)
 };
 
 // The answer to a report: the agent can stop resending it. If `stored` is false, as for a job that a restored
@@ -139,11 +111,7 @@ struct Acknowledge {
   static constexpr std::string_view kName = "acknowledge";
   JobId job_id;
   bool stored = true;
-
-  static void fields(auto& self, auto&& field) {
-    field("job_id", self.job_id);
-    field("stored", self.stored);
-  }
+  NIGHTBENCH_FIELDS(job_id, stored)
 };
 
 // From an agent, for the checkpoint, source or files of a job that it was given. An offset counts through all
@@ -153,12 +121,7 @@ struct Fetch {
   JobId job_id;
   int64_t offset = 0;
   Payload payload = Payload::model;
-
-  static void fields(auto& self, auto&& field) {
-    field("job_id", self.job_id);
-    field("offset", self.offset);
-    field("payload", self.payload);
-  }
+  NIGHTBENCH_FIELDS(job_id, offset, payload)
 };
 
 struct Chunk {
@@ -166,11 +129,7 @@ struct Chunk {
   int64_t offset = 0;
   std::string version;  // differs when the file may have changed
   std::string bytes;
-
-  static void fields(auto& self, auto&& field) {
-    field("offset", self.offset);
-    field("version", self.version);
-  }
+  NIGHTBENCH_FIELDS(offset, version)
 };
 
 }  // namespace message
@@ -184,23 +143,14 @@ struct Enrol {
   std::string public_key;
   Role role = Role::agent;
   std::string name;
-
-  static void fields(auto& self, auto&& field) {
-    field("public_key", self.public_key);
-    field("role", self.role);
-    field("name", self.name);
-  }
+  NIGHTBENCH_FIELDS(public_key, role, name)
 };
 
 struct Submit {
   static constexpr std::string_view kName = "submit";
   Submission submission;
   std::optional<Seconds> time_left;  // a duration, so that the two clocks need not agree
-
-  static void fields(auto& self, auto&& field) {
-    field("submission", self.submission);
-    field("time_left", self.time_left);
-  }
+  NIGHTBENCH_FIELDS(submission, time_left)
 };
 
 // A large sweep that is about to be submitted, so that the coordinator can check its plan while the submitter
@@ -208,8 +158,7 @@ struct Submit {
 struct Prepare {
   static constexpr std::string_view kName = "prepare";
   Submission submission;  // its models and repositories are not resolved yet
-
-  static void fields(auto& self, auto&& field) { field("submission", self.submission); }
+  NIGHTBENCH_FIELDS(submission)
 };
 
 // Uploads a piece of a checkpoint. With no bytes, it asks how far the upload has come. Answered by Stored.
@@ -218,33 +167,21 @@ struct Store {
   std::vector<CheckpointFile> files;
   int64_t offset = 0;
   std::string bytes;
-
-  static void fields(auto& self, auto&& field) {
-    field("files", self.files);
-    field("offset", self.offset);
-  }
+  NIGHTBENCH_FIELDS(files, offset)
 };
 
 struct Stored {
   static constexpr std::string_view kName = "stored";
   int64_t offset = 0;      // where to go on from
   bool rereading = false;  // the coordinator is still hashing an earlier partial upload; ask again
-
-  static void fields(auto& self, auto&& field) {
-    field("offset", self.offset);
-    field("rereading", self.rereading);
-  }
+  NIGHTBENCH_FIELDS(offset, rereading)
 };
 
 struct Control {
   static constexpr std::string_view kName = "control";
   std::string sweep;  // an id, a name or "last"
   SweepAction action = SweepAction::pause;
-
-  static void fields(auto& self, auto&& field) {
-    field("sweep", self.sweep);
-    field("action", self.action);
-  }
+  NIGHTBENCH_FIELDS(sweep, action)
 };
 
 // Runs again each job of the sweep whose result has any of these statuses or flags.
@@ -254,28 +191,20 @@ struct Retry {
   std::set<Status> statuses;
   std::set<Flag> flags;
   Secrets secrets{};  // sent again, since the coordinator forgets them when a sweep ends
-
-  static void fields(auto& self, auto&& field) {
-    field("sweep", self.sweep);
-    field("statuses", self.statuses);
-    field("flags", self.flags);
-    field("secrets", self.secrets);
-  }
+  NIGHTBENCH_FIELDS(sweep, statuses, flags, secrets)
 };
 
 // Answered by Progress.
 struct Watch {
   static constexpr std::string_view kName = "watch";
   std::optional<std::string> sweep;  // none for the recent ones
-
-  static void fields(auto& self, auto&& field) { field("sweep", self.sweep); }
+  NIGHTBENCH_FIELDS(sweep)
 };
 
 struct Progress {
   static constexpr std::string_view kName = "progress";
   std::vector<SweepProgress> sweeps;
-
-  static void fields(auto& self, auto&& field) { field("sweeps", self.sweeps); }
+  NIGHTBENCH_FIELDS(sweeps)
 };
 
 // Asks for the fleet's connected agents. Answered by Agents.
@@ -286,8 +215,7 @@ struct ListAgents : Empty {
 struct Agents {
   static constexpr std::string_view kName = "agents";
   std::vector<AgentProfile> profiles;
-
-  static void fields(auto& self, auto&& field) { field("profiles", self.profiles); }
+  NIGHTBENCH_FIELDS(profiles)
 };
 
 // Runs a read-only command on the coordinator's machine. Repeat it with the same id to poll for the Answer.
@@ -297,13 +225,7 @@ struct Ask {
   std::string command;
   std::map<std::string, std::vector<std::string>> arguments;
   int64_t offset = 0;  // in its output
-
-  static void fields(auto& self, auto&& field) {
-    field("id", self.id);
-    field("command", self.command);
-    field("arguments", self.arguments);
-    field("offset", self.offset);
-  }
+  NIGHTBENCH_FIELDS(id, command, arguments, offset)
 };
 
 struct Answer {
@@ -313,13 +235,7 @@ struct Answer {
   int64_t size = 0;              // the size of the whole output, of which `bytes` is a piece
   int64_t offset = 0;
   std::string bytes;
-
-  static void fields(auto& self, auto&& field) {
-    field("exit_code", self.exit_code);
-    field("remarks", self.remarks);
-    field("size", self.size);
-    field("offset", self.offset);
-  }
+  NIGHTBENCH_FIELDS(exit_code, remarks, size, offset)
 };
 
 // Answered by Invited.
@@ -328,19 +244,13 @@ struct Invite {
   int uses = 1;
   Seconds lifetime = 0;
   Role role = Role::agent;
-
-  static void fields(auto& self, auto&& field) {
-    field("uses", self.uses);
-    field("lifetime", self.lifetime);
-    field("role", self.role);
-  }
+  NIGHTBENCH_FIELDS(uses, lifetime, role)
 };
 
 struct Invited {
   static constexpr std::string_view kName = "invited";
   std::string token;
-
-  static void fields(auto& self, auto&& field) { field("token", self.token); }
+  NIGHTBENCH_FIELDS(token)
 };
 
 // A file for `import`. Answered by Imported.
@@ -351,13 +261,7 @@ struct Import {
   std::optional<std::string> unit;
   bool replace = false;
   std::string bytes;
-
-  static void fields(auto& self, auto&& field) {
-    field("file", self.file);
-    field("sets", self.sets);
-    field("unit", self.unit);
-    field("replace", self.replace);
-  }
+  NIGHTBENCH_FIELDS(file, sets, unit, replace)
 };
 
 struct Imported : ImportCounts {
@@ -367,8 +271,7 @@ struct Imported : ImportCounts {
 struct Revoke {
   static constexpr std::string_view kName = "revoke";
   std::string key;  // a name, or the first digits of an id
-
-  static void fields(auto& self, auto&& field) { field("key", self.key); }
+  NIGHTBENCH_FIELDS(key)
 };
 
 // The request has been carried out and committed.
@@ -377,12 +280,7 @@ struct Done {
   std::string remark;  // for the user
   SweepId sweep;
   size_t count = 0;
-
-  static void fields(auto& self, auto&& field) {
-    field("remark", self.remark);
-    field("sweep", self.sweep);
-    field("count", self.count);
-  }
+  NIGHTBENCH_FIELDS(remark, sweep, count)
 };
 
 // Rejects a request. Its form never changes, so that a peer of another version can be told to upgrade.
@@ -390,11 +288,7 @@ struct Refusal {
   static constexpr std::string_view kName = "refusal";
   Fault fault = Fault::input;
   std::string reason;
-
-  static void fields(auto& self, auto&& field) {
-    field("fault", self.fault);
-    field("reason", self.reason);
-  }
+  NIGHTBENCH_FIELDS(fault, reason)
 };
 
 }  // namespace message

@@ -3,7 +3,6 @@
 // What the listener and the connection share. Only they include ZeroMQ's headers.
 
 #include <cerrno>
-#include <string>
 #include <vector>
 #include <zmq.hpp>
 

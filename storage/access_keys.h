@@ -9,8 +9,7 @@
 
 namespace nightbench {
 
-enum class KeyState { good, revoked, expired, used_up };
-constexpr auto names_of(KeyState /*unused*/) { return spellings("good", "revoked", "expired", "used_up"); }
+NIGHTBENCH_ENUM(KeyState, good, revoked, expired, used_up)
 
 struct AccessKey {
   std::string public_key;

@@ -40,8 +40,7 @@ struct CheckpointEntry {
 
   static void fields(auto& self, auto&& field) {
     field("checkpoint_sha256", self.sha256);
-    field("model", self.model);
-    field("used_at", self.used_at);
+    NIGHTBENCH_EACH_FIELD(model, used_at);
   }
 };
 // Lists the checkpoints, the most recently used first.

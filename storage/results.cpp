@@ -105,8 +105,8 @@ Params ResultRow::identity() const {
 }
 
 std::optional<Better> ResultRow::better(const std::string& metric) const {
-  const auto declared = traits.better.find(metric);
-  return declared != traits.better.end() ? declared->second : better_for(metric, metrics.at(metric).unit);
+  return traits.better.contains(metric) ? traits.better.at(metric)
+                                        : better_for(metric, metrics.at(metric).unit);
 }
 
 void for_each_result(Sqlite& database, const Bounds& bounds, const std::function<void(ResultRow&&)>& visit) {

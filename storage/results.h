@@ -79,42 +79,14 @@ struct ResultRow {
   // For filters and exports, whose users name a column. Nothing for NULL, or for a name that is no column.
   std::optional<Value> column(std::string_view name) const;
 
-  static void columns(auto& self, auto&& column) {
-    column("result_id", self.id);
-    column("sweep_id", self.sweep_id);
-    column("sweep_name", self.sweep_name);
-    column("point_id", self.point_id);
-    column("series_id", self.series_id);
-    column("job_id", self.job_id);
-    column("trial", self.trial);
-    column("pair_id", self.pair_id);
-    column("supersedes", self.supersedes);
-    column("reproduces", self.reproduces);
-    column("status", self.status);
-    column("error", self.error);
-    column("flags", self.flags);
-    column("engine", self.engine);
-    column("model", self.model);
-    column("device", self.device);
-    column("precision", self.precision);
-    column("checkpoint_sha256", self.checkpoint_sha256);
-    column("code_commit", self.code_commit);
-    column("code_dirty", self.code_dirty);
-    column("commit_number", self.commit_number);
-    column("machine_id", self.machine_id);
-    column("machine_name", self.machine_name);
-    column("hardware_class", self.hardware_class);
-    column("hardware", self.hardware_json);
-    column("output_sha256", self.output_sha256);
-    column("record_sha256", self.record_sha256);
-    column("source", self.source);
-    column("source_format", self.source_format);
-    column("source_file", self.source_file);
-    column("source_sha256", self.source_sha256);
-    column("measurement", self.measurement);
-    column("started_at", self.started_at);
-    column("finished_at", self.finished_at);
-    column("adaptive", self.adaptive);
+  static void columns(auto& self, auto&& field) {
+    field("result_id", self.id);
+    field("hardware", self.hardware_json);
+    NIGHTBENCH_EACH_FIELD(sweep_id, sweep_name, point_id, series_id, job_id, trial, pair_id, supersedes,
+                          reproduces, status, error, flags, engine, model, device, precision,
+                          checkpoint_sha256, code_commit, code_dirty, commit_number, machine_id, machine_name,
+                          hardware_class, output_sha256, record_sha256, source, source_format, source_file,
+                          source_sha256, measurement, started_at, finished_at, adaptive);
   }
 };
 

@@ -151,11 +151,9 @@ class Sqlite {
 
 // Rolls back unless it is committed. On a read-only connection it holds one snapshot. Transactions may nest;
 // an inner one takes effect when the outermost commits.
-class Transaction {
+class Transaction : Immovable {
  public:
   explicit Transaction(Sqlite& database);
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
   ~Transaction();
 
   void commit();

@@ -164,9 +164,7 @@ std::vector<SweepProgress> progress_of(Sqlite& database, const std::optional<std
                                            "UNION ALL SELECT * FROM (SELECT number FROM sweeps WHERE "
                                            "finished_at IS NOT NULL ORDER BY number DESC LIMIT 20)) "
                                            "ORDER BY number"));
-  std::vector<SweepProgress> sweeps;
-  for (const SweepId& id : ids) sweeps.push_back(sweep_progress(database, id).value());
-  return sweeps;
+  return mapped(ids, [&](const SweepId& id) { return sweep_progress(database, id).value(); });
 }
 
 std::optional<SweepId> find_sweep(Sqlite& database, const std::string& reference) {

@@ -1,7 +1,5 @@
 #include "sweeps/definition.h"
 
-#include <algorithm>
-
 #include "base/files.h"
 #include "base/statistics/estimates.h"
 #include "base/units.h"
@@ -13,12 +11,10 @@
 namespace nightbench {
 namespace {
 
-const std::vector<std::string>& sweep_keys() {
-  static const std::vector<std::string> keys = {
-      "name",    "params", "matrix",  "zip",     "exclude",       "where",    "overrides",
-      "include", "run_on", "trials",  "pair_on", "timeout",       "priority", "reruns",
-      "version", "files",  "workdir", "results", "build_timeout", "secrets"};
-  return keys;
+std::vector<std::string> sweep_keys() {
+  return {"name",    "params", "matrix",  "zip",     "exclude",       "where",    "overrides",
+          "include", "run_on", "trials",  "pair_on", "timeout",       "priority", "reruns",
+          "version", "files",  "workdir", "results", "build_timeout", "secrets"};
 }
 
 // The hardware that `where` may ask about: what all slots of a class have in common.
@@ -131,8 +127,7 @@ class SweepReader {
     const std::string& key = entry.key;
     if (key.starts_with("run_on.")) {
       read_run_on({key.substr(key.find('.') + 1), entry.place, entry.value});
-    } else if (key == "name" || key == "trials" || key == "timeout" || key == "pair_on" || key == "where" ||
-               key == "priority" || key == "reruns") {
+    } else if (is_any_of(key, "name", "trials", "timeout", "pair_on", "where", "priority", "reruns")) {
       read_key(entry);
     } else {
       const Axis axis = parameters_.value_or_axis(
@@ -199,8 +194,7 @@ class SweepReader {
   // A command may report any metric, so one that is not known is only suspect.
   void read_adapted_metric(const YamlEntry& entry) {
     const std::string& name = sweep_.adaptive->metric.emplace(expect_scalar(entry));
-    std::vector<std::string> known;
-    for (const MetricDefinition& metric : known_metrics()) known.push_back(metric.name);
+    auto known = mapped(known_metrics(), &MetricDefinition::name);
     if (find_metric(name) == nullptr && !name.starts_with("decode_") && nearest(name, known)) {
       sweep_.warnings.push_back(fmt::format("{}: a point that reports no '{}' stops at the fewest trials{}",
                                             entry.place.text(), shorten(name, 100), suggestion(name, known)));
@@ -274,7 +268,7 @@ class SweepReader {
     const std::string& name = expect_scalar(entry);
     if (!parameters_.fields().contains(name)) {
       throw error_at(entry.value->place, "unknown parameter '{}'{}", shorten(name, 80),
-                     suggestion(name, field_names(parameters_.fields())));
+                     suggestion(name, keys_of(parameters_.fields())));
     }
     if (name == "device")
       throw error_at(entry.value->place, "a pair runs on one device, so it cannot differ in device");

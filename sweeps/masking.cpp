@@ -79,9 +79,8 @@ class SecretMasker {
   static bool may_hold_secret(const std::string& parameter) {
     const Parameter* known = find_parameter(parameter);
     return known != nullptr ? parameter == "command" || parameter == "build" || parameter == "repo"
-                            : std::ranges::count(spellings("secrets", "files", "workdir", "results",
-                                                           "pair_on", "tags", "machines", "classes"),
-                                                 parameter) == 0;
+                            : !is_any_of(parameter, "secrets", "files", "workdir", "results", "pair_on",
+                                         "tags", "machines", "classes");
   }
 
   Secrets& secrets_;
@@ -93,8 +92,7 @@ class SecretMasker {
 
 void mask_secrets(Submission& submission) {
   const Yaml root = parse_yaml(submission.text, submission.file);
-  std::vector<YamlEntry> sets;
-  for (const std::string& set : submission.sets) sets.push_back(parse_assignment(set));
+  auto sets = mapped(submission.sets, parse_assignment);
 
   SecretMasker masker(submission.secrets);
   const ScalarVisitor learn = std::bind_front(&SecretMasker::learn, &masker);

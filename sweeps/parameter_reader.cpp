@@ -306,7 +306,7 @@ Axis ParameterReader::zip_group(const YamlEntry& group) {
 Value::List ParameterReader::alternatives(const YamlEntry& entry) const {
   if (!fields_.contains(entry.key)) {
     throw error_at(entry.place, "unknown parameter '{}'{}", shorten(entry.key, 80),
-                   suggestion(entry.key, field_names(fields_)));
+                   suggestion(entry.key, keys_of(fields_)));
   }
   if (holds_list(entry.key)) return {read_value(entry)};
   Value::List values;
@@ -329,10 +329,10 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
   sweep.command_arguments = command_arguments_;
   const std::set<std::string> used = placeholders();
   for (const std::string& name : used) {
-    if (fields_.contains(name) || name.size() < 3 || !nearest(name, field_names(fields_))) continue;
+    if (fields_.contains(name) || name.size() < 3 || !nearest(name, keys_of(fields_))) continue;
     sweep.warnings.push_back(fmt::format("{}: {{{}}} names no parameter, so it stays as it is{}",
                                          places_.at("command").text(), name,
-                                         suggestion(name, field_names(fields_))));
+                                         suggestion(name, keys_of(fields_))));
   }
   std::vector<std::string> declared = parameter_names();
   for (const EngineDescriptor* engine : engines_)

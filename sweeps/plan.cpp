@@ -37,8 +37,7 @@ Truth test_condition(const Condition& condition, const Params& complete, const P
       }
       const Params* source = name.starts_with("hardware.") ? hardware : &complete;
       if (source == nullptr) return {std::nullopt, true};
-      const auto found = source->find(name);
-      return found == source->end() ? Reading{} : Reading{found->second};
+      return {lookup(*source, name)};
     });
   } catch (const Error& error) {
     throw error_at(condition.place, "{}, at the point {}", error.what(),
@@ -167,11 +166,7 @@ void Plan::note_what_varies(const Params& complete) {
   if (points_.size() == 1) first_ = complete;
   // A derived default varies with what it follows, and is not worth showing unless the file sets it.
   for (const auto& entry : sweep_.places) {
-    const auto here = complete.find(entry.first);
-    const auto there = first_.find(entry.first);
-    const bool same = here == complete.end() ? there == first_.end()
-                                             : there != first_.end() && here->second == there->second;
-    if (!same) varying_.insert(entry.first);
+    if (lookup(complete, entry.first) != lookup(first_, entry.first)) varying_.insert(entry.first);
   }
 }
 
@@ -190,9 +185,7 @@ Params Plan::params(size_t point) const {
 }
 
 std::set<std::string> Plan::stated(size_t point) const {
-  std::set<std::string> names;
-  for (const auto& entry : expand(points_[point].combination).params) names.insert(entry.first);
-  return names;
+  return distinct(expand(points_[point].combination).params, [&](const auto& entry) { return entry.first; });
 }
 
 PointId Plan::id(size_t point) const { return {fmt::format("{:016x}", points_[point].id)}; }

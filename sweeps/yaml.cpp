@@ -204,10 +204,7 @@ class YamlBuilder : public YAML::EventHandler {
 
 }  // namespace
 
-const YamlEntry* YamlNode::find(std::string_view key) const {
-  const auto found = std::ranges::find(entries, key, &YamlEntry::key);
-  return found == entries.end() ? nullptr : &*found;
-}
+const YamlEntry* YamlNode::find(std::string_view key) const { return find_by(entries, key, &YamlEntry::key); }
 
 Yaml parse_yaml(const std::string& text, const std::string& file) {
   if (text.size() > kMaxSweepBytes)

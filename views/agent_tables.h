@@ -36,8 +36,7 @@ struct RunningJob {
 
   static void fields(auto& self, auto&& field) {
     JobIdentity::fields(self.identity, field);
-    field("slot", self.slot);
-    field("setting", self.setting);
+    NIGHTBENCH_EACH_FIELD(slot, setting);
   }
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "base/units.h"
 #include "views/summary_table.h"
 
 namespace nightbench {
@@ -88,8 +87,7 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   std::vector<std::string> work;
   for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
                            "budget", "n_prompt", "n_gen", "n_depth", "benchmark"}) {
-    if (best.runner_up &&
-        Cell::of(chosen(point), name).value != Cell::of(chosen(brief.points[*best.runner_up]), name).value)
+    if (best.runner_up && lookup(chosen(point), name) != lookup(chosen(brief.points[*best.runner_up]), name))
       work.emplace_back(name);
   }
   if (!work.empty()) caveats.push_back("The two do different work: " + join(work, ", "));

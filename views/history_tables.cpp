@@ -34,8 +34,7 @@ std::string change_text(const History& history, const History::Change& change) {
   const ChangePoint& at = change.at;
   const auto better = history.steps.back().point.figures.at(history.metric).better;
   const auto list = [](const std::vector<Difference>& changed) {
-    std::vector<std::string> texts;
-    for (const Difference& difference : changed) texts.push_back(difference.text());
+    auto texts = mapped(changed, &Difference::text);
     return join(texts, "; ");
   };
   std::string text =
@@ -85,8 +84,7 @@ Table steps_for_programs(const std::vector<History>& histories) {
       const bool changed = change != nullptr;
       std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
           number, index, Cell::text(step.time), history.metric, history.unit, figure.median,
-          figure.interval ? Cell(figure.interval->low) : Cell(),
-          figure.interval ? Cell(figure.interval->high) : Cell(), figure.trials,
+          Cell::low(figure.interval), Cell::high(figure.interval), figure.trials,
           Cell::nested(to_json_text(step.point.flags)), changed, changed ? Cell(change->at.before) : Cell(),
           changed ? Cell(change->at.after) : Cell(),
           changed ? Cell::nested(to_json_text(change->differences)) : Cell(),

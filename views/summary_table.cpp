@@ -44,8 +44,7 @@ std::vector<Context> environment_contexts(const std::vector<PointSummary>& point
 }
 
 std::set<std::string> distinct_texts(const std::vector<PointSummary>& points, const Context& context) {
-  std::set<std::string> texts;
-  for (const PointSummary& point : points) texts.insert(context.text(point.example));
+  auto texts = distinct(points, [&](const PointSummary& point) { return context.text(point.example); });
   texts.erase("");
   return texts;
 }
@@ -251,15 +250,11 @@ Table summary_table(const std::vector<PointSummary>& points, const std::vector<s
 
 std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) {
   std::vector<std::string> notes;
-  if (std::ranges::any_of(points,
-                          [](const PointSummary& point) { return point.trials() >= kTrialsForInterval; })) {
+  const std::set<size_t> trials = distinct(points, &PointSummary::trials);
+  if (trials.lower_bound(kTrialsForInterval) != trials.end())
     notes.emplace_back("Each figure is the median over trials, with its 95% interval.");
-  }
-  if (std::ranges::any_of(points, [](const PointSummary& point) {
-        return point.trials() > 0 && point.trials() < kTrialsForInterval;
-      })) {
+  if (trials.upper_bound(0) != trials.lower_bound(kTrialsForInterval))
     notes.push_back(fmt::format("A median of fewer than {} trials has no 95% interval.", kTrialsForInterval));
-  }
   if (std::ranges::any_of(points, &PointSummary::adaptive))
     notes.push_back(
         fmt::format("Adaptive trials have a wider interval, which holds however they stopped and needs {}.",

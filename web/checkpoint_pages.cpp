@@ -46,8 +46,7 @@ Page checkpoints_page(const Visit& visit) {
 Page checkpoint_page(const Visit& visit) {
   const Audit audit = visit.audit();
   const std::string name = abbreviated(audit.checkpoint);
-  std::set<std::string> models;
-  for (const ResultRow& row : audit.results) models.insert(row.model);
+  auto models = distinct(audit.results, &ResultRow::model);
   models.erase("");
   Table listing = audit_listing(audit, false);
   const Paging paging = visit.paging(listing.rows.size(), 100);

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "analysis/generations.h"
-#include "views/summary_table.h"
 #include "web/charts.h"
 #include "web/parts.h"
 
@@ -10,16 +9,11 @@ namespace {
 
 constexpr const char* kTokenLatency = "per_token.latency";
 
-std::string spelled_parameter(const PointSummary& point, const char* name) {
-  const Params& params = point.example.params;
-  return params.contains(name) ? params.at(name).spelled() : "";
-}
-
 std::string shape_label(const PointSummary& point, const ColdStart& start) {
-  const std::string multiplier = spelled_parameter(point, "dynamic_length_multiplier");
-  const std::string cache = spelled_parameter(point, "dynamic") == "false" ? "static"
-                            : multiplier.empty() || multiplier == "0"      ? "dynamic"
-                                                                           : "multiplier " + multiplier;
+  const std::string multiplier = spelled(point.example.params, "dynamic_length_multiplier");
+  const std::string cache = spelled(point.example.params, "dynamic") == "false" ? "static"
+                            : multiplier.empty() || multiplier == "0"           ? "dynamic"
+                                                                                : "multiplier " + multiplier;
   return start.compiled ? cache : cache + ", not compiled";
 }
 
@@ -106,9 +100,9 @@ const std::set<std::string>& policy_parameters() {
 }
 
 std::optional<Value> budget_of(const PointSummary& point) {
-  const std::string policy = spelled_parameter(point, "policy");
+  const std::string policy = spelled(point.example.params, "policy");
   if (policy.empty()) return std::nullopt;
-  return parse_number(policy == "budget0" ? "0" : spelled_parameter(point, "budget"));
+  return parse_number(policy == "budget0" ? "0" : spelled(point.example.params, "budget"));
 }
 
 bool varies_policy(const PointAxes& axes) {
@@ -120,18 +114,19 @@ Html policy_charts(const PointAxes& axes) {
   if (!varies_policy(axes)) return {};
   std::map<std::string, std::set<std::string>> experts;  // by policy
   for (const PointSummary& point : axes.points())
-    experts[spelled_parameter(point, "policy")].insert(spelled_parameter(point, "forced_k"));
+    experts[spelled(point.example.params, "policy")].insert(spelled(point.example.params, "forced_k"));
   Plot by_budget(PlotKind::lines, {.name = "budget", .unit = "steps a token", .ticks_at_marks = true},
                  {kTokenLatency, "s"});
   Plot by_operations(PlotKind::lines, {"ops_per_token", "ops"}, {kTokenLatency, "s"});
   const std::vector<Placement> places = axes.place(policy_parameters(), 0);
   for (size_t index = 0; index < places.size(); ++index) {
     const PointSummary& point = axes.points()[index];
-    const std::string policy = spelled_parameter(point, "policy");
+    const std::string policy = spelled(point.example.params, "policy");
     const auto budget = budget_of(point);
     if (!budget || !point.figures.contains(kTokenLatency)) continue;
-    const std::string series =
-        experts.at(policy).size() > 1 ? policy + " forced_k=" + spelled_parameter(point, "forced_k") : policy;
+    const std::string series = experts.at(policy).size() > 1
+                                   ? policy + " forced_k=" + spelled(point.example.params, "forced_k")
+                                   : policy;
     by_budget.add(places[index].panel, series, axes.mark(index, budget->number(), kTokenLatency));
     if (const auto operations = point.figures.find("ops_per_token"); operations != point.figures.end())
       by_operations.add(places[index].panel, series,

@@ -16,7 +16,7 @@ Params setting_among(const ResultRow& row, const std::vector<ResultRow>& rows,
   for (const std::string& name : varying) {
     const auto own = row.params.find(name);
     if (own != row.params.end() && std::ranges::any_of(rows, [&](const ResultRow& other) {
-          return other.sweep_id == row.sweep_id && Cell::of(other.params, name).value != own->second;
+          return other.sweep_id == row.sweep_id && Cell(lookup(other.params, name)).value != own->second;
         }))
       setting.insert(*own);
   }

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/units.h"
 #include "views/progress_text.h"
 #include "web/pages.h"
 #include "web/parts.h"

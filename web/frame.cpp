@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "base/urls/percent_coding.h"
 #include "web/assets.h"
 

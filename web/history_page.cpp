@@ -52,8 +52,7 @@ Page history_page(const Visit& visit) {
                                         : "Nothing here has run twice. A series gets a history once it has "
                                           "run at two commits, or in two sweeps.");
   const std::vector<History> shown = paging.of(histories.list);
-  std::vector<PointSummary> newest;
-  for (const History& history : shown) newest.push_back(history.steps.back().point);
+  auto newest = mapped(shown, [&](const History& history) { return history.steps.back().point; });
   const std::vector<std::string> varying = varying_parameters(newest);
   for (const History& history : shown) {
     Params setting = history.steps.back().point.example.params;

@@ -2,20 +2,17 @@
 
 #include <algorithm>
 
-#include "base/units.h"
-
 namespace nightbench {
 namespace {
 
 const char* tone_of(const std::string& word) {
-  const auto among = [&](auto... words) { return ((word == words) || ...); };
-  if (among("ok", "faster", "reproducible", "idle", "no longer failing")) return "good";
-  if (among("failed", "oom", "timeout", "wrong_output", "slower", "not reproducible", "failure",
-            "now failing"))
+  if (is_any_of(word, "ok", "faster", "reproducible", "idle", "no longer failing")) return "good";
+  if (is_any_of(word, "failed", "oom", "timeout", "wrong_output", "slower", "not reproducible", "failure",
+                "now failing"))
     return "bad";
-  if (among("running")) return "active";
-  if (find_name<Flag>(word) || among("interrupted", "paused", "waiting", "set_aside", "warning",
-                                     "disagreement", "superseded", "unsupported"))
+  if (is_any_of(word, "running")) return "active";
+  if (find_name<Flag>(word) || is_any_of(word, "interrupted", "paused", "waiting", "set_aside", "warning",
+                                         "disagreement", "superseded", "unsupported"))
     return "warn";
   return "plain";
 }

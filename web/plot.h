@@ -17,8 +17,7 @@ namespace nightbench {
 inline constexpr size_t kPlotColours = 7;
 
 // Bars lie on their side, so that their names can be read.
-enum class PlotKind { lines, bars, dots };
-constexpr auto names_of(PlotKind /*unused*/) { return spellings("lines", "bars", "dots"); }
+NIGHTBENCH_ENUM(PlotKind, lines, bars, dots)
 
 struct PlotAxis {
   std::string name;

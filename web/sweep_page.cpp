@@ -84,8 +84,7 @@ Html changes_since(const Brief& brief, const std::vector<std::string>& labels) {
   for (const size_t point : since.mended) add("no longer failing", point, "", "");
   const size_t total = grid.rows.size();
   grid.rows.resize(std::min(total, kMostInBrief));
-  std::vector<std::string> differences;
-  for (const Difference& difference : since.differences) differences.push_back(difference.text());
+  auto differences = mapped(since.differences, &Difference::text);
   return tag("p", "Against " + sweep_link(since.sweep, "its last run") + ": " + changes_text(since) + ".") +
          grid.html() + more_than_listed(total, "point") +
          (differences.empty() ? Html() : tag("p", "What else is different:") + bullets(differences));

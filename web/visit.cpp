@@ -5,7 +5,6 @@
 #include "client/liveness.h"
 #include "storage/sweeps.h"
 #include "views/history_tables.h"
-#include "views/progress_text.h"
 
 namespace nightbench {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "agent/state_folder.h"
 #include "base/folders.h"
+#include "base/immovable.h"
 #include "machine/host.h"
 #include "machine/processes/process.h"
 
@@ -37,14 +38,12 @@ void enrol_in(const Path& folder, const Invitation& invitation) {
 }
 
 // Root never writes in a folder that jobs can change.
-class ActingAs {
+class ActingAs : Immovable {
  public:
   explicit ActingAs(const passwd& user) {
     if (::setgroups(1, &user.pw_gid) != 0 || ::setegid(user.pw_gid) != 0 || ::seteuid(user.pw_uid) != 0)
       throw errno_error("become", user.pw_name);
   }
-  ActingAs(const ActingAs&) = delete;
-  ActingAs& operator=(const ActingAs&) = delete;
   ~ActingAs() {
     if (::seteuid(0) != 0 || ::setegid(0) != 0) std::abort();
   }

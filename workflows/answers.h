@@ -3,6 +3,7 @@
 #include <future>
 #include <map>
 
+#include "base/immovable.h"
 #include "machine/processes/process.h"
 #include "protocol/messages.h"
 #include "storage/database.h"
@@ -25,10 +26,8 @@ class Answers {
   void forget_abandoned();
 
  private:
-  struct Running {
+  struct Running : Immovable {
     explicit Running(const Path& parent) : folder(parent) {}
-    Running(const Running&) = delete;
-    Running& operator=(const Running&) = delete;
     ~Running() { cancel.raise(); }
 
     bool has_ended() const { return outcome.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }

@@ -87,8 +87,7 @@ class Bisector {
   }
 
   SweepRequest sweep_of(const std::vector<size_t>& wanted) const {
-    std::vector<std::string> hashes;
-    for (const size_t commit : wanted) hashes.push_back(report_.commits[commit]);
+    auto hashes = mapped(wanted, [&](const size_t commit) { return report_.commits[commit]; });
     Submission submission = whole_.submission;
     submission.id = {random_hex(12)};
     submission.sets.resize(request_.sets.size());  // those have their secrets masked
@@ -135,8 +134,7 @@ class Bisector {
 
   void check_metric(const ResultRow& of_good_end) {
     if (report_.metric.empty()) report_.metric = main_metrics(summarize_points({of_good_end}).at(0)).at(0);
-    std::vector<std::string> names;
-    for (const auto& entry : of_good_end.metrics) names.push_back(entry.first);
+    auto names = keys_of(of_good_end.metrics);
     if (!of_good_end.metrics.contains(report_.metric))
       throw input_error("the good commit has no metric '{}'{}", report_.metric,
                         suggestion_or_list(report_.metric, names));

@@ -2,7 +2,6 @@
 
 // Asking this machine's native engine about itself, by the same path that a job takes. Nothing is stored.
 
-#include <functional>
 #include <string>
 #include <vector>
 

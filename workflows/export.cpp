@@ -26,9 +26,8 @@ void write_csv(Sqlite& database, const Filter& filter, const std::set<std::strin
                          {"metric", "unit", "n", "mean", "median", "p95", "stdev", "min", "max"});
   write(render(heading, TableFormat::csv));
   filter.for_each(database, [&](const ResultRow& row) {
-    std::vector<Cell> cells;
-    for (const std::string& name : columns) cells.push_back(Cell(row.column(name)));
-    for (const std::string& name : parameters) cells.push_back(Cell::of(row.params, name));
+    auto cells = mapped(columns, [&](const std::string& name) { return Cell(row.column(name)); });
+    for (const std::string& name : parameters) cells.push_back(Cell(lookup(row.params, name)));
     std::string shared = csv_line(cells);
     shared.back() = ',';
     std::string lines;

@@ -23,12 +23,10 @@ struct FinishHooks {
 };
 
 // Fires hooks on a thread of its own, one sweep at a time.
-class Announcer {
+class Announcer : Immovable {
  public:
   Announcer(FinishHooks hooks, Path database, Notice notice)
       : hooks_(std::move(hooks)), database_(std::move(database)), notice_(std::move(notice)) {}
-  Announcer(const Announcer&) = delete;
-  Announcer& operator=(const Announcer&) = delete;
   ~Announcer() { cancel_.raise(); }
 
   // Starts the sweep's hooks without blocking. Call it again until it returns true: the hooks have finished.

@@ -4,7 +4,6 @@
 
 #include "agent/adapters/adapter.h"
 #include "agent/adapters/engine_site.h"
-#include "agent/adapters/native.h"
 #include "agent/agent.h"
 #include "agent/job/speed_variables.h"
 #include "agent/profile.h"
@@ -98,9 +97,8 @@ std::map<std::string, std::string> code_in_use(const SweepRequest& request,
 
 bool has_changed(const std::map<std::string, std::string>& before,
                  const std::map<std::string, std::string>& now) {
-  return std::ranges::any_of(before, [&](const auto& entry) {
-    return !now.contains(entry.first) || now.at(entry.first) != entry.second;
-  });
+  return std::ranges::any_of(before,
+                             [&](const auto& entry) { return lookup(now, entry.first) != entry.second; });
 }
 
 // Only a result shows which of the files are inputs.
@@ -110,10 +108,8 @@ bool has_other_inputs(Sqlite& database, const SweepId& sweep, const std::map<std
   const Transaction snapshot(database);
   for (const ResultRow& row : Filter(database, "").newest(database, kMostResultsRead, sweep).rows) {
     for (const auto& [name, file] : files) {
-      const auto recorded = row.traits.environment.find("file " + name);
-      if (recorded != row.traits.environment.end() &&
-          recorded->second != FileHashes(cache_folder()).hash(file).sha256)
-        return true;
+      const auto recorded = lookup(row.traits.environment, "file " + name);
+      if (recorded && recorded != FileHashes(cache_folder()).hash(file).sha256) return true;
     }
   }
   return false;

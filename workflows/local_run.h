@@ -15,7 +15,7 @@ namespace nightbench {
 // Runs a sweep on this machine with the real coordinator and a real agent, as threads joined by the
 // database's local socket. A coordinator that is already up is used instead, and replaced if it exits. The
 // run's own coordinator gives way when the fleet's is started.
-class LocalRun {
+class LocalRun : Immovable {
  public:
   struct Options {
     int slots = 1;
@@ -28,8 +28,6 @@ class LocalRun {
   // The request's models must be pinned. Returns once the sweep is stored and its agent has started. A
   // request from stored_run() resumes that sweep.
   LocalRun(DatabasePath database, SweepRequest request, const Options& options, const Notice& notice);
-  LocalRun(const LocalRun&) = delete;
-  LocalRun& operator=(const LocalRun&) = delete;
   ~LocalRun();
 
   // Whether a `run` is at work on the sweep now.
@@ -42,10 +40,7 @@ class LocalRun {
 
  private:
   // A thread that the destructor stops and waits for.
-  struct Worker {
-    Worker() = default;
-    Worker(const Worker&) = delete;
-    Worker& operator=(const Worker&) = delete;
+  struct Worker : Immovable {
     ~Worker() { finish(); }
     void finish();
 

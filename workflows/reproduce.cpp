@@ -6,7 +6,6 @@
 #include "analysis/filter.h"
 #include "base/digest.h"
 #include "base/json.h"
-#include "checkpoints/model_reference.h"
 #include "client/sources.h"
 #include "core/engine.h"
 #include "core/fingerprint.h"

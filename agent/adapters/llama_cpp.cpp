@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "agent/adapters/adapter.h"
-#include "core/metrics.h"
 #include "formats/imports.h"
 #include "machine/processes/process.h"
 
@@ -19,9 +18,8 @@ std::string llama_option(std::string name) {
       {"n_batch", "-b"}, {"n_ubatch", "-ub"}, {"type_k", "-ctk"}, {"type_v", "-ctv"}, {"use_mmap", "-mmp"}};
   std::ranges::replace(name, '-', '_');
   if (spelt_otherwise.contains(name)) return spelt_otherwise.at(name);
-  const bool is_short = std::ranges::count(spellings("b", "ub", "ctk", "ctv", "ngl", "ncmoe", "nkvo", "sm",
-                                                     "mg", "ts", "mmp", "nopo"),
-                                           name) > 0;
+  const bool is_short =
+      is_any_of(name, "b", "ub", "ctk", "ctv", "ngl", "ncmoe", "nkvo", "sm", "mg", "ts", "mmp", "nopo");
   std::ranges::replace(name, '_', '-');
   return (is_short ? "-" : "--") + name;
 }
@@ -66,8 +64,7 @@ std::string file_type_in(const std::string& description) {
   const auto is_type = [](const std::string& word) {
     const size_t digit = word.find_first_of("0123456789");
     return digit != std::string::npos &&
-           std::ranges::count(spellings("F", "BF", "Q", "IQ", "TQ", "MXFP", "NVFP"), word.substr(0, digit)) >
-               0;
+           is_any_of(word.substr(0, digit), "F", "BF", "Q", "IQ", "TQ", "MXFP", "NVFP");
   };
   return join({std::ranges::find_if(words, is_type), words.end()}, " ");
 }
@@ -82,9 +79,7 @@ std::optional<Precision> precision_for(const std::string& type) {
 }
 
 void take_llama_provenance(const Result& row, bool precision_is_stated, Result& result) {
-  const auto text = [&](const char* name) {
-    return row.params.contains(name) ? param(row.params, name).spelled() : "";
-  };
+  const auto text = [&](const char* name) { return spelled(row.params, name); };
   const Value& device = param(result.params, "device");
   const bool found_gpu = row.origin->hardware.contains("name") && device.spelled() == text("device");
   if (device != Value("cpu") && !found_gpu)
@@ -162,11 +157,10 @@ void LlamaCppAdapter::check(const Path& /*engine_folder*/, const Params& params)
   if (known.attn_backend == AttentionKernel::mem_efficient)
     throw unsupported_error("llama.cpp has flash and math attention, but not mem_efficient");
   for (const auto& entry : params) {
-    const auto ours = spellings("n_prompt", "p", "n_gen", "n", "pg", "n_depth", "d", "repetitions", "r",
-                                "output", "o", "flash_attn", "fa", "no_warmup", "t", "m", "dev");
     std::string name = entry.first;
     std::ranges::replace(name, '-', '_');
-    if (std::ranges::count(ours, name) > 0)
+    if (is_any_of(name, "n_prompt", "p", "n_gen", "n", "pg", "n_depth", "d", "repetitions", "r", "output",
+                  "o", "flash_attn", "fa", "no_warmup", "t", "m", "dev"))
       throw unsupported_error(
           "{} follows from model, device, threads, prompt_len, new_tokens, repeats, warmup and attn_backend; "
           "set those",

@@ -1,4 +1,3 @@
-#include "agent/adapters/native.h"
 
 #include "agent/adapters/adapter.h"
 #include "agent/adapters/native_calibration.h"

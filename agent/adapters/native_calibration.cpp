@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/adapters/native.h"
 #include "base/json.h"
 #include "engine/model/presets.h"
 

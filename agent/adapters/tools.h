@@ -1,10 +1,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "base/files.h"
-#include "core/job.h"
+#include "base/value.h"
 
 namespace nightbench {
 

@@ -5,7 +5,6 @@
 
 #include "core/metrics.h"
 #include "formats/exports.h"
-#include "formats/imports.h"
 
 namespace nightbench {
 namespace {

@@ -16,13 +16,7 @@ struct PackManifest {
   std::vector<std::string> shallow;                // commits whose parents the pack lacks
   std::map<std::string, std::string> large_files;  // content's blob id, by LFS pointer's blob id
   std::vector<std::string> submodules;             // the submodules' commits
-
-  static void fields(auto& self, auto&& field) {
-    field("tags", self.tags);
-    field("shallow", self.shallow);
-    field("large_files", self.large_files);
-    field("submodules", self.submodules);
-  }
+  NIGHTBENCH_FIELDS(tags, shallow, large_files, submodules)
 };
 
 // Makes the empty folder a repository at the source's commit, as git clone --recurse-submodules would.

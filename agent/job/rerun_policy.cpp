@@ -1,7 +1,5 @@
 #include "agent/job/rerun_policy.h"
 
-#include <algorithm>
-
 namespace nightbench {
 
 constexpr int kRunsToRecover = 10;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "base/files.h"
 #include "base/text.h"
 #include "base/wakeup.h"
@@ -10,12 +8,10 @@ namespace nightbench {
 
 // Jobs that write the same `results` file take turns, or one would be given another's figures. The lock is a
 // file in the working folder, so that it also holds between machines that share it.
-class ResultsLock {
+class ResultsLock : Immovable {
  public:
   // Throws Stopped once `cancel` is raised. Where no file can be made, it locks nothing.
   ResultsLock(const Path& folder, const Path& results, const Wakeup& cancel, const Notice& remark);
-  ResultsLock(const ResultsLock&) = delete;
-  ResultsLock& operator=(const ResultsLock&) = delete;
   ~ResultsLock();
 
  private:

@@ -8,12 +8,10 @@
 #include "agent/job/speed_variables.h"
 #include "agent/job/tree_copy.h"
 #include "base/json.h"
-#include "base/units.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
 #include "core/known_params.h"
 #include "machine/device_lock.h"
-#include "machine/git.h"
 #include "machine/processes/process.h"
 
 namespace nightbench {
@@ -38,14 +36,7 @@ struct BuildRecord {
   bool stands_for(const Job& job) const {
     return !failure || (sweep == job.identity.sweep_id && job.retries <= retries);
   }
-  static void fields(auto& self, auto&& field) {
-    field("dirty", self.dirty);
-    field("edits", self.edits);
-    field("failure", self.failure);
-    field("log", self.log);
-    field("sweep", self.sweep);
-    field("retries", self.retries);
-  }
+  NIGHTBENCH_FIELDS(dirty, edits, failure, log, sweep, retries)
 };
 
 std::optional<BuildRecord> standing_build(const Path& file, const Job& job) {

@@ -9,14 +9,12 @@ namespace nightbench {
 // A file of a fixed size that holds one text at a time. Writing over blocks that a file has already is
 // durable after one flush of the disk, where a new file takes several. A crash during a write may leave any
 // mix of the old text and the new, so a text must carry its own checksum.
-class Journal {
+class Journal : Immovable {
  public:
   static constexpr size_t kSize = size_t{64} << 10;
 
   // Creates the file, holding no text.
   explicit Journal(Path file);
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
 
   // The text must be shorter than kSize, and have no NUL.
   void fill(const std::string& text);

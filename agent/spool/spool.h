@@ -16,12 +16,10 @@ namespace nightbench {
 // Keeps results on disk until the coordinator acknowledges them. Most are acknowledged at once, and only pass
 // through a Journal; the rest get a file each. See docs/architecture.md for the format. Different jobs may be
 // handled from different threads, and only one Spool may be using the folders.
-class Spool {
+class Spool : Immovable {
  public:
   // Results that an earlier Spool left in journals are moved to files of their own.
   Spool(Path folder, Path journals);
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
   ~Spool();
 
   // On return the result survives a crash or a power cut, unless the disk is full: then it is held in memory,

@@ -136,13 +136,6 @@ const char* describe(FieldType type) {
   }
 }
 
-std::vector<std::string> field_names(const Fields& fields) {
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const auto& entry : fields) names.push_back(entry.first);
-  return names;
-}
-
 FieldType type_of(const Value& value) {
   if (value.is_number()) return FieldType::number;
   if (value.is_text()) return FieldType::text;

@@ -61,7 +61,6 @@ class Expression {
   std::set<std::string> names_;
 };
 
-std::vector<std::string> field_names(const Fields& fields);
 FieldType type_of(const Value& value);
 // Declares a field by one of its values. Values of different types make it `any`.
 void add_free_field(Fields& fields, const std::string& name, const Value& value);

@@ -313,7 +313,7 @@ class ExpressionParser {
     const auto field = fields_.find(word);
     if (!flag && field == fields_.end()) {
       throw mistake(
-          fmt::format("unknown name '{}'{}", shorten(word, 60), suggestion(word, field_names(fields_))));
+          fmt::format("unknown name '{}'{}", shorten(word, 60), suggestion(word, keys_of(fields_))));
     }
     at_ += word.size();
     if (flag) return literal(*flag);

@@ -16,7 +16,7 @@ Exit list_agents(const Arguments& arguments) {
 }  // namespace
 
 Command agents_command() {
-  return {"agents", "List the fleet's agents", {format_option()}, list_agents, Reach::reads};
+  return {"agents", "List the fleet's agents", {kFormatOption}, list_agents, Reach::reads};
 }
 
 }  // namespace nightbench

@@ -38,9 +38,8 @@ std::string audited_hash(const Arguments& arguments) {
 
 std::string finding_text(const AuditFinding& finding) {
   constexpr size_t kMostShown = 4;
-  std::vector<std::string> ids;
-  for (const ResultId& id : std::span(finding.results).first(std::min(finding.results.size(), kMostShown)))
-    ids.push_back(id.text);
+  auto ids =
+      mapped(std::span(finding.results).first(std::min(finding.results.size(), kMostShown)), &ResultId::text);
   return fmt::format("{}: {} See {}{}.", name_of(finding.severity), finding.message, join(ids, ", "),
                      finding.results.size() > kMostShown
                          ? fmt::format(" and {} more", finding.results.size() - kMostShown)
@@ -76,9 +75,7 @@ Exit rerun_audited(const Arguments& arguments, const std::string& hash) {
   for (const StoredResult& stored :
        client.results(fmt::format("checkpoint = {} and status = ok", client.checkpoint(hash)))) {
     Result result = from_record(stored.record);
-    const auto text = [&](const char* name) {
-      return result.params.contains(name) ? param(result.params, name).spelled() : "";
-    };
+    const auto text = [&](const char* name) { return spelled(result.params, name); };
     const std::vector key = {result.job.hardware_class.text, text("engine"), text("precision"),
                              result.checkpoint->config_sha256.value_or("")};
     newest[key] = std::move(result);

@@ -68,8 +68,7 @@ Exit bisect_range(const Arguments& arguments) {
     tell("Stopped. The same command goes on from here.");
     return Exit::interrupted;
   }
-  std::vector<std::string> suspects;
-  for (const size_t commit : state.suspects) suspects.push_back(report.commits[commit]);
+  auto suspects = mapped(state.suspects, [&](const size_t commit) { return report.commits[commit]; });
   const bool found = state.outcome == BisectOutcome::found;
   if (is_for_people(format)) {
     print(printable(bisect_conclusion(report, suspects), Lines::keep) + "\n");
@@ -79,8 +78,8 @@ Exit bisect_range(const Arguments& arguments) {
         {{"outcome", "commit", "suspects", "metric", "ratio", "low", "high", "ends_ratio", "sweep_name"},
          {{name_of(state.outcome), found ? Cell(suspects.front()) : Cell(),
            Cell::nested(to_json_text(suspects)), report.metric,
-           suspects.empty() ? Cell() : Cell(state.step.ratio), interval ? Cell(interval->low) : Cell(),
-           interval ? Cell(interval->high) : Cell(), state.ends.ratio, report.name}}},
+           suspects.empty() ? Cell() : Cell(state.step.ratio), Cell::low(interval), Cell::high(interval),
+           state.ends.ratio, report.name}}},
         format));
   }
   return found ? Exit::fine : Exit::failed;
@@ -95,14 +94,14 @@ Command bisect_command() {
            {"--good", "REVISION", "One that is fast", Option::Count::required},
            {"--bad", "REVISION", "A later one that is slow (default: HEAD)"},
            {"--metric", "NAME", "What has got worse (default: the point's main metric)"},
-           set_option(),
-           margin_option(),
-           better_option(),
+           kSetOption,
+           kMarginOption,
+           kBetterOption,
            {"--max-trials", "N", "For one step, before it is given up (default: 96; at least 8)"},
            {"--fleet", "", "Run on the coordinator's agents, as under a login, and not on this machine"},
-           python_option(),
-           llama_bench_option(),
-           format_option()},
+           kPythonOption,
+           kLlamaBenchOption,
+           kFormatOption},
           bisect_range};
 }
 

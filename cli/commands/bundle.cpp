@@ -24,8 +24,8 @@ Command bundle_command() {
   return {"bundle",
           "Freeze a query in one file, with its samples and provenance, and print the hash to cite",
           {{"FILTER", "", "As for query", Option::Count::required},
-           output_option(),
-           force_option(),
+           kOutputOption,
+           kForceOption,
            {"--metric", "NAME", "For its table (default: all)", Option::Count::repeated}},
           bundle_query,
           Reach::reads};

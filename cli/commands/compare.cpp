@@ -80,10 +80,9 @@ Table comparison_for_programs(const Comparison& comparison, double margin, const
     const auto interval = ratio.interval();
     std::vector<Cell>& cells = table.rows.emplace_back(std::vector<Cell>{
         Cell::nested(to_json_text(candidate.example.params)), row.metric, base.figures.at(row.metric).unit,
-        name_of(row.better), name_of(verdicts[i]), ratio.estimate(), interval ? Cell(interval->low) : Cell(),
-        interval ? Cell(interval->high) : Cell(), base.figures.at(row.metric).median,
-        candidate.figures.at(row.metric).median, ratio.pairs(), base.figures.at(row.metric).trials,
-        candidate.figures.at(row.metric).trials,
+        name_of(row.better), name_of(verdicts[i]), ratio.estimate(), Cell::low(interval),
+        Cell::high(interval), base.figures.at(row.metric).median, candidate.figures.at(row.metric).median,
+        ratio.pairs(), base.figures.at(row.metric).trials, candidate.figures.at(row.metric).trials,
         gate != nullptr ? Cell(static_cast<bool>(gate->fired[i])) : Cell(),
         Cell::nested(to_json_text(row.warnings)), Cell::nested(to_json_text(base.example.params))});
     for (const std::string& column : copied)
@@ -200,11 +199,11 @@ Command compare_command() {
        {"--metric", "NAME", "What to compare (default: each point's main metric)", Option::Count::repeated},
        {"--ignore", "NAME", "Match points whatever they have for this parameter, or for hardware",
         Option::Count::repeated},
-       margin_option(),
-       better_option(),
+       kMarginOption,
+       kBetterOption,
        {"--fail-if-slower", "PERCENT", "Exit 1 if a row is shown to be slower by more than this"},
        {"--allow-missing", "", "Let the gate pass though a point has no partner"},
-       format_option()},
+       kFormatOption},
       compare_sides,
       Reach::reads};
 }

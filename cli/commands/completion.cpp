@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -6,13 +5,12 @@
 namespace nightbench {
 namespace {
 
-enum class Shell { bash, zsh, fish };
-constexpr auto names_of(Shell /*unused*/) { return spellings("bash", "zsh", "fish"); }
+NIGHTBENCH_ENUM(Shell, bash, zsh, fish)
 
 std::vector<Option> flags_of(const Command& command) {
   std::vector<Option> flags = command.options;
   std::erase_if(flags, [](const Option& option) { return !option.name.starts_with('-'); });
-  flags.push_back(database_option());
+  flags.push_back(kDatabaseOption);
   flags.push_back({"--help", "", "List its options"});
   return flags;
 }
@@ -36,8 +34,7 @@ std::string choosing_lines() {
     cases += fmt::format("    '{}') choices='{}' ;;\n", before.empty() ? "" : before + " ",
                          join({words.begin(), words.end()}, " "));
   for (const Command& command : all_commands()) {
-    std::vector<std::string> names;
-    for (const Option& flag : flags_of(command)) names.push_back(flag.name);
+    auto names = mapped(flags_of(command), &Option::name);
     cases +=
         fmt::format("    '{} '*) [[ $word != -* ]] || choices='{}' ;;\n", command.name, join(names, " "));
   }

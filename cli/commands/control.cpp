@@ -19,11 +19,11 @@ Command control_command(SweepAction action, const std::string& summary, const Op
 
 Command pause_command() {
   return control_command(SweepAction::pause, "Start no more of a sweep's jobs until it is resumed",
-                         sweep_option());
+                         kSweepOption);
 }
 
 Command resume_command() {
-  return control_command(SweepAction::resume, "Go on with a paused sweep", sweep_option());
+  return control_command(SweepAction::resume, "Go on with a paused sweep", kSweepOption);
 }
 
 Command cancel_command() {

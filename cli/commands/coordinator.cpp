@@ -13,9 +13,9 @@ Command coordinator_command() {
            {"--advertise", "HOST:PORT", "The address that agents should dial, if it is another"},
            {"--lease", "DURATION",
             "How long an agent may be silent before its job goes to another (default: 30s)"},
-           cache_limit_option(),
-           on_finish_option(),
-           webhook_option()},
+           kCacheLimitOption,
+           kOnFinishOption,
+           kWebhookOption},
           [](const Arguments& arguments) {
             const Seconds lease = arguments.parsed("--lease", parse_duration).value_or(kDefaultLease);
             if (lease < 2 || lease > 3600) throw input_error("--lease must be from 2s to 1h");

@@ -11,7 +11,7 @@ namespace nightbench {
 Command doctor_command() {
   return {"doctor",
           "Say what would spoil measurements on this machine, and how to mend it",
-          {format_option()},
+          {kFormatOption},
           [](const Arguments& arguments) {
             const std::vector<Finding> findings =
                 examine_machine(cache_folder(), arguments.database().file());

@@ -18,7 +18,7 @@ Exit check_native_engine(const Arguments& arguments) {
   for (const CheckOutcome& outcome : outcomes) {
     for (const auto& [name, value] : canonical_params(outcome.params)) {
       if (std::ranges::any_of(outcomes, [&, key = name, own = value](const CheckOutcome& other) {
-            return !other.params.contains(key) || other.params.at(key) != own;
+            return lookup(other.params, key) != own;
           }))
         shown.insert(name);
     }
@@ -62,8 +62,7 @@ Exit print_logits(const Arguments& arguments) {
 Exit list_engines(const Arguments& arguments) {
   Table table{{"engine", "runs", "model", "own parameters", "free parameters", "cannot set"}, {}};
   for (const EngineDescriptor& engine : engines()) {
-    std::vector<std::string> own;
-    std::ranges::transform(engine.parameters, std::back_inserter(own), &Parameter::name);
+    const auto own = mapped(engine.parameters, &Parameter::name);
     table.rows.push_back({engine.name, engine.summary, name_of(engine.model), join(own, ", "),
                           name_of(engine.free_parameters), join(engine.cannot_set, ", ")});
   }
@@ -74,15 +73,15 @@ Exit list_engines(const Arguments& arguments) {
 }  // namespace
 
 Command engine_list_command() {
-  return {"engine list", "List the engines, and what each takes", {format_option()}, list_engines};
+  return {"engine list", "List the engines, and what each takes", {kFormatOption}, list_engines};
 }
 
 Command engine_check_command() {
   return {"engine check",
           "Compare the tuned engine's logits with the reference implementation's",
           {{"--model", "MODEL", "As in a sweep (default: a small model of each architecture)"},
-           set_option(),
-           format_option()},
+           kSetOption,
+           kFormatOption},
           check_native_engine};
 }
 
@@ -92,7 +91,7 @@ Command engine_logits_command() {
           {{"--model", "MODEL", "As in a sweep", Option::Count::required},
            {"--tokens", "1,2,3", "Token ids", Option::Count::required},
            {"--prefill", "N", "Feed the first N at once, and the rest one by one (default: all at once)"},
-           set_option()},
+           kSetOption},
           print_logits};
 }
 

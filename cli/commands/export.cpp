@@ -25,8 +25,8 @@ Command export_command() {
           "Write results in a layout for other tools",
           {{"FILTER", "", "As for query (default: all results)"},
            {"--as", "FORMAT", join(all_names<ExportFormat>(), ", "), Option::Count::required},
-           output_option(),
-           force_option()},
+           kOutputOption,
+           kForceOption},
           export_to_file,
           Reach::reads};
 }

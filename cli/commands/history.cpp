@@ -1,7 +1,5 @@
 #include "analysis/history.h"
 
-#include <algorithm>
-
 #include "analysis/filter.h"
 #include "cli/chart.h"
 #include "cli/command.h"
@@ -69,9 +67,9 @@ Command history_command() {
           {{"FILTER", "", "As for query; each setting and hardware that matches gets a chart"},
            {"--metric", "NAME", "What to follow (default: each series' main metric)"},
            {"--by", "AXIS", "commit (the default, where there are several) or time"},
-           margin_option(),
+           kMarginOption,
            {"--steps", "", "List every step under the chart"},
-           format_option()},
+           kFormatOption},
           show_history,
           Reach::reads};
 }

@@ -67,7 +67,7 @@ Command import_command() {
         Option::Count::repeated},
        {"--unit", "UNIT", "Of times that name none: s, ms (the default), us or ns"},
        {"--replace", "", "Supersede an earlier import of these measurements"},
-       format_option()},
+       kFormatOption},
       import_files};
 }
 

@@ -7,7 +7,7 @@ namespace nightbench {
 Command keys_command() {
   return {"keys",
           "List the tokens, agents and logins that the coordinator has let in",
-          {format_option()},
+          {kFormatOption},
           [](const Arguments& arguments) {
             const TableFormat format = arguments.format();
             Sqlite database = open_reader(arguments.database());

@@ -27,10 +27,10 @@ Exit show_logs(const Arguments& arguments) {
   for (const ResultRow& row :
        select_results(database, arguments.has("--failed") ? "status != ok" : "", *sweep)) {
     if (row.superseded && arguments.has("--failed")) continue;
-    const std::string error = row.error;
-    const std::string heading = fmt::format(
-        "== {} trial {} {}: {}", row.id.text, (row.trial ? std::to_string(*row.trial) : ""),
-        describe(canonical_params(row.params)), name_of(row.status) + (error.empty() ? "" : ": " + error));
+    const std::string heading =
+        fmt::format("== {} trial {} {}: {}", row.id.text, (row.trial ? std::to_string(*row.trial) : ""),
+                    describe(canonical_params(row.params)),
+                    name_of(row.status) + (row.error.empty() ? "" : ": " + row.error));
     print(printable(heading) + "\n" + log_text(find_result(database, row.id.text).value_or(StoredResult{})));
   }
   return Exit::fine;

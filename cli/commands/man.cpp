@@ -37,8 +37,7 @@ std::string man_page() {
       "fleet\n.SH SYNOPSIS\n\\fBnightbench\\fR \\fICOMMAND\\fR [\\fIOPTION\\fR]...\n.SH "
       "DESCRIPTION\n{1}\nEvery command takes:\n",
       build_info::version, kAbout);
-  page +=
-      roff_entry(database_option().name, database_option().value, database_option().help) + ".SH COMMANDS\n";
+  page += roff_entry(kDatabaseOption.name, kDatabaseOption.value, kDatabaseOption.help) + ".SH COMMANDS\n";
   for (const Command& command : all_commands()) page += roff_command(command);
   return page + ".SH \"EXIT STATUS\"\n" + roff_entry("0", "", "Fine") +
          roff_entry("1", "", "A job or a check failed") + roff_entry("2", "", "Bad usage or input") +

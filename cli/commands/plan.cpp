@@ -29,7 +29,7 @@ class PointTable {
       if (format_ == TableFormat::json) {
         row.push_back(Cell::nested(to_json_text(params)));
       } else {
-        row.push_back(is_for_people(format_) ? parameter_cell(params, name) : Cell::of(params, name));
+        row.push_back(is_for_people(format_) ? parameter_cell(params, name) : Cell(lookup(params, name)));
       }
     }
   }
@@ -46,8 +46,7 @@ class PointTable {
 };
 
 std::string points_text(const Plan& plan, bool excluded, TableFormat format) {
-  std::set<std::string> given;
-  for (const auto& entry : plan.definition().places) given.insert(entry.first);
+  auto given = distinct(plan.definition().places, [&](const auto& entry) { return entry.first; });
   const bool only_varying = is_for_people(format) && !excluded && plan.size() > 1;
   PointTable table(excluded ? "reason" : "point_id", only_varying ? plan.varying() : given, format);
   if (excluded) {
@@ -90,10 +89,10 @@ std::vector<AgentProfile> reachable_agents(const Arguments& arguments) {
 Command plan_command() {
   return {"plan",
           "List a sweep's points and count its jobs, without running anything",
-          {sweep_file_option(),
-           set_option(),
+          {kSweepFileOption,
+           kSetOption,
            {"--excluded", "", "List what was dropped, and why, in place of the points"},
-           format_option()},
+           kFormatOption},
           [](const Arguments& arguments) {
             const TableFormat format = arguments.format();
             const SweepRequest request =

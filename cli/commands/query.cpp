@@ -5,7 +5,6 @@
 #include "cli/command.h"
 #include "cli/query_views.h"
 #include "cli/terminal.h"
-#include "core/metrics.h"
 #include "views/result_tables.h"
 #include "views/summary_table.h"
 
@@ -137,11 +136,11 @@ Command query_command() {
        {"--group-by", "NAME", "A row for each value of a field, such as machine", Option::Count::repeated},
        {"--pivot", "NAME", "A column for each value of a field"},
        {"--best", "", "The best point of each hardware class, or of each group there"},
-       better_option(),
+       kBetterOption,
        {"--sort", "NAME", "By a field or a metric; NAME:desc puts the largest first",
         Option::Count::repeated},
        {"--limit", "N", "Only the first N"},
-       format_option()},
+       kFormatOption},
       query_results,
       Reach::reads};
 }

@@ -11,8 +11,8 @@ Command report_command() {
           "Write the dashboard's pages as one HTML file that works offline",
           {{"FILTER", "", "As for query (default: all results)"},
            {"--sweeps", "N", "How many of the newest sweeps get a page (default: 20)"},
-           output_option(),
-           force_option()},
+           kOutputOption,
+           kForceOption},
           [](const Arguments& arguments) {
             OutputFile file("report", arguments);
             const ReportOptions options{arguments.text("FILTER").value_or(""),

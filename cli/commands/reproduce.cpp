@@ -22,15 +22,14 @@ Exit reproduce_one(const Arguments& arguments) {
       print_item(line, format);
   } else {
     const auto interval = report.speed ? report.speed->interval() : std::nullopt;
-    print(render(
-        {{"result_id", "sweep_id", "trials", "error", "output", "logit_distance", "metric", "verdict",
-          "ratio", "low", "high", "changed"},
-         {{original.id.text, reproduced->sweep.text, report.trials, report.error, name_of(report.output),
-           report.logit_distance, Cell::text(report.metric),
-           report.speed ? Cell(name_of(report.speed->verdict(margin))) : Cell(),
-           report.speed ? Cell(report.speed->estimate()) : Cell(), interval ? Cell(interval->low) : Cell(),
-           interval ? Cell(interval->high) : Cell(), Cell::nested(to_json_text(report.differences))}}},
-        format));
+    print(render({{"result_id", "sweep_id", "trials", "error", "output", "logit_distance", "metric",
+                   "verdict", "ratio", "low", "high", "changed"},
+                  {{original.id.text, reproduced->sweep.text, report.trials, report.error,
+                    name_of(report.output), report.logit_distance, Cell::text(report.metric),
+                    report.speed ? Cell(name_of(report.speed->verdict(margin))) : Cell(),
+                    report.speed ? Cell(report.speed->estimate()) : Cell(), Cell::low(interval),
+                    Cell::high(interval), Cell::nested(to_json_text(report.differences))}}},
+                 format));
   }
   return reproduced->failed() ? Exit::failed : Exit::fine;
 }
@@ -41,10 +40,10 @@ std::vector<Option> reproduce_options() {
   return {{"--checkpoint", "PATH", "Where the weights are now; any others are refused"},
           {"--trials", "N", "How many to run (default: 6)"},
           {"--allow-commands", "", "Run a recorded command that was not run from here before"},
-          python_option(),
-          llama_bench_option(),
-          margin_option(),
-          format_option()};
+          kPythonOption,
+          kLlamaBenchOption,
+          kMarginOption,
+          kFormatOption};
 }
 
 std::optional<Reproduced> reproduce_result(const Arguments& arguments, const Result& original,

@@ -54,16 +54,16 @@ Exit retry_results(const Arguments& arguments) {
 Command retry_command() {
   return {"retry",
           "Run jobs again; their new results supersede the old",
-          {sweep_option(),
+          {kSweepOption,
            {"--status", "STATUS", "Those that ended so (default: all but ok)", Option::Count::repeated},
            {"--flag", "FLAG", "Those with this flag, such as busy", Option::Count::repeated},
            {"--wait", "", "Follow the sweep to its end, as is always done for one of run"},
            {"--sweep-file", "FILE",
             "Where the secrets that were written into the sweep are (default: its own file)"},
            {"--set", "KEY=VALUE", "A secret that the sweep was given this way", Option::Count::repeated},
-           cache_limit_option(),
-           python_option(),
-           llama_bench_option()},
+           kCacheLimitOption,
+           kPythonOption,
+           kLlamaBenchOption},
           retry_results};
 }
 

@@ -23,17 +23,17 @@ Exit run_here(const Arguments& arguments) {
 Command run_command() {
   return {"run",
           "Run a sweep on this machine, or resume it",
-          {sweep_file_option(),
-           set_option(),
-           slots_option(),
-           until_option(),
+          {kSweepFileOption,
+           kSetOption,
+           kSlotsOption,
+           kUntilOption,
            {"--fresh", "", "Start a new sweep even if this one is unfinished"},
-           cache_limit_option(),
-           python_option(),
-           llama_bench_option(),
-           on_finish_option(),
-           webhook_option(),
-           format_option()},
+           kCacheLimitOption,
+           kPythonOption,
+           kLlamaBenchOption,
+           kOnFinishOption,
+           kWebhookOption,
+           kFormatOption},
           run_here};
 }
 

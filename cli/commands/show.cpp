@@ -29,7 +29,7 @@ Command show_command() {
           "Print one result, with its provenance",
           {{"RESULT", "", "The first digits of its id or its job's, or last", Option::Count::required},
            {"--record", "", "Print exactly the bytes that record_sha256 covers"},
-           format_option()},
+           kFormatOption},
           show_result,
           Reach::reads};
 }

@@ -74,8 +74,7 @@ Exit submit_agents(const Arguments& arguments) {
     throw input_error("--set, --until and --wait need a sweep file");
   for (const std::string& tag : tags) array.agent_options.push_back("--tag=" + tag);
   if (arguments.has("--dry-run")) {
-    std::vector<std::string> words;
-    for (const std::string& word : array.sbatch_command()) words.push_back(shell_quoted(word));
+    auto words = mapped(array.sbatch_command(), shell_quoted);
     print(fmt::format("{} <<'SCRIPT'\n{}SCRIPT\n", join(words, " "), array.script("TOKEN")));
     return Exit::fine;
   }
@@ -131,16 +130,16 @@ Command slurm_command() {
                    Option::Count::repeated},
                   {"--join", "TOKEN",
                    "In place of a new one; - reads standard input (default under a login: NIGHTBENCH_TOKEN)"},
-                  tag_option(),
-                  idle_for_option(),
-                  cache_dir_option(),
-                  cache_limit_option(),
-                  python_option(),
-                  llama_bench_option(),
-                  allow_commands_option(),
-                  secret_option(),
-                  set_option(),
-                  until_option(),
+                  kTagOption,
+                  kIdleForOption,
+                  kCacheDirOption,
+                  kCacheLimitOption,
+                  kPythonOption,
+                  kLlamaBenchOption,
+                  kAllowCommandsOption,
+                  kSecretOption,
+                  kSetOption,
+                  kUntilOption,
                   {"--wait", "", "Follow the sweep to its end, and exit as run would"},
                   {"--dry-run", "", "Print the call of sbatch, and submit nothing"}},
       .run = submit_agents,

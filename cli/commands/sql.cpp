@@ -8,7 +8,7 @@ Command sql_command() {
       "sql",
       "Run one read-only SQL statement over the views results, metrics and samples",
       {{"QUERY", "", "Such as 'SELECT status, count(*) FROM results GROUP BY 1'", Option::Count::required},
-       format_option()},
+       kFormatOption},
       [](const Arguments& arguments) {
         const TableFormat format = arguments.format();
         Sqlite database = open_reader(arguments.database());

@@ -58,7 +58,7 @@ Command status_command() {
           {{"SWEEP", "", "An id, a name or last (default: all unfinished and the 20 newest)"},
            {"--watch", "", "Show progress until they have finished, and then their summaries"},
            {"--summary", "", "The best settings, changes, failures and table of one sweep (default: last)"},
-           format_option()},
+           kFormatOption},
           show_status,
           Reach::chooses};
 }

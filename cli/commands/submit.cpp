@@ -30,9 +30,9 @@ Exit submit_to_fleet(const Arguments& arguments) {
 Command submit_command() {
   return {"submit",
           "Give a sweep to the running coordinator, and print its id",
-          {sweep_file_option(),
-           set_option(),
-           until_option(),
+          {kSweepFileOption,
+           kSetOption,
+           kUntilOption,
            {"--wait", "", "Follow it to its end, and exit as run would"}},
           submit_to_fleet};
 }

@@ -94,10 +94,8 @@ Exit verify_evidence(const Arguments& arguments) {
   if (arguments.has("BUNDLE")) return verify_bundle(arguments);
   std::vector<std::string> faults;
   const auto recorded = [&](const std::string& hash) {
-    std::vector<Checkpoint> checkpoints;
-    for (const StoredResult& stored : arguments.client().results("checkpoint = " + hash))
-      checkpoints.push_back(from_record(stored.record).checkpoint.value());
-    return checkpoints;
+    return mapped(arguments.client().results("checkpoint = " + hash),
+                  [&](const StoredResult& stored) { return from_record(stored.record).checkpoint.value(); });
   };
   confirm_weights(arguments, recorded, faults);
   if (!faults.empty()) return conclude_check(arguments, "", 0, faults, "");
@@ -112,7 +110,7 @@ Command verify_command() {
           {{"BUNDLE", "FILE", "A bundle, which needs no database"},
            {"--expect", "HASH", "One that was published"},
            {"--checkpoint", "PATH", "Weights to confirm", Option::Count::repeated},
-           format_option()},
+           kFormatOption},
           verify_evidence,
           Reach::chooses};
 }

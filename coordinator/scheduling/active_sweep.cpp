@@ -132,8 +132,7 @@ void ActiveSweep::note_duration(const JobKey& key, Seconds took) {
 }
 
 Seconds ActiveSweep::time_needed(const JobKey& key) const {
-  const auto found = durations.find({key.queue, key.point});
-  return found == durations.end() ? 0 : 1.25 * found->second;
+  return 1.25 * lookup(durations, std::pair(key.queue, key.point)).value_or(0);
 }
 
 JobRecord successor_of(const JobRecord& job, const ResultId& result) {

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <set>
-#include <tuple>
 
 #include "coordinator/scheduling/job_queue.h"
 #include "core/result.h"

@@ -1,7 +1,5 @@
 #include "coordinator/scheduling/job_queue.h"
 
-#include <algorithm>
-
 #include "base/random.h"
 
 namespace nightbench {

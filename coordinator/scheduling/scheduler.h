@@ -3,7 +3,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "coordinator/scheduling/active_sweep.h"

@@ -1,7 +1,5 @@
 // A sweep from its start to its end.
 
-#include <algorithm>
-
 #include "base/units.h"
 #include "coordinator/scheduling/scheduler.h"
 

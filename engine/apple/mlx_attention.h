@@ -1,7 +1,5 @@
 #pragma once
 
-#include <tuple>
-
 #include "engine/apple/mlx_weights.h"
 
 namespace nightbench::apple {

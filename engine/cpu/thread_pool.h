@@ -6,16 +6,16 @@
 #include <thread>
 #include <vector>
 
+#include "base/immovable.h"
+
 namespace nightbench {
 
 // Threads that live as long as the model. A decode step hands out hundreds of tasks of a few microseconds,
 // so workers spin between them, and sleep only after a pause. One thread at a time may call for_each.
-class ThreadPool {
+class ThreadPool : Immovable {
  public:
   // The caller counts as one of the threads.
   explicit ThreadPool(size_t threads);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   size_t threads() const { return threads_; }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/immovable.h"
 #include "engine/cuda/kernels/kernels.h"
 
 namespace nightbench::cuda {
@@ -30,13 +31,11 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Free>>;
 
 // Device memory that is freed together. One that only counts gives null pointers, so that the code that
 // allocates also says beforehand how much it would.
-class Memory {
+class Memory : Immovable {
  public:
   enum class Mode { counts, allocates };
 
   explicit Memory(Mode mode) : mode_(mode) {}
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
   ~Memory();
 
   // Not initialised. Null if it is empty.

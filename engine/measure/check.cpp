@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/fingerprint.h"
 #include "engine/reference/reference.h"
 
 namespace nightbench {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/fingerprint.h"
 #include "engine/measure/workload.h"
 
 namespace nightbench {

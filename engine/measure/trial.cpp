@@ -1,11 +1,10 @@
 #include "engine/measure/trial.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 
 #include "base/units.h"
-#include "engine/measure/check.h"
+#include "core/fingerprint.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/phases.h"
 #include "engine/measure/trial_rules.h"
@@ -89,10 +88,8 @@ void report_work(const Workload& workload, const Generation& generation, const C
     emit(SamplesEvent{"refinement.mean_steps",
                       "",
                       {static_cast<double>(rows) / static_cast<double>(generation.tokens.size())}});
-    emit(SamplesEvent{
-        "refinement.max_steps",
-        "",
-        {static_cast<double>(std::ranges::max(generation.refinement, {}, &RefinementWork::passes).passes)}});
+    const size_t most = std::ranges::max(mapped(generation.refinement, &RefinementWork::passes));
+    emit(SamplesEvent{"refinement.max_steps", "", {static_cast<double>(most)}});
   }
   if (workload.new_tokens == 1) return;
   const Cost decode = generation_cost(workload.model, settings, generation.refinement).decode;

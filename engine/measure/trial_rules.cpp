@@ -1,7 +1,6 @@
 #include "engine/measure/trial_rules.h"
 
 #include "base/digest.h"
-#include "core/fingerprint.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/warmup.h"
 

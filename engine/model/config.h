@@ -12,10 +12,7 @@
 
 namespace nightbench {
 
-enum class Architecture { llama, mistral, qwen2, qwen3, gpt2 };
-constexpr auto names_of(Architecture /*unused*/) {
-  return spellings("llama", "mistral", "qwen2", "qwen3", "gpt2");
-}
+NIGHTBENCH_ENUM(Architecture, llama, mistral, qwen2, qwen3, gpt2)
 
 enum class Activation { silu, gelu_tanh };
 

@@ -1,13 +1,10 @@
 #include "engine/model/random_weights.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/json.h"
 #include "base/random.h"
-#include "core/model_folder.h"
 #include "engine/model/safetensors.h"
 
 namespace nightbench {
@@ -75,14 +72,6 @@ double random_weights_bytes(const Model& model) {
   double count = 0;
   for (const Weight& weight : model.weights) count += static_cast<double>(weight.rows * weight.columns);
   return count * static_cast<double>(size_of(model.config.dtype));
-}
-
-void write_model(const Path& folder, const std::string& config) {
-  make_folders(folder);
-  write_file(folder / kConfigFile, config);
-  const Descriptor file = open_file(folder / kWeightsFile, O_WRONLY | O_CREAT | O_TRUNC);
-  write_random_weights(describe_model(parse_config(config, kConfigFile)),
-                       [&](std::string_view bytes) { write_all(file, bytes, kWeightsFile); });
 }
 
 }  // namespace nightbench

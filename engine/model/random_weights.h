@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -14,8 +13,5 @@ void write_random_weights(const Model& model, const std::function<void(std::stri
 
 // That file's size, apart from its header.
 double random_weights_bytes(const Model& model);
-
-// Writes config.json and those weights.
-void write_model(const Path& folder, const std::string& config);
 
 }  // namespace nightbench

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <tuple>
 
@@ -21,8 +20,7 @@ struct TensorEntry {
   std::vector<size_t> offsets;
 
   static void fields(auto& self, auto&& field) {
-    field("dtype", self.dtype);
-    field("shape", self.shape);
+    NIGHTBENCH_EACH_FIELD(dtype, shape);
     field("data_offsets", self.offsets);
   }
 };

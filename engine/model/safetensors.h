@@ -27,11 +27,9 @@ const char* safetensors_dtype(FloatType type);
 std::map<std::string, Tensor> parse_safetensors(std::string_view file);
 
 // A file mapped read-only.
-class MappedFile {
+class MappedFile : Immovable {
  public:
   explicit MappedFile(const Path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   std::string_view bytes() const { return {static_cast<const char*>(address_), size_}; }

@@ -4,17 +4,16 @@
 
 #include <optional>
 
+#include "base/immovable.h"
 #include "machine/processes/process.h"
 
 namespace nightbench {
 
 // The agent's handle on one `nightbench-supervisor` process. The destructor stops it and waits for its exit.
-class Supervisor {
+class Supervisor : Immovable {
  public:
   // Throws if it cannot be started.
   Supervisor();
-  Supervisor(const Supervisor&) = delete;
-  Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { end(); }
 
   // Whether the supervisor is alive and waiting for an order.

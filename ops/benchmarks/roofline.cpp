@@ -18,6 +18,7 @@
 #include "engine/model/cost.h"
 #include "engine/model/presets.h"
 #include "engine/model/random_weights.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 namespace {
@@ -28,13 +29,7 @@ struct Speeds {
   double prefill_operations = 0;
   double decode_tokens = 0;
   double decode_bytes = 0;
-
-  static void fields(auto& self, auto&& field) {
-    field("prefill_tokens", self.prefill_tokens);
-    field("prefill_operations", self.prefill_operations);
-    field("decode_tokens", self.decode_tokens);
-    field("decode_bytes", self.decode_bytes);
-  }
+  NIGHTBENCH_FIELDS(prefill_tokens, prefill_operations, decode_tokens, decode_bytes)
 };
 
 class Benchmark {

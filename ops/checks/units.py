@@ -1,6 +1,7 @@
 """Checks every C++ unit of a build, passing over those whose contents have passed before.
 
 units.py tidy BUILD         with clang-tidy
+units.py syntax BUILD       with its own compiler, which makes no object
 units.py macos BUILD ZIG    by compiling what a Mac builds for aarch64-macos, with Zig's Clang
 """
 
@@ -103,6 +104,8 @@ def main(kind: str, build: Path, tools: list[str]) -> int:
         if "/_deps/" not in unit["file"]
         and not unit["file"].endswith(("/build_info.cpp", "/web_assets.cpp", ".cu"))
     ]
+    if kind == "syntax":
+        return check(units, b"syntax", lambda unit: [*compiler_words(unit), "-fsyntax-only"])
     return check_tidy(units, build) if kind == "tidy" else check_macos(units, *tools)
 
 

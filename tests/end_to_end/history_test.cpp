@@ -6,6 +6,7 @@
 #include "storage/sqlite.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 

@@ -5,6 +5,7 @@
 #include "engine/model/presets.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 

@@ -8,6 +8,7 @@
 #include "engine/model/presets.h"
 #include "engine/model/random_weights.h"
 #include "tests/support/expect.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 namespace {

@@ -1,9 +1,11 @@
 #include "engine/reference/reference.h"
 #include "base/json.h"
+#include "core/fingerprint.h"
 #include "engine/measure/check.h"
 #include "engine/model/presets.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 // The fixture holds what transformers gives for these seeded checkpoints. tests/external renews and checks

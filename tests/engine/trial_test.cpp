@@ -13,6 +13,7 @@
 #include "tests/support/allocations.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 

@@ -4,6 +4,7 @@
 #include "engine/model/weight_files.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 

@@ -2,6 +2,7 @@
 #include "engine/model/presets.h"
 #include "protocol/membership.h"
 #include "tests/fleet/fleet.h"
+#include "tests/support/random_model.h"
 #include "tests/support/repository.h"
 
 namespace nightbench {

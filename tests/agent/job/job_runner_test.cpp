@@ -5,6 +5,7 @@
 #include "engine/model/presets.h"
 #include "machine/processes/process.h"
 #include "tests/agent/running.h"
+#include "tests/support/random_model.h"
 
 namespace nightbench {
 

@@ -1,3 +1,4 @@
+#include "core/fingerprint.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/trial.h"
 #include "tests/engine/conformance/on_backend.h"
