@@ -13,9 +13,9 @@ inline constexpr Seconds kLongestVigil = 600;
 
 // The limits at which an agent exits by itself.
 struct Tenure {
-  std::optional<Seconds> ends_at{};  // by the steady clock; running jobs are then handed back
-  std::optional<Seconds> idle_for{};
-  bool can_be_preempted = false;  // by a signal to all its processes, its jobs' too
+  std::optional<Seconds> ends_at{};   // by the steady clock; running jobs are then handed back
+  std::optional<Seconds> idle_for{};  // exit after this long with no job
+  bool can_be_preempted = false;      // a signal may come to the agent and its jobs at once, as under Slurm
 };
 
 struct AgentSettings {

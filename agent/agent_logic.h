@@ -27,20 +27,19 @@ class AgentLogic {
   AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
              std::optional<Seconds> ends_at = {});
 
-  AgentActions on_linked(Seconds now);
+  AgentActions on_linked(Seconds now);  // the connection has just come up
   AgentActions on_message(const Message& message, Seconds now);
   // `spooled` is false for a job that left no result, and is handed back.
   AgentActions on_job_ended(size_t slot, bool spooled, Seconds now);
   AgentActions on_tick(Seconds now);
   // An agent whose condition is not `ready` starts no job, and lets running jobs finish.
   AgentActions on_condition(const AgentCondition& condition, Seconds now);
-  // Stops the slot's job.
   AgentActions on_cancel(size_t slot);
   // Forgets a job whose spooled report is unreadable. The job's lease will expire, and it will run again.
   void on_spool_damaged(const JobId& job) { undelivered_.erase(job); }
 
-  Seconds heartbeat() const { return lease_ / 10; }
-  bool is_welcome() const { return welcome_; }
+  Seconds heartbeat() const { return lease_ / 10; }  // the time between heartbeats
+  bool is_welcome() const { return welcome_; }       // whether the coordinator has answered its hello
   // Whether the coordinator has recently said that no sweep needs this agent.
   bool is_spare(Seconds now) const { return !needed_ && now < heard_at_ + 2 * heartbeat(); }
   bool is_running() const;

@@ -31,7 +31,7 @@ struct AuditFinding {
 };
 
 struct Audit {
-  std::string checkpoint;
+  std::string checkpoint;  // its SHA-256
   std::vector<ResultRow> results;
   std::vector<AuditFinding> findings;  // the gravest first
   size_t agreeing = 0;                 // results whose output is the same as another's

@@ -28,7 +28,7 @@ struct Bisection {
     std::optional<Interval> interval;
     size_t pairs = 0;
   };
-  struct Step {
+  struct Step {  // one commit that was tested, to halve the range
     size_t commit = 0;
     std::string verdict;  // good, bad, or why it was skipped
     size_t rounds = 0;
@@ -38,16 +38,17 @@ struct Bisection {
   std::vector<size_t> wanted;    // the commits to run back to back next
   std::vector<size_t> suspects;  // the culprit is among them
   size_t last_good = 0;
-  Slowdown ends;  // the bad end over the good
-  Slowdown step;  // the first bad commit over the last good one
-  std::vector<Step> steps;
+  Slowdown ends;            // the bad end over the good
+  Slowdown step;            // the first bad commit over the last good one
+  std::vector<Step> steps;  // in the order they were taken
 };
 
 constexpr auto names_of(Bisection::Outcome /*unused*/) {
   return spellings("measuring", "found", "one_of", "no_slowdown", "undecided");
 }
 
-// Requires at least two commits, and that neither the first nor the last is broken.
+// Requires at least two commits, and that neither the first nor the last is broken. For `margin` and
+// `most_rounds`, see BisectRequest in workflows/bisect.h.
 Bisection bisect_commits(size_t commits, const BisectEvidence& evidence, double margin, size_t most_rounds);
 
 }  // namespace nightbench

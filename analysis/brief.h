@@ -24,20 +24,20 @@ struct Trouble {
 
 struct SinceLastRun {
   struct Change {
-    size_t point = 0;
+    size_t point = 0;  // an index into Brief::points, as are `broken` and `mended`
     Figure before;
     Ratio ratio;  // now over before
     Verdict verdict{};
   };
 
-  SweepId sweep;
-  bool compared = false;        // false if the earlier sweep has too many results
-  std::vector<Change> changes;  // slower, faster, and then the rest; each with the largest first
-  std::vector<size_t> broken;   // points that had an ok trial, and now have only failures
-  std::vector<size_t> mended;
-  size_t added = 0;  // points with no match in the earlier sweep
-  size_t removed = 0;
-  std::vector<Difference> differences;
+  SweepId sweep;                        // the earlier sweep
+  bool compared = false;                // false if the earlier sweep has too many results
+  std::vector<Change> changes;          // slower, faster, and then the rest; each with the largest first
+  std::vector<size_t> broken;           // points that had an ok trial, and now have only failures
+  std::vector<size_t> mended;           // points that had only failures, and now have an ok trial
+  size_t added = 0;                     // points with no match in the earlier sweep
+  size_t removed = 0;                   // points of the earlier sweep with no match now
+  std::vector<Difference> differences;  // in the commit, compiler, driver and so on
 };
 
 struct Brief {
@@ -50,13 +50,13 @@ struct Brief {
   std::optional<SinceLastRun> since;
   std::vector<Trouble> failures;  // the commonest first
   std::vector<Trouble> flags;
-  bool troubles_are_whole = true;  // if false, they cover only the newest results
+  bool troubles_are_whole = true;  // if false, `failures` and `flags` cover only the newest results
 };
 
 struct BriefRequest {
-  SweepId sweep{};  // if empty, all that the filter selects, with no `since`
+  SweepId sweep{};  // if empty, the brief covers all that the filter selects, and has no `since`
   std::string filter{};
-  std::optional<std::string> metric{};  // by default, the main metric of most points
+  std::optional<std::string> metric{};  // by default, the commonest first of main_metrics()
 };
 
 Brief brief_of(Sqlite& database, const BriefRequest& request);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Compares two selections of results, point by point, for `compare`. See docs/comparing.md.
+// Compares two selections of results, point by point, for `nightbench compare`. See docs/comparing.md.
 
 #include <optional>
 #include <string>
@@ -15,16 +15,16 @@ struct CompareRequest {
   std::string base;  // `base`, `candidate` and `where` are filters
   std::string candidate;
   std::string where{};
-  std::vector<std::string> metrics{};  // by default, each row's main metric
-  std::vector<std::string> ignored{};
-  std::optional<Better> better{};  // for metrics whose own direction is not known
-  bool is_gate = false;            // a gate compares prefill as well as decode
+  std::vector<std::string> metrics{};  // by default, each point's guarded_metrics()
+  std::vector<std::string> ignored{};  // fields in which matched points may differ (--ignore)
+  std::optional<Better> better{};      // for metrics whose own direction is not known
+  bool is_gate = false;                // --fail-if-slower: compare prefill as well as decode
 };
 
 struct Comparison {
   struct Row {
-    size_t base;
-    size_t candidate;
+    size_t base;       // an index into `bases`
+    size_t candidate;  // an index into `candidates`
     std::string metric;
     Better better;
     std::vector<std::string> warnings;

@@ -22,7 +22,7 @@ Environment environment_of(Sqlite& database, const PointSummary& point);
 struct Difference {
   std::string name;
   std::string before;
-  std::string after;  // either is empty where it is not known
+  std::string after;  // `before` or `after` is empty if it is not known
 
   // "driver 550.54 -> 560.28", with hashes cut short.
   std::string text() const;

@@ -9,14 +9,14 @@
 
 namespace nightbench {
 
-// The parameters that decide how many plans are compiled.
+// The parameters that decide how many plans are compiled. See docs/engines.md#compiled-plans.
 inline constexpr auto kShapeParameters = spellings("compile", "dynamic", "dynamic_length_multiplier");
 
 struct ColdStart {
   size_t point = 0;
   bool compiled = false;
   std::vector<double> warmups;  // seconds of each generation from cold, as medians over trials
-  double steady = 0;            // seconds of a measured one
+  double steady = 0;            // seconds of a measured generation
   // The point that compiles least among those that differ only in kShapeParameters, unless it is this one.
   std::optional<size_t> baseline{};
   // From this many generations on, the total time is no more than the baseline's. Empty if it never pays.

@@ -24,7 +24,7 @@ struct Best {
   size_t point = 0;
   std::optional<size_t> runner_up;
   std::optional<Ratio> lead;           // over the runner-up
-  std::optional<std::string> doubt{};  // "4 of its 6 trials failed"
+  std::optional<std::string> doubt{};  // why it is not the winner: "4 of its 6 trials failed"
 };
 
 // Returns the best point of each hardware class, among those that have the metric. `contests` is how many

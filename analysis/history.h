@@ -15,21 +15,21 @@ namespace nightbench {
 NIGHTBENCH_ENUM(HistoryAxis, commit, time)
 
 struct HistoryRequest {
-  std::optional<std::string> metric{};  // by default, each history's main metric
+  std::optional<std::string> metric{};  // by default, chosen by main_metrics()
   std::optional<HistoryAxis> axis{};    // by default, commit if there are several
-  double margin = kDefaultMargin;
+  double margin = kDefaultMargin;       // the relative change that a change point must exceed
 };
 
-// Unlike a series, a history continues across a change of checkpoint or power limit.
+// Unlike a series (docs/results.md#pooling), a history continues if the checkpoint or power limit changes.
 struct History {
-  struct Step {
+  struct Step {  // one commit's results, or one sweep's on the time axis
     PointSummary point;
     std::string time;  // of its first trial; empty if that is not known
   };
   struct Change {
     ChangePoint at;
     std::vector<Difference> differences;  // from the step before it
-    std::vector<Difference> nearby;       // within two steps, since a change is placed no more exactly
+    std::vector<Difference> nearby;       // within two steps, since a change point may be that far off
   };
 
   std::string metric;

@@ -15,7 +15,7 @@ struct Matching {
     size_t base;
     size_t candidate;
   };
-  struct Single {
+  struct Single {  // a point with no partner
     size_t point;
     std::vector<std::string> differs_in;  // settings that differ from the other side's closest point
   };

@@ -13,7 +13,7 @@
 
 namespace nightbench {
 
-inline constexpr double kDefaultMargin = 0.02;
+inline constexpr double kDefaultMargin = 0.02;  // a relative difference too small to matter
 
 NIGHTBENCH_ENUM(Verdict, faster, slower, same, inconclusive)
 
@@ -46,7 +46,7 @@ class Ratio {
   // Like p_slower_than, but by the test in base/statistics/strict_test.h; for Verdict::faster the two sides
   // swap. Returns 1 if there are too few trials for an interval.
   double strict_p(Verdict claim, double slowdown = 0) const;
-  double least_p() const { return cost_ ? cost_->least_p() : 1; }
+  double least_p() const { return cost_ ? cost_->least_p() : 1; }  // see Shift::least_p()
 
  private:
   Better better_;
@@ -55,7 +55,7 @@ class Ratio {
   std::vector<double> base_, candidate_;  // log costs; if paired, candidate_ alone holds the differences
 };
 
-struct Gate {
+struct Gate {  // the outcome of `nightbench compare --fail-if-slower`
   // One-sided, as each end of a 95% interval is.
   static constexpr double kLevel = 0.025;
 

@@ -19,10 +19,10 @@ struct Figure {
   double median = 0;
   std::optional<Interval> interval;
   std::optional<Better> better{};
-  std::optional<double> with_discarded{};  // the median of all its runs, where some were discarded
+  std::optional<double> with_discarded{};  // the median with discarded runs counted, if there are any
 };
 
-// Results that measured the same thing.
+// The pooled trials of one point: results that measured the same thing. See docs/results.md#pooling.
 struct PointSummary {
   ResultRow example;  // the newest result, preferring one that ended ok
   ResultId typical;   // the ok trial whose generation time is the median, or just above it
@@ -31,7 +31,7 @@ struct PointSummary {
   std::string error;            // of the newest trial that did not end ok
   std::map<std::string, Figure> figures;
   std::vector<ResultRow> ok;  // oldest first
-  bool adaptive = false;      // if so, intervals are valid under any stopping rule
+  bool adaptive = false;      // trials were adaptive, so intervals are valid under any stopping rule
   size_t discarded = 0;       // runs that were disturbed, and done again
 
   size_t trials() const { return ok.size(); }
@@ -54,8 +54,8 @@ std::string remarks_on(const PointSummary& point);
 // Returns the metrics to judge a point by if the user names none, best first. Each has a known direction.
 std::vector<std::string> main_metrics(const PointSummary& point);
 
-// Returns the metrics that `compare` checks by default: the point's clear main metric if it has one, else all
-// that a user would not want to get worse. `both_phases` asks for prefill as well as decode.
+// Returns the metrics that `nightbench compare` checks by default: the point's clear main metric if it has
+// one, else all that a user would not want to get worse. `both_phases` asks for prefill as well as decode.
 std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases);
 
 // Returns the metrics to show when the user names none.

@@ -8,7 +8,7 @@ namespace nightbench {
 
 // "Slower" and "faster" for many pairs of points at once. See docs/comparing.md.
 
-struct Contest {
+struct Contest {  // one pair of points, to compare on one metric
   const PointSummary* base;
   const PointSummary* candidate;
   std::string metric;

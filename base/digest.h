@@ -24,7 +24,7 @@ class Digest {
 
 std::string to_hex(std::string_view bytes);
 std::string sha256(std::string_view bytes);
-// The first 16 hex digits of the SHA-256: the form of point, series, job and result ids.
+// The first 16 hex digits of the SHA-256: the form of point, series, job and result ids (core/ids.h).
 std::string short_hash(std::string_view bytes);
 // Unpredictable hex digits, from the operating system.
 std::string random_hex(size_t digits);

@@ -18,7 +18,7 @@ struct Place {
   std::string text() const;
 };
 
-// Who has to act. The command line turns it into an exit code, an engine into a result's status.
+// The kind of an error. The command line turns it into an exit code, and an engine into a result's status.
 enum class Fault { input, environment, unsupported, out_of_memory, disk_full };
 
 // The one exception that nightbench throws. what() is a whole message for the user, place included.

@@ -16,7 +16,6 @@ namespace nightbench {
 
 using Path = std::filesystem::path;
 
-// Owns a file descriptor.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -49,7 +48,7 @@ void sync_file(const Descriptor& file, const Path& path);
 
 // Throws an input error when the file cannot be read, or is larger than `limit` bytes.
 std::string read_file(const Path& path, size_t limit);
-// Returns nothing in place of throwing. For small files that may be missing, such as those under /proc.
+// Like read_file(), but returns nothing on failure. For small files that may be missing, as under /proc.
 std::optional<std::string> try_read_file(const Path& path);
 void write_file(const Path& path, std::string_view bytes);
 // After a crash, `path` holds all of the new bytes, or what it held before.

@@ -15,7 +15,7 @@ auto mapped(const auto& items, const auto& make) {
   return made;
 }
 
-// The same as a set.
+// Like mapped(), but returns a set.
 auto distinct(const auto& items, const auto& make) {
   const auto made = mapped(items, make);
   return std::set(made.begin(), made.end());

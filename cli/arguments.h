@@ -45,8 +45,8 @@ class Arguments {
   std::set<std::string> secret_names() const;
   // Returns the file to write, or "-" for standard output. Throws an input error for a file of the database.
   std::string output(const std::string& name) const;
-  double margin() const;
-  std::optional<Better> better() const;
+  double margin() const;                 // --margin, as a fraction
+  std::optional<Better> better() const;  // --better
 
   // Returns the local database's path, ignoring any login.
   DatabasePath database() const;
@@ -58,8 +58,8 @@ class Arguments {
   // Returns the time of --until, in seconds since 1970.
   std::optional<double> until() const;
   int64_t cache_limit() const;
-  FinishHooks hooks() const;
-  Tools tools() const;
+  FinishHooks hooks() const;  // --on-finish and --webhook
+  Tools tools() const;        // --python and --llama-bench
   TableFormat format() const;
 
  private:

@@ -6,7 +6,7 @@
 
 namespace nightbench {
 
-// The steps' medians as lines of plain text, within 80 columns, with a mark under each change point.
+// Draws the medians of a history's steps (commits or sweeps) in 80 columns, and marks each change point.
 std::string history_chart(const History& history, const std::string& first_label,
                           const std::string& last_label);
 

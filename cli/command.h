@@ -1,6 +1,6 @@
 #pragma once
 
-// How a command is declared. Only main.cpp knows the argument parser, and builds it and the help from these.
+// How a command is declared. Only main.cpp knows the argument parser; it builds the parser and the help.
 
 #include <functional>
 #include <string>
@@ -13,11 +13,11 @@ namespace nightbench {
 
 enum class Exit { fine = 0, failed = 1, bad_input = 2, environment = 3, interrupted = 130 };
 
-// Where a command runs for someone who is logged in.
+// Where a command runs when the user is logged in to a remote coordinator (`nightbench login`).
 enum class Reach {
-  here,
-  reads,    // it reads the database and nothing else, so the coordinator runs it
-  chooses,  // it starts here, and has the coordinator run the part that only reads
+  here,     // on the user's machine
+  reads,    // on the coordinator's machine, since the command only reads the database
+  chooses,  // starts on the user's machine, and itself decides what to run on the coordinator
 };
 
 struct Command {

@@ -7,18 +7,18 @@
 
 namespace nightbench {
 
-// A table holds its results in memory, at some tens of kilobytes each.
+// Whether to leave out the sweep's table, which holds its results in memory at some tens of kilobytes each.
 inline bool is_too_large_to_show(const SweepProgress& sweep) { return sweep.done() > 4000; }
 
-Exit tell_outcome(const SweepProgress& sweep);
+Exit tell_outcome(const SweepProgress& sweep);  // prints "Sweep ID finished: 12 ok." or the like
 // Prints a command for the user to paste, adding --db if that is needed to reach the same sweep.
 void tell_command(const Arguments& arguments, const std::string& command, bool is_local);
 
-// Returns the sweep's brief, its table and the table's notes as one text.
+// Returns the sweep's brief (analysis/brief.h), its table and the table's notes as one text.
 std::string summary_text(Sqlite& database, const SweepId& sweep);
-// Prints that summary for `run`, with the table on standard output, and suggests what to try next.
+// Prints the summary for `nightbench run`, with the table on standard output, and suggests what to try next.
 void report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan);
-// Prints that summary on standard error, for a sweep in a local database or on a remote coordinator.
+// Prints the summary on standard error, for a sweep in a local database or on a remote coordinator.
 void report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep);
 
 }  // namespace nightbench

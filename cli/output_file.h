@@ -20,7 +20,7 @@ class OutputFile {
 
  private:
   bool holds_same_kind() const;
-  Path receipt() const;
+  Path receipt() const;  // a file in the cache whose existence shows that nightbench wrote this output
 
   std::string name_;
   std::string kind_;  // the command, or the format of an export

@@ -1,6 +1,6 @@
 #pragma once
 
-// The tables of `query` other than its default of one row per point.
+// The tables of `nightbench query` other than its default of one row per point.
 
 #include "analysis/grouping.h"
 #include "formats/table.h"

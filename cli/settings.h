@@ -8,7 +8,7 @@
 namespace nightbench {
 
 struct Settled {
-  Arguments arguments;
+  Arguments arguments;                         // the command line's, with the omitted options filled in
   std::map<std::string, std::string> origins;  // where each option that no flag gave came from
 };
 

@@ -39,7 +39,7 @@ class Client {
   // Uploads the checkpoints that a remote coordinator lacks. Returns once the sweep is committed.
   void submit(Submission submission, std::optional<double> until, const DownloadProgress& progress = {});
   std::string invite(const message::Invite& request);
-  // Sends a request whose answer is Done. If no coordinator is up, this process briefly acts as one.
+  // Sends a request whose answer is message::Done. If no coordinator is up, this process briefly acts as one.
   message::Done change(const Message& request);
 
   // `imported` is the parsed content of the request's file.

@@ -12,9 +12,9 @@ namespace nightbench {
 struct PackRequest {
   Path repository;
   std::set<std::string> commits;
-  std::optional<std::string> url;  // that `repository` was cloned from
-  bool build_gets_submodules = false;
-  bool build_gets_large_files = false;
+  std::optional<std::string> url;       // where `repository` was cloned from
+  bool build_gets_submodules = false;   // the sweep's `build` fetches them itself
+  bool build_gets_large_files = false;  // the same for LFS files
 };
 
 // One git pack from which an agent can make what a clone of any of the commits would give: their history and

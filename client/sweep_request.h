@@ -13,7 +13,7 @@
 namespace nightbench {
 
 struct SweepRequest {
-  Submission submission;  // with no models until they are pinned
+  Submission submission;  // its `models` are empty until pin_models()
   std::shared_ptr<const Plan> plan;
 };
 

@@ -20,14 +20,14 @@ struct CoordinatorSettings {
   // fires a finished sweep's hooks, and is called until it returns true.
   std::function<message::Answer(const std::string&, const message::Ask&)> answer{};
   std::function<bool(const SweepProgress&)> announce{};
-  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();  // `run` supplies its own plan
+  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();  // `nightbench run` fills it in
 };
 
 // Joins the scheduler to its database: takes a batch of messages, commits all their effects in one
 // transaction, and only then returns the replies. Server owns the sockets.
 class Coordinator {
  public:
-  // With no `fleet`, serves only `run` and local commands, and leaves the fleet's sweeps untouched.
+  // With no `fleet`, serves only `nightbench run` and local commands, and leaves fleet sweeps untouched.
   Coordinator(const DatabasePath& path, Sqlite& database, CoordinatorSettings settings,
               std::optional<Remote> fleet, Seconds now);
 
@@ -42,7 +42,7 @@ class Coordinator {
  private:
   struct Link {
     Peer peer;
-    std::string incarnation;
+    std::string incarnation;  // see AgentProfile::incarnation
     std::set<std::string> earlier_incarnations;
     int comebacks = 0;  // how often an earlier incarnation has said hello again
     Seconds came_back_at = 0;

@@ -5,14 +5,14 @@
 
 namespace nightbench {
 
-// Keeps the secrets from the files of the fleet's unfinished sweeps, in one private file per sweep in the
-// state folder. A sweep can so go on after a restart, while no copy of the database holds its secrets.
+// Keeps the secrets (passwords, API keys) that were written in the YAML of unfinished fleet sweeps, in one
+// private file per sweep. A sweep can then continue after a restart, though the database never holds them.
 class SweepSecrets {
  public:
   explicit SweepSecrets(const DatabasePath& database) : folder_(database.state_folder() / "secrets") {}
 
   void keep(const SweepId& sweep, const Secrets& secrets) const;
-  // Fills in the submission's secrets from its file, if there is one.
+  // Restores `submission.secrets` from the file that keep() wrote for that sweep, if there is one.
   void fill_in(Submission& submission) const;
   void forget(const SweepId& sweep) const;
 

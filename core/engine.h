@@ -50,10 +50,10 @@ struct EngineDescriptor {
   // each result's metrics.
   std::vector<std::string> main_metrics{};
 
-  // The engine is part of nightbench, so a model's config can be checked when the sweep is submitted.
+  // Set if the engine is part of nightbench, so a model's config can be checked at submission.
   bool is_built_in = false;
-  // nightbench does not know what the engine does with a parameter. So every parameter applies, no default is
-  // recorded, and the values that the engine reports are checked against the sweep's.
+  // Set if nightbench does not know what the engine does with a parameter. Then every parameter applies, no
+  // default is recorded, and the values that the engine reports are checked against the sweep's.
   bool is_black_box = false;
 
   // One of `parameters`, or null.

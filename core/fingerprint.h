@@ -1,6 +1,6 @@
 #pragma once
 
-// When two outputs count as the same. See docs/audits.md.
+// When two fingerprints, which are samples of a model's logits, count as the same. See docs/audits.md.
 
 #include <optional>
 #include <span>

@@ -55,7 +55,7 @@ struct GpuCondition {
 // A place on an agent where one job runs at a time.
 struct Slot {
   Hardware hardware;
-  bool best = true;                      // `device: auto` picks this kind of device on its machine
+  bool best = true;                      // whether `device: auto` picks this kind of device on its machine
   std::optional<std::string> device_id;  // which of its machine's GPUs: the UUID
 
   // Names the device. Slots that share a device have the same name.
@@ -77,7 +77,7 @@ struct AgentProfile {
   std::set<std::string> tags;
   std::vector<Slot> slots;
   bool allows_commands = false;
-  SweepId only_sweep;  // set for the agent of a `run`, which serves that sweep alone
+  SweepId only_sweep;  // set for the agent of a `nightbench run`, which serves that sweep alone
   std::string version;
   std::string incarnation;          // a new id each time the agent's process starts
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
@@ -88,7 +88,7 @@ struct AgentProfile {
 
 // Whether an agent takes jobs, and what someone who is waiting for it should know.
 struct AgentCondition {
-  enum class State { ready, draining, paused, set_aside };
+  enum class State { ready, draining, paused, set_aside };  // set_aside: its jobs keep failing
 
   State state = State::ready;
   std::string remark;

@@ -64,16 +64,16 @@ NIGHTBENCH_ENUM(Payload, model, source, files)
 // Everything needed to expand a sweep again, on any machine and after any restart.
 struct Submission {
   SweepId id;
-  std::string file;    // as errors name it
-  std::string folder;  // absolute; where commands run
-  std::string text;
+  std::string file;               // as errors name it
+  std::string folder;             // absolute; where commands run
+  std::string text;               // the sweep file's YAML
   std::vector<std::string> sets;  // KEY=VALUE, from --set
   std::map<std::string, PinnedModel> models;
-  // Set by `run`: equal for sweeps that would do the same work, so that an unfinished one can be resumed.
+  // Set by `nightbench run`, to find an unfinished sweep to resume: equal for sweeps that do the same work.
   std::optional<std::string> run_key;
   // Set by the coordinator: the sweep came over the network, so its models' paths are another machine's.
   bool uploaded = false;
-  ResultId reproduces{};
+  ResultId reproduces{};                                     // the result that this sweep runs again, if any
   std::map<std::string, PinnedSource> sources{};             // by `repo`
   std::map<std::string, std::vector<std::string>> ranges{};  // the hashes of each A..B
   std::optional<PinnedModel> shipped{};                      // the sweep's `files`, as an archive
@@ -82,10 +82,10 @@ struct Submission {
   // `folder` relative to the top of its repository ("." at the top), or just its name outside a repository.
   std::optional<std::string> place{};
   std::optional<std::string> repository{};  // identified by its first commit; none for a shallow clone
-  // Set by `run`: the state of each piece of the user's code. The sweep resumes only if none has changed.
+  // Set by `nightbench run`: the state of each piece of the user's code. A change prevents resuming.
   std::map<std::string, std::string> code{};
   std::optional<double> submitted_at{};  // seconds since 1970
-  // The database stores the keys of these, with empty values.
+  // The database stores only the keys of these secrets, with empty values.
   Secrets secrets{};
 
   // Lists the models, repositories and shipped files that have bytes to send, each with a label for messages.
@@ -106,7 +106,7 @@ struct Submission {
 struct SweepControls {
   bool paused = false;
   std::optional<double> until;  // seconds since 1970
-  bool sealed = false;          // the sweep has finished once, so only `retry` can add jobs
+  bool sealed = false;          // the sweep has finished once, so only a retry can add jobs
 };
 
 // Where a job stands in its sweep. Its result repeats this.
@@ -150,14 +150,14 @@ struct Job {
   Seconds timeout = 0;
   std::string folder;
   std::optional<PinnedModel> model;
-  bool pair_goes_on = false;  // the next job of its pair follows, and no other agent should come between
-  int reruns = 0;             // how many times a disturbed run may be repeated
+  bool pair_goes_on = false;         // the next job of its pair_on group follows, so keep the device locked
+  int reruns = 0;                    // how many times a disturbed run may be repeated
   std::optional<Seconds> time_left;  // until its sweep's deadline
   std::optional<JobSource> source{};
   std::optional<PinnedModel> shipped{};
   JobWorkspace workspace{};
   bool precision_is_stated = false;  // the sweep sets `precision` explicitly
-  int retries = 0;                   // how many times `retry` has recreated the job
+  int retries = 0;                   // how many times `nightbench retry` has recreated the job
 
   std::optional<std::set<std::string>> stated{};  // for a command: the parameters that the sweep sets
   std::optional<std::string> place{};             // see JobSetup::folder
@@ -196,7 +196,7 @@ struct HeldJob {
 
 // What the coordinator keeps of a job once it has left its queue, and restores after a restart.
 struct JobRecord {
-  enum class State { leased, released, done };
+  enum class State { leased, released, done };  // `released` is waiting to be given to an agent
 
   JobIdentity identity;  // its hardware class and its sweep's name are not kept: they follow from the rest
   std::string queue;     // a hardware class, or a placeholder if no suitable machine appeared
@@ -204,9 +204,9 @@ struct JobRecord {
   AgentId agent;  // the last agent that was given the job
   int slot = 0;
   std::set<AgentId> given_to;               // every agent whose result for the job is accepted
-  std::string incarnation;                  // of `agent`
+  std::string incarnation;                  // of `agent`: see AgentProfile::incarnation
   std::set<std::string> lost_incarnations;  // agent processes that vanished while holding the job
-  ResultId supersedes;                      // for a job that `retry` made
+  ResultId supersedes;                      // for a job that `nightbench retry` made
 };
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
 

@@ -27,7 +27,7 @@ struct KnownParams {
   size_t dynamic_length_multiplier;
   bool compile;
   std::vector<size_t> decode_steps;
-  Policy policy;
+  Policy policy;  // this and the next two: see docs/engines.md#adaptive-compute
   size_t budget;
   std::optional<size_t> forced_k;
   std::optional<size_t> threads;  // none is `auto`

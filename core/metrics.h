@@ -37,7 +37,7 @@ MetricKind kind_of(std::string_view metric, std::string_view unit);
 // Summarizes each metric's measured samples, but keeps another tool's own summary where there is one. `n` is
 // 0 for a metric that has only warm-ups.
 std::map<std::string, MetricSummary> summaries_of(const Result& result);
-// The one number that the trial has for the metric, if any.
+// Returns the trial's median for the metric, or another tool's mean if that is all there is; else nothing.
 std::optional<double> trial_value(const Result& result, const std::string& metric);
 
 // Throws an input error for metrics that no engine or file could have given.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The parameters of a point. One table declares them; checks, defaults, ids and the docs follow from it.
+// The parameters of a point (docs/sweeps.md). One table declares them; checks, defaults, ids and docs follow.
 
 #include <cstdint>
 #include <optional>
@@ -23,6 +23,7 @@ NIGHTBENCH_ENUM(Precision, fp32, fp16, bf16, int8, int4)
 
 NIGHTBENCH_ENUM(AttentionKernel, flash, mem_efficient, math)
 
+// How a model's refinement block is run. See docs/engines.md#adaptive-compute.
 NIGHTBENCH_ENUM(Policy, budget0, forced_single, forced_pair, dense_forced, controller)
 
 enum class ParameterType {
@@ -39,8 +40,8 @@ enum class ParameterType {
 struct Parameter {
   std::string name;
   ParameterType type = ParameterType::text;
-  std::optional<Value> fixed_default{};
-  int64_t least = 0;  // of a count
+  std::optional<Value> fixed_default{};  // none if there is no default, or it is derived
+  int64_t least = 0;                     // of a count
   int64_t most = 0;
   std::vector<std::string> choices{};
 

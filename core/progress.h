@@ -12,7 +12,7 @@ enum class SweepState {
   running,
   waiting,  // none of its jobs is running
   paused,
-  interrupted,  // its coordinator or its `run` is not up
+  interrupted,  // its coordinator or its `nightbench run` is not up
   finished,
 };
 constexpr auto names_of(SweepState /*unused*/) {
@@ -32,7 +32,7 @@ struct SweepProgress {
   size_t running = 0;
   std::map<std::string, size_t> ended;  // by status, without those that are superseded
   std::optional<Seconds> time_left;     // from the jobs so far, and how many run at once
-  size_t dropped = 0;                   // jobs that were never made, and are not in the total
+  size_t dropped = 0;                   // jobs never created, as the sweep ended early; not in `total`
 
   size_t done() const {
     size_t jobs = 0;
@@ -54,7 +54,7 @@ struct SweepProgress {
     if (dropped > 0) parts.push_back(fmt::format("{} more never made", dropped));
     return join(parts, ", ");
   }
-  // Marks an unfinished sweep as interrupted. Call it when no coordinator or `run` is serving the sweep.
+  // Marks an unfinished sweep as interrupted. Call it when no coordinator or `nightbench run` is serving it.
   void interrupt() {
     if (state == SweepState::running || state == SweepState::waiting) state = SweepState::interrupted;
     running = 0;

@@ -8,8 +8,8 @@ namespace nightbench {
 // requests that succeeded, so a server that drops load would look fast.
 std::optional<std::string> too_many_failed(double failed, double sent);
 
-// The same check for an `ok` record, since older records were stored without it. The database lists such a
-// record as failed, so a change here needs a migration.
+// The same check for an `ok` record (a stored Result), since older releases did not make it. The database
+// lists a record that fails the check as failed, so a change here needs a migration.
 std::optional<std::string> too_many_failed(const Result& result);
 
 }  // namespace nightbench

@@ -109,7 +109,7 @@ struct Origin {
   std::string file;  // its name, with no folder
   std::string sha256;
   std::string measurement;                      // a hash of what the file says, however it was saved
-  std::map<std::string, std::string> supplied;  // the values of `import --set`
+  std::map<std::string, std::string> supplied;  // the values of `nightbench import --set`
   Params hardware;                              // as much as is known, under Hardware's names
   Params metadata;
   std::vector<std::string> notes;  // what was repaired or assumed
@@ -118,13 +118,13 @@ struct Origin {
 
 inline constexpr std::string_view kImportSource = "import";
 
-// A job's outcome. Its canonical JSON is the stored record, which `record_sha256` covers.
+// A job's outcome. Its canonical JSON, as stored, is called its record, which `record_sha256` covers.
 struct Result {
   int record_version = 1;
   ResultId id;
   JobIdentity job;
-  SeriesId series_id;
-  ResultId supersedes;
+  SeriesId series_id;   // see docs/results.md#pooling
+  ResultId supersedes;  // the earlier result that this one replaces
   std::string source = "sweep";
   Status status = Status::failed;
   std::optional<std::string> error;
@@ -146,8 +146,8 @@ struct Result {
   std::optional<std::string> disturbance;  // what the sensors saw, behind the flags
   std::vector<DiscardedRun> discarded;
   std::map<std::string, MetricSummary> summaries;  // another tool's own figures, which stand as they are
-  std::optional<Origin> origin;
-  ResultId reproduces;
+  std::optional<Origin> origin;                    // set for an imported result
+  ResultId reproduces;                             // the result that `nightbench reproduce` ran again
   bool adaptive = false;                 // its point's trials stopped when their interval was narrow
   std::optional<JobSetup> setup;         // none for an import, and in records from before it was noted
   std::map<std::string, Better> better;  // by metric, where its engine declared that
@@ -176,7 +176,7 @@ Result from_record(std::string_view record);
 
 // Makes a result with no measurements, filled in from the job alone.
 Result result_for(const Job& job, Status status, std::optional<std::string> error);
-// Gives the result its job's identity, its own id and its series, whatever an agent put there.
+// Sets the result's `job`, `id` and `series_id`, overwriting whatever an agent put there.
 void identify(Result& result, const JobIdentity& job);
 
 // Returns the parameters that identify a result. Those that a command reported are left out, and a command's

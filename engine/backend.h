@@ -1,6 +1,6 @@
 #pragma once
 
-// What a back end provides. Measuring and checking are written once, against these.
+// What a back end provides. Measuring and checking are written once, against these interfaces.
 
 #include <cstdint>
 #include <memory>
@@ -15,17 +15,17 @@ namespace nightbench {
 
 using Token = int32_t;
 
-// What a generation of a given length gives.
+// The output of one generation. A step is one forward pass, and gives each sequence one new token.
 struct Generation {
   Generation(size_t steps, size_t batch) : token_times(steps), tokens(steps * batch), refinement(steps) {}
 
-  std::vector<Seconds> token_times;        // [steps], from its start
+  std::vector<Seconds> token_times;        // [steps], from the generation's start
   std::vector<Token> tokens;               // [steps, batch]
-  std::vector<RefinementWork> refinement;  // [steps]
+  std::vector<RefinementWork> refinement;  // [steps]; see docs/engines.md#adaptive-compute
 };
 
 struct Compiled {
-  size_t plans = 0;
+  size_t plans = 0;  // one for each step shape: see docs/engines.md#compiled-plans
   Seconds seconds = 0;
 };
 
@@ -34,8 +34,7 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  // Empties the cache.
-  virtual void reset() = 0;
+  virtual void reset() = 0;  // empties the KV cache
   // One step over `tokens`, [batch, n]. Past the settings' prompt_len, n is 1.
   virtual void feed(std::span<const Token> tokens) = 0;
   // Frees the scratch that only a prompt needs, and keeps the cache. From then on, n is always 1.
@@ -45,23 +44,22 @@ class Session {
   // From an empty cache: one step over `prompt`, then greedy decoding until `out` is full. The back end owns
   // this loop, so that a device can keep time without the host waiting on every token.
   virtual void generate(std::span<const Token> prompt, Generation& out) = 0;
-  // So far.
-  virtual Compiled compiled() const = 0;
+  virtual Compiled compiled() const = 0;  // totals since the session started
 };
 
 // Weights in a back end's own layout. It must outlive its sessions.
 class LoadedModel {
  public:
   virtual ~LoadedModel() = default;
-  // The precision and threads are those that it was loaded with.
+  // The precision and threads in `settings` must be those that the model was loaded with.
   virtual std::unique_ptr<Session> start(const Settings& settings) = 0;
 };
 
 // In bytes, as far as the back end can tell.
 struct MemoryPeaks {
   std::optional<double> vram;       // in use on the device
-  std::optional<double> reserved;   // held by its allocator
-  std::optional<double> allocated;  // handed out by that
+  std::optional<double> reserved;   // held by the back end's allocator
+  std::optional<double> allocated;  // handed out by that allocator
 };
 
 class Backend {
@@ -69,11 +67,11 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Device device() const = 0;
-  // Adds its libraries and instruction set.
+  // Adds the back end's libraries and instruction set to `code`.
   virtual void describe(Code& code) const = 0;
   virtual NumberTypes types(Precision precision) const = 0;
 
-  // Bytes that loading and one session would take, and that the device has free.
+  // The bytes that the weights and one session would take, and the bytes that the device has free.
   virtual double memory_needed(const Model& model, const Settings& settings) const = 0;
   virtual double memory_free() const = 0;
 
@@ -81,14 +79,12 @@ class Backend {
   virtual std::unique_ptr<LoadedModel> load(const Model& model, const WeightFiles& files,
                                             const Settings& settings) = 0;
   virtual DeviceLimits measure_limits(size_t threads) = 0;
-  // Since the last call.
-  virtual MemoryPeaks take_memory_peaks() = 0;
+  virtual MemoryPeaks take_memory_peaks() = 0;  // the peaks since the last call
   // The device's energy since some moment, if it can be read.
   virtual std::optional<double> joules() = 0;
-  // Over how long its counter must be read, for the steps in which that moves not to matter.
+  // The shortest time to measure energy over, so that the counter's coarse updates do not matter.
   virtual Seconds energy_window() const { return 2; }
-  // Just now.
-  virtual GpuCondition condition() const { return {}; }
+  virtual GpuCondition condition() const { return {}; }  // the GPU's clocks and throttling now
 };
 
 // The back end of this program, which each back end's folder defines in its program_backend.cpp. Throws an

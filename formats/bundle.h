@@ -15,7 +15,7 @@ inline constexpr int kBundleVersion = 2;
 struct Bundle {
   std::string filter;
   std::vector<std::string> metrics;  // the metrics that the table was asked for; empty means all
-  std::vector<Json> table;
+  std::vector<Json> table;           // the rows of the query's summary table
   std::vector<Json> sweeps;
   std::vector<StoredResult> results;
 

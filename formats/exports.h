@@ -1,6 +1,6 @@
 #pragma once
 
-// The layouts that `export` writes. See docs/exports.md.
+// The layouts that `nightbench export` writes. See docs/exports.md.
 
 #include <string>
 #include <vector>
@@ -14,7 +14,7 @@ namespace nightbench {
 std::string steps_json(const std::vector<Result>& points);
 std::string steps_ms_json(const std::vector<Result>& points);
 std::string optimum_benchmark_json(const std::vector<Result>& points);
-std::string policy_json(const std::vector<Result>& points);
+std::string policy_json(const std::vector<Result>& points);  // see docs/engines.md#adaptive-compute
 
 // Returns what tells results apart: parameters, hardware_class, checkpoint, code, folder and environment.
 Params circumstances(const Result& result);

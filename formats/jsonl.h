@@ -1,6 +1,6 @@
 #pragma once
 
-// nightbench's own JSON Lines format: each line has a record, its hash and its log.
+// nightbench's own JSON Lines format: each line has a record (see core/result.h), its hash and its log.
 
 #include <string>
 

@@ -22,7 +22,7 @@ struct Measurement {
   void set_hardware(const std::string& name, const Json& value);
   void set_commit(const std::string& text);
 
-  // Neither adds anything for a value that is absent.
+  // add_samples() and add_figure() add nothing for a value that is absent.
   void add_samples(const std::string& metric, const std::string& unit, const std::vector<double>& values);
   void add_figure(const std::string& metric, const std::string& unit, std::optional<double> value);
   MetricSummary& summary(const std::string& metric, const std::string& unit);
@@ -40,7 +40,7 @@ struct ReadContext {
   std::optional<std::string> unit;  // the unit of times for which the file gives none
   bool has_commit = false;          // the user gave a commit with --set
   Notes notes;
-  bool used_unit = false;
+  bool used_unit = false;  // a reader needed `unit`
 };
 
 // Each of these throws an input error, which names the key, for a value of another type.

@@ -9,7 +9,7 @@
 
 namespace nightbench {
 
-// The values of `import --set`, which fill in what an imported file does not say.
+// The values of `nightbench import --set`, which fill in what an imported file does not say.
 class Supplied {
  public:
   // Throws an input error for a KEY=VALUE that makes no sense.

@@ -12,7 +12,7 @@ namespace nightbench {
 
 inline constexpr const char* kIoKitLibrary = "/System/Library/Frameworks/IOKit.framework/IOKit";
 
-// Nothing for a GPU that is not Apple's own.
+// Returns the GPU's number of cores, or nothing for a GPU that is not Apple's own.
 std::optional<int> apple_gpu_cores(const std::string& library = kIoKitLibrary);
 
 // The energy of the chip's CPU, GPU and memory, as the chip estimates it. Apple does not document IOReport,

@@ -19,7 +19,7 @@ class Git {
   std::string run(const std::vector<std::string>& arguments, const std::string& input = "") const;
   void run_into(const Path& output, const std::vector<std::string>& arguments,
                 const std::string& input) const;
-  // Nothing if git fails.
+  // Like run(), but returns nothing if git fails.
   std::optional<std::string> try_run(const std::vector<std::string>& arguments) const;
 
  private:
@@ -29,7 +29,7 @@ class Git {
 
 // The checkout that a folder is in.
 struct WorkingCopy {
-  Path top;                           // empty if it is in none
+  Path top;                           // empty if the folder is in no checkout
   std::optional<std::string> commit;  // none before the first commit, or if git is missing
   std::set<Path> edited;              // tracked files that have changed
 };

@@ -14,7 +14,7 @@ namespace nightbench {
 
 inline constexpr const char* kNvmlLibrary = "libnvidia-ml.so.1";
 
-// A GPU goes by its UUID, since CUDA and NVML number them differently.
+// GPUs are named by UUID, since CUDA and NVML number them differently.
 class Nvml : Immovable {
  public:
   explicit Nvml(const std::string& library = kNvmlLibrary);
@@ -24,9 +24,9 @@ class Nvml : Immovable {
   const std::string& obstacle() const { return obstacle_; }
   // Lists the GPUs in PCI bus order. As in CUDA, a GPU that this process may not open is left out.
   std::vector<std::string> uuids() const;
-  // `host`, with that GPU as its device.
+  // Returns `host` with that GPU as its device.
   std::optional<Hardware> describe(const std::string& uuid, Hardware host) const;
-  bool is_partitioned(const std::string& uuid) const;
+  bool is_partitioned(const std::string& uuid) const;  // by MIG
 
   GpuCondition condition(const std::string& uuid) const;
   // Counts the processes that hold a CUDA context on the GPU, this process included.

@@ -15,8 +15,8 @@ namespace nightbench {
 
 // Counters start anywhere, so only differences count. A value that cannot be read is empty or constant.
 struct SensorReading {
-  Seconds awake = 0;
-  Seconds asleep = 0;
+  Seconds awake = 0;                // a clock that stops while the machine is suspended
+  Seconds asleep = 0;               // time spent suspended
   int cpus = 0;                     // logical CPUs that this process may run on
   std::optional<Seconds> cpu_busy;  // summed over those CPUs, including hypervisor steal time
   double swapped_bytes = 0;         // in and out

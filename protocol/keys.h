@@ -30,7 +30,7 @@ struct Remote {
   NIGHTBENCH_FIELDS(address, public_key)
 };
 
-// What `invite` prints. Its secret is a key of its own, which the coordinator admits only for enrolling. The
+// What `nightbench invite` prints. Its secret is a key that the coordinator admits only for enrolling. The
 // coordinator keeps just the public half, so a copy of the database lets nobody in.
 struct Invitation {
   Remote coordinator;

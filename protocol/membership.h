@@ -18,7 +18,7 @@ class Membership {
  public:
   explicit Membership(Path folder) : folder_(std::move(folder)) {}
 
-  // Nothing if it has not joined.
+  // Returns nothing if this folder has not joined a coordinator.
   std::optional<RemoteTarget> load() const;
   // Enrols this folder's key with the coordinator. It is safe to repeat.
   RemoteTarget join(const Invitation& invitation, Role role, const std::string& name,

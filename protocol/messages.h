@@ -63,7 +63,7 @@ struct Hello {
 struct Report {
   static constexpr std::string_view kName = "report";
   JobId job_id;
-  std::string record;
+  std::string record;  // the Result as canonical JSON: see core/result.h
   std::string log;
   NIGHTBENCH_FIELDS(job_id, record, log)
 };
@@ -197,7 +197,7 @@ struct Retry {
 // Answered by Progress.
 struct Watch {
   static constexpr std::string_view kName = "watch";
-  std::optional<std::string> sweep;  // none for the recent ones
+  std::optional<std::string> sweep;  // if empty, the recent sweeps
   NIGHTBENCH_FIELDS(sweep)
 };
 
@@ -253,11 +253,11 @@ struct Invited {
   NIGHTBENCH_FIELDS(token)
 };
 
-// A file for `import`. Answered by Imported.
+// A file for `nightbench import`. Answered by Imported.
 struct Import {
   static constexpr std::string_view kName = "import";
   std::string file;
-  std::vector<std::string> sets;
+  std::vector<std::string> sets;  // KEY=VALUE, from --set
   std::optional<std::string> unit;
   bool replace = false;
   std::string bytes;
@@ -279,7 +279,7 @@ struct Done {
   static constexpr std::string_view kName = "done";
   std::string remark;  // for the user
   SweepId sweep;
-  size_t count = 0;
+  size_t count = 0;  // for a Retry, how many jobs it made
   NIGHTBENCH_FIELDS(remark, sweep, count)
 };
 

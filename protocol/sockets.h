@@ -38,7 +38,7 @@ inline std::vector<zmq::message_t> take_frames(zmq::socket_t& socket) {
   return frames;
 }
 
-// False when it cannot be queued now.
+// Returns false if the frame cannot be queued now.
 inline bool put_frame(zmq::socket_t& socket, std::string_view frame, bool more = false) {
   while (zmq_send(socket.handle(), frame.data(), frame.size(), ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0)) < 0) {
     if (zmq_errno() != EINTR) return false;

@@ -5,13 +5,14 @@
 
 namespace nightbench {
 
-// Where a database is, and the private files that go with it: FILE-state/ holds the writer's lock, the
-// coordinator's key and socket, what waiting sweeps need, and the spools of `run`.
+// The paths of a database FILE and of its private folder FILE-state/, which holds the locks, the
+// coordinator's key and socket, unfinished sweeps' files and secrets, and the spools (undelivered results) of
+// `nightbench run`.
 class DatabasePath {
  public:
-  // Two spellings of one file give the same paths.
+  // Makes `file` canonical, so that two paths to one database give the same lock and socket.
   explicit DatabasePath(const Path& file);
-  // NIGHTBENCH_DB, else in the user's data folder.
+  // Returns the file that NIGHTBENCH_DB names, else results.db in the user's data folder.
   static Path default_file();
 
   const Path& file() const { return file_; }
@@ -20,21 +21,21 @@ class DatabasePath {
   Path fleet_lock() const { return state_folder() / "fleet.lock"; }
   Path writer_lock() const { return state_folder() / "lock"; }
   Path revocations() const { return state_folder() / "revocations"; }
-  Path log() const { return file_.native() + "-wal"; }
-  // In the state folder, unless that path would be too long for a socket.
+  Path log() const { return file_.native() + "-wal"; }  // SQLite's write-ahead log
+  // The coordinator's local socket. It is in the state folder, unless that path is too long for a socket.
   Path socket() const;
   // Whether a coordinator is accepting connections on the socket.
   bool coordinator_is_up() const;
   // Whether the fleet's coordinator is up, or is waiting to take over.
   bool fleet_is_served() const;
-  // Whether its disk has room enough for a coordinator that was paused to go on.
+  // Whether the database's disk has enough free space for a coordinator to resume after the disk was full.
   bool has_room() const { return free_bytes(file_) >= int64_t{4} << 20; }
 
  private:
   Path file_;
 };
 
-// The one connection that writes, holding the lock that makes it so.
+// The only connection that may write the database, and the writer_lock() that keeps other writers out.
 struct Writer {
   Descriptor lock;
   Sqlite database;
@@ -48,8 +49,8 @@ std::optional<Writer> try_open_writer(
 // Returns an empty database with the full schema, for working on results that are in no database file.
 Sqlite scratch_database();
 
-// A read-only connection, which never blocks a writer that is at work. An older database is migrated first:
-// in memory, if it cannot be written. Throws an input error if there is none.
+// Opens a read-only connection, which never blocks the writer. A database of an older version is migrated
+// first, in a copy in memory if the file cannot be written. Throws an input error if the file is missing.
 Sqlite open_reader(const DatabasePath& path);
 
 }  // namespace nightbench

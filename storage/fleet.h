@@ -14,7 +14,7 @@ struct StoredAgent {
   AgentProfile profile;
   bool connected = false;  // as the coordinator last knew; meaningless once the coordinator has stopped
   std::string changed_at;
-  size_t running = 0;
+  size_t running = 0;  // how many jobs it is running
   AgentCondition condition;
 };
 
@@ -23,7 +23,7 @@ void save_condition(Sqlite& database, const AgentId& agent, const AgentCondition
 void disconnect_agent(Sqlite& database, const AgentId& agent);
 void disconnect_all_agents(Sqlite& database);
 std::vector<StoredAgent> load_agents(Sqlite& database);
-// Lists the fleet's connected agents, without the private agent of any `run`.
+// Lists the fleet's connected agents, without the private agent of any `nightbench run`.
 std::vector<AgentProfile> connected_agents(Sqlite& database);
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #pragma once
 
-// Results that were not measured here, and the files that they came in.
+// Imported results, and the files that they came in. core/result.h says what a record is.
 
 #include <optional>
 #include <string>

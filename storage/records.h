@@ -1,7 +1,7 @@
 #pragma once
 
-// Writing results. The record is the truth; the rows behind the views are made from it, and can be checked
-// against it.
+// Writing results. A record, which is a Result as canonical JSON, is the source of truth. The rows behind the
+// SQL views are derived from it, and can be checked against it.
 
 #include <optional>
 #include <string>
@@ -15,10 +15,10 @@ namespace nightbench {
 // Stores the record, its samples, their summaries and its link in the hash chain. Call it in a transaction.
 // It throws if the job has a result already.
 void insert_result(Sqlite& database, const Result& result, std::string_view log);
-// The same for a record that exists already, whose bytes are kept as they are.
+// Like insert_result(), for a result that is already a record. Its bytes are stored unchanged.
 void insert_record(Sqlite& database, const StoredResult& stored);
 
-// The hash that comes before the first link of the hash chain.
+// The hash that comes before the first link of the hash chain (docs/audits.md#the-hash-chain).
 std::string chain_start();
 std::string chain_link(const std::string& before, const std::string& record_sha256);
 

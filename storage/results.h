@@ -1,7 +1,5 @@
 #pragma once
 
-// Reading results.
-
 #include <functional>
 #include <map>
 #include <optional>
@@ -54,20 +52,20 @@ struct ResultRow {
   std::string source_format;
   std::string source_file;
   std::string source_sha256;
-  std::string measurement;
+  std::string measurement;  // of an import: see Origin::measurement
   std::string started_at;
   std::string finished_at;
-  bool adaptive = false;
+  bool adaptive = false;  // see Result::adaptive
 
   Params params;
   Params hardware;       // the known fields of hardware_json
-  int64_t position = 0;  // in the order they were stored
+  int64_t position = 0;  // counts results in the order they were stored
   std::map<std::string, MetricMedian> metrics;
-  bool superseded = false;
+  bool superseded = false;  // a later result has replaced this one
   Traits traits;
   std::string sweep_folder;  // where the user's own code was submitted from, if the database has its sweep
 
-  // Whether it ran a command or an `entry`.
+  // Whether the job ran the user's own program: a command, or PyTorch's `entry`.
   bool is_of_own_code() const;
   // identity() is the row's identifying_params(), and chosen() is the chosen_params() among those.
   Params identity() const;
@@ -99,7 +97,7 @@ void for_each_result(Sqlite& database, const Bounds& bounds, const std::function
 std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, int64_t before,
                                        size_t most_blocks, const std::function<bool(ResultRow&&)>& visit);
 
-// Reads one metric's samples without parsing the whole record. They are empty if the result has none.
+// Reads one metric's samples without parsing the record (the stored JSON). Empty if the result has none.
 Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric);
 StoredResult stored_result(Sqlite& database, const ResultRow& row);
 Result whole_result(Sqlite& database, const ResultRow& row);
@@ -117,7 +115,7 @@ std::vector<std::string> stored_metric_names(Sqlite& database);
 
 // Finds a result by a prefix of its id or its job's id, or "last". Throws an input error if several match.
 std::optional<StoredResult> find_result(Sqlite& database, const std::string& id);
-// The same, but it throws if there is none.
+// Like find_result(), but throws if nothing matches.
 StoredResult require_result(Sqlite& database, const std::string& id);
 
 }  // namespace nightbench

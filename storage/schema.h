@@ -8,7 +8,7 @@
 namespace nightbench {
 
 // Step n takes a database from version n to n + 1. A released step never changes, and no step may rewrite a
-// stored record, whose bytes are hashed.
+// stored record (a result's JSON), whose bytes are hashed.
 std::span<const std::string_view> schema_steps();
 
 // Throws, having changed nothing, for another program's database or one that is newer than `steps`.

@@ -23,7 +23,7 @@ struct Blob {
   std::string_view bytes;
 };
 
-// One use of a prepared statement, which is reset when this goes.
+// One use of a prepared statement, which the destructor resets.
 class Query {
  public:
   explicit Query(sqlite3_stmt* statement) : statement_(statement) {}
@@ -58,10 +58,9 @@ class Query {
   bool is_blob(int column) const;
   int64_t integer(int column) const;
   double number(int column) const;
-  // Empty for NULL.
-  std::string text(int column) const;
+  std::string text(int column) const;  // empty for NULL
   std::optional<std::string> optional_text(int column) const;
-  // In the column's own type. A blob is text if it is UTF-8, and else its hex digits.
+  // Returns the value in the column's own type. A blob is text if it is UTF-8, and else its hex digits.
   std::optional<Value> value(int column) const;
 
  private:
@@ -80,13 +79,11 @@ class Sqlite {
   // digits.
   Sqlite(const Path& path, Access access);
 
-  // Opens an empty database that lives only as long as the connection.
   static Sqlite in_memory();
 
   const Path& path() const { return path_; }
-  // Writes one snapshot, as a database in a single file.
+  // Copies a consistent snapshot of the database into a single file.
   void copy_to(const Path& file);
-  // The same, in memory.
   Sqlite copy_in_memory();
 
   // Whether the file's header says that it is in WAL mode, even if there is no log file. It takes no lock.
@@ -107,9 +104,9 @@ class Sqlite {
   using Function = std::optional<std::string> (*)(std::string_view);
   void define(const char* name, Function function);
 
-  // Any number of statements, with nothing to bind.
+  // Runs any number of statements, with nothing to bind.
   void execute(const std::string& script);
-  // False if another connection's lock was in the way.
+  // Like execute(), but returns false if another connection's lock was in the way.
   bool try_execute(const std::string& script);
 
   // `sql` is prepared once and kept, so only one Query of it may be alive at a time.
@@ -130,7 +127,7 @@ class Sqlite {
     return row.next() ? row.integer(0) : 0;
   }
 
-  // A user's own statement. Throws an input error unless it is exactly one, and only reads this database.
+  // Prepares a user's SQL. Throws an input error unless it is one statement that only reads this database.
   Query user_query(const std::string& sql);
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// Sweeps: what a coordinator needs to carry on after a restart, and what `status` shows.
+// Stored sweeps: what a coordinator needs to carry on after a restart, and what `nightbench status` shows.
 
 #include <vector>
 
@@ -19,10 +19,11 @@ void uncount_result(Sqlite& database, const SweepId& sweep, Status status);
 // `waiting` is why some jobs cannot start, or empty.
 void save_total_and_waiting(Sqlite& database, const SweepId& sweep, size_t total_jobs,
                             const std::string& waiting);
-// `dropped` is how many of its jobs were never made.
+// `dropped` counts the jobs that were never created, because the sweep ended early.
 void finish_sweep(Sqlite& database, const SweepId& sweep, size_t dropped);
-void reopen_sweep(Sqlite& database, const SweepId& sweep);
-// Lists the fleet's finished sweeps for which mark_announced() has not been called yet.
+void reopen_sweep(Sqlite& database, const SweepId& sweep);  // undoes finish_sweep(), for a retry
+// To announce a finished fleet sweep is to run the coordinator's --on-finish command and --webhook for it.
+// These list the sweeps that still need that, and record that it was done.
 std::vector<SweepId> unannounced_sweeps(Sqlite& database);
 void mark_announced(Sqlite& database, const SweepId& sweep);
 
@@ -33,17 +34,17 @@ SweepControls load_controls(Sqlite& database, const SweepId& sweep);
 std::vector<SweepId> unfinished_sweeps(Sqlite& database);
 // Lists the unfinished sweeps that were submitted to the fleet, oldest first.
 std::vector<SweepId> unfinished_fleet_sweeps(Sqlite& database);
-// The newest sweep of `run` with this key, if it is unfinished.
+// Returns the newest sweep that has this Submission::run_key, if that sweep is unfinished.
 std::optional<SweepId> unfinished_run(Sqlite& database, const std::string& run_key);
 
-// Returns the sweep's progress, assuming that it is being served. See SweepProgress::interrupt().
+// Returns the sweep's progress as if a coordinator were up. If none is, call SweepProgress::interrupt().
 std::optional<SweepProgress> sweep_progress(Sqlite& database, const SweepId& sweep);
-// Returns the progress of the named sweep; by default, of all unfinished ones and the newest 20 others,
-// oldest first.
+// Returns the progress of the sweep that `reference` names (see find_sweep). With no reference, returns that
+// of every unfinished sweep and the newest 20 finished sweeps, oldest first.
 std::vector<SweepProgress> progress_of(Sqlite& database, const std::optional<std::string>& reference);
-// By "last", a name (its newest sweep), or the first digits of an id. Throws an input error if several match.
+// Finds a sweep by "last", a name (its newest sweep) or an id prefix. Throws an input error if several match.
 std::optional<SweepId> find_sweep(Sqlite& database, const std::string& reference);
-// The same, but it throws if there is none.
+// Like find_sweep(), but throws no_such_sweep() if nothing matches.
 SweepId require_sweep(Sqlite& database, const std::string& reference);
 Error no_such_sweep(const Sqlite& database, const std::string& reference);
 

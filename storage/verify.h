@@ -8,7 +8,7 @@
 
 namespace nightbench {
 
-// What `verify` found. Records form a hash chain, whose last link is called its head.
+// What `nightbench verify` found. Records (stored results) form a hash chain, whose last link is its head.
 struct ChainCheck {
   static constexpr size_t kMostFaultsKept = 50;
 
@@ -20,7 +20,7 @@ struct ChainCheck {
 };
 
 // Checks one snapshot: each record against its hash, the hashes against the chain, the rows behind the views
-// against the records, and imported files against theirs. `expected` is a head that was published, or empty.
+// against the records, and imported files against their hashes. `expected` is a published head, or empty.
 ChainCheck check_chain(Sqlite& database, const std::string& expected);
 
 }  // namespace nightbench

@@ -46,12 +46,12 @@ struct Override {
 };
 
 struct RunOn {
-  bool each_machine = false;
+  bool each_machine = false;       // every machine is a hardware class of its own
   std::set<std::string> tags;      // a machine must have all of these
   std::set<std::string> machines;  // empty allows any
   std::set<std::string> classes;   // empty allows any
   double min_memory = 0;
-  Seconds wait = 600;
+  Seconds wait = 600;  // for a suitable machine, before jobs are skipped
 
   // Returns the agent's slot as this sweep sees it, or nothing if `run_on` excludes the slot.
   std::optional<SweepSlot> sweep_slot(const AgentProfile& agent, size_t slot) const;
@@ -76,10 +76,10 @@ struct SweepDefinition {
   RunOn run_on;
   size_t trials = 6;  // the minimum, if trials are adaptive
   std::optional<AdaptiveTrials> adaptive;
-  std::optional<std::string> pair_on;
+  std::optional<std::string> pair_on;  // points that differ only in this parameter run back to back
   Seconds timeout = 600;
   int priority = 0;
-  int reruns = 2;
+  int reruns = 2;                  // how often a disturbed run may be repeated
   std::vector<std::string> files;  // files to send to the agents
   std::set<std::string> secrets;   // the agent's environment variables that jobs receive
   JobWorkspace workspace;

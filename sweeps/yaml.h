@@ -17,7 +17,7 @@ inline constexpr size_t kMaxYamlNodes = 200'000;  // with aliases expanded; long
 inline constexpr size_t kMaxYamlDepth = 32;
 
 struct YamlNode;
-// Nodes never change, so an alias shares its anchor's.
+// Nodes never change, so an alias shares its anchor's node.
 using Yaml = std::shared_ptr<const YamlNode>;
 
 struct YamlEntry {

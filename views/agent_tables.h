@@ -1,6 +1,6 @@
 #pragma once
 
-// What the agents are doing, as `agents` and the dashboard give it.
+// What the agents are doing, for `nightbench agents` and the dashboard.
 
 #include <map>
 #include <memory>

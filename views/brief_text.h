@@ -1,6 +1,6 @@
 #pragma once
 
-// A brief, in the same words for the terminal and the dashboard.
+// A sweep's brief (analysis/brief.h), in the same words for the terminal and the dashboard.
 
 #include "analysis/brief.h"
 #include "formats/table.h"

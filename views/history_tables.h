@@ -1,6 +1,7 @@
 #pragma once
 
-// Histories, as `history` and the dashboard give them.
+// Presents histories, for `nightbench history` and the dashboard. A history follows one setting over steps,
+// each of which is a commit or a sweep. See docs/comparing.md#history.
 
 #include "analysis/history.h"
 #include "formats/table.h"
@@ -10,11 +11,12 @@ namespace nightbench {
 // Sorts histories that have a change point first, and then longer ones first.
 void put_changed_first(std::vector<History>& histories);
 
-std::string step_label(const History& history, size_t index);
+std::string step_label(const History& history, size_t index);  // the step's commit, time or sweep
+// Describes a change point: "At STEP: BEFORE -> AFTER", and what else changed there.
 std::string change_text(const History& history, const History::Change& change);
-std::string no_change_text(const History& history);
+std::string no_change_text(const History& history);  // "No change point in 12 steps."
 
-Table steps_for_people(const History& history);
-Table steps_for_programs(const std::vector<History>& histories);
+Table steps_for_people(const History& history);                   // a row per step, in readable units
+Table steps_for_programs(const std::vector<History>& histories);  // a row per step, for JSON or CSV
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #pragma once
 
-// Single results, as `query --results`, `show` and the dashboard give them.
+// Presents single results, for `nightbench query --results`, `nightbench show` and the dashboard.
 
 #include "formats/table.h"
 #include "storage/results.h"
@@ -12,7 +12,7 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
                          const std::vector<std::string>& metrics);
 Table results_for_programs(const std::vector<ResultRow>& results, const std::vector<std::string>& columns);
 
-// In JSON, the record is one row. Other formats get a row per value; those for people omit the samples.
+// Shows a whole stored result: as one row in JSON, else a row per value. Formats for people omit the samples.
 Table record_table(const StoredResult& stored, TableFormat format);
 Table metrics_table(const Result& result);
 

@@ -30,7 +30,7 @@ MetricColumn metric_column(const std::string& metric, const std::vector<PointSum
 
 // Returns text such as "98.1 [97.0, 99.3]": the median and its interval, divided by `unit`.
 std::string figure_text(const Figure& figure, double unit);
-// The same, scaled to the most readable unit and followed by that unit's name.
+// Like the above, but scaled to the most readable unit and followed by that unit's name.
 std::string figure_text(const Figure& figure);
 // "1.052 [1.031, 1.074]".
 std::string ratio_text(const Ratio& ratio);

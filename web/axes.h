@@ -13,7 +13,7 @@ namespace nightbench {
 
 struct PointAxis {
   std::string name;
-  std::vector<std::string> levels;  // in order
+  std::vector<std::string> levels;  // the distinct values, in order
   std::vector<double> numbers;      // by level, if every point has a number
   std::vector<size_t> level_of;     // by point
 
@@ -23,8 +23,8 @@ struct PointAxis {
 };
 
 struct Placement {
-  std::string panel;
-  std::string series;
+  std::string panel;   // which small chart a point is drawn in
+  std::string series;  // which line or colour it has there
 };
 
 // The axes along which a set of points varies. It refers to the points, which must outlive it.

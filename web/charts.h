@@ -12,7 +12,7 @@ Html metric_chart(const PointAxes& axes, const std::string& metric);
 // Drawn only where exactly two axes vary.
 Html heat_map(const PointAxes& axes, const std::string& metric);
 
-// Whether the section of policies has this metric's chart.
+// Whether the charts by refinement policy (docs/engines.md#adaptive-compute) already show this metric.
 bool is_charted_by_policy(const PointAxes& axes, const std::string& metric);
 // The sections for cold starts, token positions, policies, and the share of the hardware's limits.
 Html experiment_charts(Sqlite& database, const PointAxes& axes);

@@ -22,7 +22,7 @@ Page checkpoint_page(const Visit& visit);
 Page result_page(const Visit& visit);
 Page explore_page(const Visit& visit);
 
-// The charts and the table of a brief's points, which a sweep and Explore share.
+// The charts and the table of a brief's points (analysis/brief.h), for a sweep's page and /explore.
 Html point_sections(const Visit& visit, const Brief& brief);
 // What each machine did, and when.
 Html timeline(const std::vector<JobSpan>& spans);

@@ -1,7 +1,5 @@
 #pragma once
 
-// What the pages are made of.
-
 #include "formats/table.h"
 #include "web/html.h"
 #include "web/visit.h"
@@ -21,7 +19,7 @@ Html time_of(const std::string& iso_time);
 Html remark(const Html& content);
 Html command_block(const std::string& command);
 Html progress_bar(const SweepProgress& sweep);
-// Nothing if there is no content.
+// Returns nothing, not even the heading, if `content` is empty.
 Html section(const std::string& heading, const Html& content);
 Html side_by_side(const Html& plots);
 Html bullets(const std::vector<std::string>& lines);

@@ -13,7 +13,7 @@
 
 namespace nightbench {
 
-// Beyond this many series, colours repeat with another marker shape and dash pattern.
+// A series is one line, or one colour of marks. Beyond this many, colours repeat with a new marker and dash.
 inline constexpr size_t kPlotColours = 7;
 
 // Bars lie on their side, so that their names can be read.

@@ -46,7 +46,7 @@ struct FleetState {
 
 struct Histories {
   std::vector<History> list;
-  bool whole = true;  // if false, they cover only the newest results
+  bool whole = true;  // if false, the histories cover only the newest results
 };
 
 // Thrown where the address names nothing.
@@ -60,8 +60,8 @@ struct Visit {
   Sqlite& database;
   JobFinder& job_finder;
   Address address;
-  const ReportScope* report = nullptr;
-  std::string subject{};  // the id at the end of the path
+  const ReportScope* report = nullptr;  // set while a static report is written
+  std::string subject{};                // the id at the end of the path
 
   std::string filter() const;
   Paging paging(size_t total, size_t usual_size) const;

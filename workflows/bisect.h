@@ -13,18 +13,18 @@
 namespace nightbench {
 
 struct BisectRequest {
-  Path file;  // a sweep of one point, with a repo
-  std::vector<std::string> sets;
-  std::string good;
-  std::string bad;
-  std::optional<std::string> metric;
-  std::optional<Better> better;
-  double margin = 0;
-  size_t most_rounds = 0;
+  Path file;                          // a sweep of one point, with a repo
+  std::vector<std::string> sets;      // KEY=VALUE overrides of the file, from --set
+  std::string good;                   // a git revision from before the slowdown
+  std::string bad;                    // a revision that has the slowdown
+  std::optional<std::string> metric;  // by default, the first of the point's main_metrics()
+  std::optional<Better> better;       // for a metric whose direction is not known
+  double margin = 0;                  // a slowdown of up to this fraction does not count
+  size_t most_rounds = 0;             // --max-trials: the most trials per commit for one decision
 };
 
 struct BisectReport {
-  std::string name;                  // of its sweeps
+  std::string name;                  // shared by all sweeps of this bisection
   std::vector<std::string> commits;  // from the good one to the bad
   std::string metric;
   Bisection bisection;  // its outcome is `measuring` if the user stopped it

@@ -11,7 +11,7 @@
 
 namespace nightbench {
 
-struct FrozenQuery {
+struct FrozenQuery {  // a bundle file's contents, ready to write
   std::string bytes;
   std::string sha256;
   size_t results = 0;
@@ -36,8 +36,8 @@ BundleCheck check_bundle(const Path& file);
 // Returns an in-memory database that holds only these results.
 Sqlite database_of(const std::vector<StoredResult>& results);
 
-// Throws an input error if the record or log holds a secret, as those of earlier releases may. Masking the
-// secret would change the record's hash.
+// Throws an input error if a result or its log holds a secret, as those of earlier releases may. Masking the
+// secret would change the result's `record_sha256`.
 void refuse_if_secret(const StoredResult& stored);
 
 }  // namespace nightbench

@@ -14,7 +14,7 @@ struct CheckOutcome {
   std::string model;
   Params params;
   Status status = Status::failed;
-  std::optional<double> error;
+  std::optional<double> error;  // of the logits, relative to the reference's
   std::optional<double> tolerance;
   std::optional<std::string> reason;
 };

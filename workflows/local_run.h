@@ -18,7 +18,7 @@ namespace nightbench {
 class LocalRun : Immovable {
  public:
   struct Options {
-    int slots = 1;
+    int slots = 1;                // jobs at once on each device
     bool fresh = false;           // start anew even if the same sweep is unfinished
     std::optional<double> until;  // seconds since 1970
     int64_t cache_limit = kDefaultCacheLimit;
@@ -30,7 +30,7 @@ class LocalRun : Immovable {
   LocalRun(DatabasePath database, SweepRequest request, const Options& options, const Notice& notice);
   ~LocalRun();
 
-  // Whether a `run` is at work on the sweep now.
+  // Whether a `nightbench run` is at work on the sweep now.
   static bool is_under_way(const DatabasePath& database, const SweepId& sweep);
 
   const SweepId& sweep() const { return sweep_; }
@@ -64,6 +64,7 @@ class LocalRun : Immovable {
   Worker agent_;  // after the coordinator, so that it stops first and can say goodbye
 };
 
+// Rebuilds the request of a sweep that `nightbench run` has stored, to resume the sweep.
 SweepRequest stored_run(const DatabasePath& database, const SweepId& sweep);
 
 }  // namespace nightbench

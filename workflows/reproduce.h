@@ -38,9 +38,9 @@ struct ReproductionReport {
   size_t trials = 0;                 // that ended ok
   std::optional<std::string> error;  // of a trial that did not end ok
   OutputMatch output = OutputMatch::unchecked;
-  std::optional<double> logit_distance;
+  std::optional<double> logit_distance;  // see fingerprint_distance() in core/fingerprint.h
   std::string metric;
-  std::optional<Ratio> speed;  // the new trials over those of the original's series in its sweep
+  std::optional<Ratio> speed;  // the new trials over the original's series (core/ids.h) in its sweep
   std::vector<Difference> differences;
 };
 

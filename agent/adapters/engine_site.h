@@ -8,12 +8,12 @@
 
 namespace nightbench {
 
-struct Attempt {
+struct Attempt {  // one run of a job, with what its process wrote
   Result result;
   std::string log;
   Seconds cpu_time = 0;
-  std::string output{};  // see ProcessOutcome
-  bool log_was_cut = false;
+  std::string output{};            // see ProcessOutcome
+  bool log_was_cut = false;        // the log passed kMaxLogBytes, and lost its middle
   std::optional<int> exit_code{};  // empty if the process did not exit by itself
 };
 
@@ -31,14 +31,14 @@ struct EngineSite {
   Path engine_folder;  // holds the native engine's programs
   Path folder;         // the working folder, if it exists here
   Path scratch;
-  int lock = -1;
+  int lock = -1;  // the device lock's descriptor: see ProcessRequest::lock
   const Wakeup& cancel;
   std::optional<std::string> gpu;  // the UUID of the only GPU that the processes can see
 
   Tools tools{};
-  std::optional<Path> checkout{};        // where the job's commit is built
-  std::optional<std::string> results{};  // the file that a command writes, in its working folder
-  bool precision_is_stated = false;
+  std::optional<Path> checkout{};                // where the job's commit is built
+  std::optional<std::string> results{};          // the file that a command writes, in its working folder
+  bool precision_is_stated = false;              // the sweep sets `precision` explicitly
   std::map<std::string, std::string> secrets{};  // the agent's secrets, as environment variables
 
   EngineTask task = EngineTask::measure;

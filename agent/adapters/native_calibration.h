@@ -7,8 +7,9 @@ namespace nightbench {
 // Checks and measurements that an agent makes once, not per job, before it times the native engine. The
 // answers are kept in the cache folder, under a hash of all their inputs.
 
-// Runs `engine check` on a small model of the job's architecture, unless this build has passed it here with
-// the job's precision, attention kernel, cache mode, `compile` and policy. Returns the attempt if it fails.
+// Runs `nightbench engine check` on a small model of the job's architecture, unless this build has passed it
+// here with the job's precision, attention kernel, cache mode, `compile` and refinement policy
+// (docs/engines.md#adaptive-compute). Returns the attempt if the check fails.
 std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& input);
 
 // Returns the device's peak memory bandwidth and arithmetic rate, which are measured only if the job has the
@@ -16,8 +17,8 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
 // one is undisturbed.
 std::optional<DeviceLimits> device_limits(const Preparation& with, const EngineInput& input);
 
-// The fingerprint of the unquantized model, to measure a quantized one's error against. Throws if the engine
-// cannot give it.
+// The fingerprint of the unquantized model, to measure a quantized model's error against. Throws if the
+// engine cannot give it. See engine/measure/fingerprint.h.
 std::vector<double> reference_fingerprint(const Preparation& with, const EngineInput& input);
 
 // Returns the file that caches a device's limits. Delete the file to have them measured again.

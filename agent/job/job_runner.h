@@ -23,9 +23,9 @@ struct JobControl {
   std::atomic<bool> draining = false;   // start no further run
   std::atomic<bool> measuring = false;  // the job has its device and its model
   double clock_offset = 0;              // from this machine's clock to the coordinator's
-  std::optional<DeviceLock> lock;       // passed between a pair's jobs; only a running job's thread uses it
+  std::optional<DeviceLock> lock;       // passed along a pair_on group; only a running job's thread uses it
 
-  std::vector<Job> partners;  // the pair's other jobs, whose builds and models are prepared first
+  std::vector<Job> partners;  // the pair_on group's other jobs, whose builds and models are prepared first
 
   // Returns what the job is waiting for, as text for the user; empty if it is not waiting.
   std::string remark() const;
@@ -45,14 +45,14 @@ struct JobRunner {
   Notice notice;
   Path engine_folder = program_folder();
   std::shared_ptr<const Sensors> sensors = system_sensors();
-  std::shared_ptr<Fetcher> fetcher{};  // null under `run`, whose files are all local
+  std::shared_ptr<Fetcher> fetcher{};  // null under `nightbench run`, whose files are all local
   std::shared_ptr<RerunPolicy> reruns = std::make_shared<RerunPolicy>();
   Tools tools = Tools::from_environment();
   // How much later than a job's processes the agent may get a signal that was sent to them all. run() waits
   // this long before it trusts an outcome, since a program that is told to stop may well exit with 0.
   Seconds signal_delay = 0;
 
-  Secrets written_secrets{};  // secrets in the sweep file of a `run`; they never leave this process
+  Secrets written_secrets{};  // from the sweep file of a `nightbench run`; never leave this process
 
   // A job's failure is reported in its result. Returns nothing if the job is cancelled, or stopped while its
   // agent drains. A full disk is not the job's fault, and is thrown.

@@ -13,7 +13,7 @@ namespace nightbench {
 struct LocalModel {
   Path path;
   Checkpoint checkpoint;
-  std::string stamp;
+  std::string stamp;  // checkpoint_stamp() when the files were hashed
   Descriptor hold{};  // keeps the model from being evicted from the cache
 
   // Whether the model's files have changed since they were hashed.
@@ -28,7 +28,7 @@ using FetchCheckpoint = std::function<void(StreamWriter&)>;
 
 struct ModelStore {
   Path cache_folder;
-  int64_t limit = kDefaultCacheLimit;
+  int64_t limit = kDefaultCacheLimit;  // of the cache, in bytes
 
   // Returns a local copy of the model. A `random:` model is generated. Other files are looked for at the
   // submitter's path, in this machine's Hugging Face cache and in nightbench's cache, and fetched if none has

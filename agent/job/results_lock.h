@@ -6,7 +6,7 @@
 
 namespace nightbench {
 
-// Jobs that write the same `results` file take turns, or one would be given another's figures. The lock is a
+// Jobs that write the same `results` file take turns, or one job could read another's figures. The lock is a
 // file in the working folder, so that it also holds between machines that share it.
 class ResultsLock : Immovable {
  public:

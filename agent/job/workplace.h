@@ -18,11 +18,11 @@ struct Workplace {
   Code code;
   std::optional<std::string> failure{};  // why the build failed
   std::string log{};
-  Descriptor hold{};  // keeps the build from being evicted from the cache
-  std::vector<std::string> build_edits{};
-  Path entry{};                       // the cache entry of a built commit
-  Descriptor lane{};                  // a lock that keeps other jobs out of `root`
-  std::optional<WorkingCopy> copy{};  // git's state, when `root` is the sweep file's folder
+  Descriptor hold{};                       // keeps the build from being evicted from the cache
+  std::vector<std::string> build_edits{};  // tracked files that the build changed
+  Path entry{};                            // the cache entry of a built commit
+  Descriptor lane{};                       // a lock that keeps other jobs out of `root`
+  std::optional<WorkingCopy> copy{};       // git's state, when `root` is the sweep file's folder
 };
 
 struct WorkplaceMaker {

@@ -24,8 +24,8 @@ struct ExpressionNode {
     contains,
     less,
     less_or_equal,
-    both,
-    either,
+    both,    // and
+    either,  // or
     negation,
   };
 

@@ -11,8 +11,9 @@ struct ChangePoint {
   double after = 0;  // the levels on either side
 };
 
-// Where a series moved to a new level, by more than `margin` as a ratio, and stayed there. Each step has one
-// or more trials. A lone odd step and a slow drift are no change. See docs/comparing.md.
+// Finds where a sequence of steps, such as commits, moved to a new level by more than the fraction `margin`,
+// and stayed there. Each step holds the values of one or more trials. A lone outlying step or a slow drift is
+// not a change. See docs/comparing.md#history.
 std::vector<ChangePoint> find_change_points(const std::vector<std::vector<double>>& steps, double margin);
 
 }  // namespace nightbench

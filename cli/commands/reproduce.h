@@ -1,6 +1,6 @@
 #pragma once
 
-// What `reproduce` and `audit --rerun` share.
+// What `nightbench reproduce` and `nightbench audit --rerun` share.
 
 #include "cli/command.h"
 #include "workflows/reproduce.h"

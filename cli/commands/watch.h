@@ -1,6 +1,6 @@
 #pragma once
 
-// Following a sweep to its end: what `run`, `submit`, `retry` and `status` share.
+// Following a sweep to its end, for `nightbench run`, and the subcommands submit, retry and status.
 
 #include <functional>
 
@@ -9,7 +9,7 @@
 
 namespace nightbench {
 
-// Shows progress until the sweep has finished or `stop` is raised. `check` may throw to end it.
+// Shows progress until the sweep has finished or `stop` is raised. `check` may throw to end the wait.
 SweepProgress watch_sweep(Client& client, const SweepId& sweep, const Wakeup& stop,
                           const std::function<void()>& check = {});
 

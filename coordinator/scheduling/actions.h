@@ -11,37 +11,38 @@ namespace nightbench {
 
 namespace write {
 
-struct Agent {
+// Each struct is one change to the database, which apply_write() in coordinator/persistence.h makes.
+struct Agent {  // an agent has connected
   AgentId id;
   AgentProfile profile;
 };
-struct Standing {
+struct Standing {  // an agent's condition has changed, as from ready to draining
   AgentId id;
   std::string name;
   AgentCondition condition;
 };
-struct AgentGone {
+struct AgentGone {  // an agent has left or been lost
   AgentId id;
   std::string name;
 };
-struct Joined {
+struct Joined {  // a slot has joined a sweep, and changed which jobs the sweep has
   SweepId sweep;
   SweepSlot sweep_slot;
 };
-struct Outcome {
+struct Outcome {  // a job has ended
   Result result;
   std::string log;
 };
-struct Outlook {
+struct Outlook {  // a sweep's number of jobs, or its reason for waiting, has changed
   SweepId sweep;
   size_t total = 0;
-  std::string waiting;
+  std::string waiting;  // why some jobs cannot start; empty if all can
 
   bool operator==(const Outlook&) const = default;
 };
-struct Finished {
+struct Finished {  // a sweep has ended
   SweepId sweep;
-  size_t dropped = 0;
+  size_t dropped = 0;  // jobs that were never created, because the sweep ended early
 };
 
 }  // namespace write

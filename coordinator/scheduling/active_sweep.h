@@ -11,7 +11,7 @@ namespace nightbench {
 
 // An unfinished sweep, as the scheduler holds it.
 struct ActiveSweep {
-  // Jobs that no connected slot can run are skipped `run_on.wait` after `start`; under `run`, at once.
+  // Jobs that no connected slot can run are skipped `run_on.wait` after `start`; at once if is_of_run().
   ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expanded, Seconds start,
               const SweepControls& set = {});
 
@@ -30,7 +30,7 @@ struct ActiveSweep {
   Seconds time_needed(const JobKey& key) const;
   size_t total() const { return queue.total() + extra.made() + extra.wanted(); }
   int priority() const { return plan->definition().priority; }
-  bool is_of_run() const { return submission.run_key.has_value(); }
+  bool is_of_run() const { return submission.run_key.has_value(); }  // started by `nightbench run`
 
   Submission submission;
   std::shared_ptr<const Plan> plan;
@@ -41,10 +41,10 @@ struct ActiveSweep {
   std::deque<JobId> released;                  // to be given out again, before any others
   size_t open_jobs = 0;                        // out of the queue, and without a result
   std::map<uint32_t, AgentId> first_refusers;  // by point: first agent to report oom or unsupported
-  size_t dropped = 0;                          // jobs that were never made
+  size_t dropped = 0;                          // jobs never created, as the sweep ended early
   std::map<std::pair<std::string, uint32_t>, Seconds> durations;  // by queue and point; the latest
-  uint64_t last_turn = 0;
-  write::Outlook outlook;  // as last written
+  uint64_t last_turn = 0;  // when the sweep last got a slot; breaks ties between sweeps
+  write::Outlook outlook;  // the job total and reason for waiting, as last written
 };
 
 // Returns the job that retries an ended one. Its id depends only on the ended job's id.

@@ -24,10 +24,11 @@ class ExtraTrials {
 
   // Returns one more trial of the widest group that `fits`, shuffled, or no jobs. The caller opens the jobs.
   std::vector<JobKey> next(const std::function<bool(const JobKey&)>& fits, uint64_t seed) const;
+  // Stops wanting trials for the groups that no machine is left to run: see JobQueue::is_abandoned().
   void give_up(const std::function<bool(const JobKey&)>& is_abandoned);
-  void stop();
+  void stop();  // no further trial is wanted
 
-  size_t made() const { return made_; }
+  size_t made() const { return made_; }  // jobs beyond the minimum so far
   // Returns how many groups are waiting for another trial.
   size_t wanted() const { return wanted_.size(); }
 

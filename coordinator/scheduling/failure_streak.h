@@ -12,14 +12,15 @@ namespace nightbench {
 // healthy machines finish them, and would otherwise use up the sweep's jobs.
 class FailureStreaks {
  public:
-  static constexpr int kLongEnough = 5;
+  static constexpr int kLongEnough = 5;  // this many failures in a row hold back the sweep's jobs
 
-  void note(const JobIdentity& job, const Result& result, Seconds now);
-  // Forgets an ended sweep. reason() still reports its streak until the agent's next success.
+  void note(const JobIdentity& job, const Result& result, Seconds now);  // an ok result ends the streak
+  // Forgets an ended sweep. reason() still reports that sweep's streak until the agent's next ok result.
   void note_end(const SweepId& sweep);
-  // Whether to hold the sweep's jobs back from the agent. The sweep may be at fault, so this expires.
+  // Whether to hold the sweep's jobs back from the agent. The fault may be the sweep's and not the machine's,
+  // so the hold expires after a minute, which doubles with each further failure up to 64 minutes.
   bool bars(const SweepId& sweep, Seconds now) const;
-  // Returns why the agent is set aside, or nothing if it is not.
+  // Describes a streak of kLongEnough or more, if there is one. The agent is then shown as `set_aside`.
   std::optional<std::string> reason() const;
 
  private:

@@ -51,7 +51,7 @@ class JobQueue {
 
   // Restarts the wait for absent machines.
   void wait_anew(Seconds now) { start_ = std::max(start_, now); }
-  // Empties the queue for good, whichever slots join later.
+  // Empties the queue for good: slots that join later add no jobs.
   void seal();
   // Removes and returns up to about `limit` of the remaining jobs, from any queue.
   std::vector<JobKey> take_any(size_t limit);
@@ -67,7 +67,6 @@ class JobQueue {
 
   size_t left() const;
   size_t total() const { return taken_ + left(); }
-  // Counts the remaining jobs of each queue.
   std::map<std::string, size_t> left_by_queue() const;
   static bool is_stand_in(const std::string& queue) { return queue.starts_with('('); }
 

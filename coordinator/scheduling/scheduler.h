@@ -15,7 +15,7 @@ namespace nightbench {
 // actions.
 //
 // A job that is given out is leased to a slot. Heartbeats that list it renew the lease; a lease that runs out
-// puts the job back. The first result to arrive from an agent that was ever given the job is its only one.
+// puts the job back. A job keeps only the first result to arrive from any agent that was ever given it.
 class Scheduler {
  public:
   // A job ends failed once this many agents have vanished while they had it.
@@ -72,7 +72,7 @@ class Scheduler {
     bool is_suspect() const { return record.lost_incarnations.size() + 1 >= kMostAgentsLost; }
     bool is_leased_to(const AgentId& agent) const { return is_leased() && record.agent == agent; }
   };
-  struct Share {
+  struct Share {  // one sweep's use of one slot
     SweepSlot sweep_slot;
     Seconds used = 0;  // how much of the slot's time this sweep has had
   };
@@ -103,7 +103,7 @@ class Scheduler {
   Result read_report(const message::Report& report, const OpenJob& job);
   void hear(const AgentId& id, const message::Heartbeat& heartbeat);
   void reconcile(const AgentId& id, const std::vector<HeldJob>& held);
-  void write_standing(const AgentId& id);
+  void write_standing(const AgentId& id);  // records the agent's condition, if it has changed
   void drop_agent(const AgentId& id, bool vanished);
   SlotState* slot_of(const OpenJob& job);
   void vacate(const OpenJob& job);
@@ -138,7 +138,7 @@ class Scheduler {
     return sweep.controls.until && wall_ >= *sweep.controls.until;
   }
   void skip_abandoned(ActiveSweep& sweep);
-  void wind_up(ActiveSweep& sweep, Status status, const std::string& reason);
+  void wind_up(ActiveSweep& sweep, Status status, const std::string& reason);  // ends a sweep early
   std::string why_waiting(const ActiveSweep& sweep) const;
   // Writes the sweep's job total and reason for waiting if they changed, and ends the sweep if it is done.
   void review(ActiveSweep& sweep, const std::string& waiting);

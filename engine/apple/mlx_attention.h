@@ -4,9 +4,8 @@
 
 namespace nightbench::apple {
 
-// The size of a head in the cache. Metal's fused attention exists for 64 and 128, and for others MLX would
-// fall back to the whole score matrix in silence, so `flash` pads a head with zeros. Throws `unsupported`
-// past 128.
+// The size of a head in the cache. Metal has fused attention only for sizes 64 and 128; for any other, MLX
+// silently builds the whole score matrix. So `flash` pads heads with zeros. Throws `unsupported` past 128.
 size_t cached_head_size(const ModelConfig& config, const Settings& settings);
 
 // The attention of one step, whose layers share their masks.
@@ -28,7 +27,7 @@ class StepAttention {
 
   size_t tokens_at_once() const;
   Piece piece(size_t first, size_t count, size_t window) const;
-  // Whether each token sees all positions up to its own, which for the last token is the last.
+  // Whether the piece needs only a causal mask, with its last token at the last attended position.
   bool is_plainly_causal(const Piece& piece) const;
   const mx::array& mask(const Piece& piece);
   mx::array fused(const mx::array& queries, const mx::array& keys, const mx::array& values,

@@ -4,8 +4,8 @@
 
 namespace nightbench {
 
-// `device` is metal, or for tests cpu, and is what the back end reports. Throws an `unsupported` error for
-// metal where MLX has none.
+// `device` is what the back end reports: metal, or cpu in tests. Throws an `unsupported` error if metal is
+// asked for and MLX has no Metal device.
 std::unique_ptr<Backend> make_mlx_backend(Device device);
 
 }  // namespace nightbench

@@ -9,6 +9,7 @@ namespace nightbench::apple {
 
 using Arrays = std::vector<mx::array>;
 
+// `step` is one forward pass. `pass` and `finish` are refinement: see docs/engines.md#adaptive-compute.
 enum class Part {
   step,    // tokens [batch, n], filled, each layer's keys and values -> logits, state, keys and values
   pass,    // state -> state, halting, the experts that were computed

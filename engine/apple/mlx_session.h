@@ -5,11 +5,11 @@
 
 namespace nightbench::apple {
 
-// The model and its weights must outlive it.
+// The model and its weights must outlive the session.
 std::unique_ptr<Session> make_session(const Model& model, const MlxWeights& weights,
                                       const Settings& settings);
 
-// Runs `body`, and gives MLX's failure to allocate the fault that it should have.
+// Runs `body`, and rethrows an allocation failure of MLX as an Error with Fault::out_of_memory.
 template <class Body>
 auto within_memory(Body&& body) {
   try {

@@ -11,17 +11,18 @@ namespace nightbench::apple {
 
 namespace mx = mlx::core;
 
-// Of activations and the cache, and of the matrices unless they are quantized.
+// The type of activations and the cache, and of the matrices unless they are quantized.
 mx::Dtype dtype_of(Precision precision);
 
-// A model's weights as MLX's arrays. Quantized ones are those of every other back end, in MLX's affine form.
+// A model's weights as MLX arrays. Quantized weights have the same values as in every other back end, in
+// MLX's affine form. For experts and routes, see docs/engines.md#adaptive-compute.
 class MlxWeights {
  public:
   MlxWeights(const Model& model, const WeightFiles& files, const Settings& settings);
   static double bytes_needed(const Model& model, Precision precision);
 
   std::optional<mx::array> vector(std::optional<WeightId> weight) const;
-  // [..., columns]: the matrix's rows of these numbers.
+  // Gathers the matrix rows whose indices are in `numbers`, as [..., columns].
   mx::array rows(WeightId weight, const mx::array& numbers) const;
   // in * matrix^T. With `experts`, [sequences, routes], `in` is [sequences, routes, 1, columns], and a route
   // takes the weight `weight + expert`.
@@ -32,19 +33,19 @@ class MlxWeights {
     mx::array values;
     std::optional<mx::array> scales, offsets;
   };
-  // With more than one, they are stacked.
+  // Loads `count` consecutive weights, stacked if there are several.
   Matrix load(const WeightFiles& files, const Settings& settings, WeightId first, size_t count) const;
 
   const Model& model_;
   Precision precision_;
-  int bits_;  // if it is quantized
+  int bits_;  // per weight, if quantized
   std::map<WeightId, Matrix> matrices_;
   std::map<WeightId, mx::array> vectors_;
 };
 
-// [begin, end) along one axis.
+// The slice [begin, end) of `whole` along one axis.
 mx::array range_of(const mx::array& whole, int axis, size_t begin, size_t end);
-// With zeros after its last axis, up to that size.
+// Pads the last axis of `values` with zeros, up to `size`.
 mx::array padded_to(const mx::array& values, size_t size);
 
 }  // namespace nightbench::apple

@@ -12,12 +12,12 @@ struct AttentionCall {
   Rows out;
   size_t layer = 0;
   StepShape shape;
-  size_t spans = 1;  // that each tile's keys are cut into
+  size_t spans = 1;  // how many parts each tile's keys are cut into
 };
 
 // The three attention kernels, and the scratch memory that sets them apart:
-//   flash          scores for a tile of queries and a block of keys a thread, with a running softmax
-//   mem_efficient  scores for a tile of queries and every key, a thread
+//   flash          each thread holds scores for a tile of queries and a block of keys, with a running softmax
+//   mem_efficient  each thread holds scores for a tile of queries and every key
 //   math           scores for every query and every key, made in one pass and used in two more
 // A tile is a few tokens of one sequence, with all the query heads that share one key head. When decoding
 // leaves too few tiles to share out evenly, flash cuts their keys into spans, and a second pass merges those.
@@ -33,7 +33,7 @@ class Attention {
   size_t spans(const StepShape& shape, size_t layer) const;
   // Every item must finish a pass before any starts the next.
   size_t passes(const AttentionCall& call) const;
-  // An item is a tile, unless there are spans.
+  // Counts a pass's items, the units of work for threads. An item is a tile, or one span of a tile.
   size_t items(const AttentionCall& call, size_t pass) const;
   // `filled` is the position of the step's first token.
   void run(const AttentionCall& call, size_t filled, size_t pass, size_t item, size_t thread) const;
@@ -41,7 +41,7 @@ class Attention {
  private:
   struct Layout {
     Layout(const ModelConfig& config, const Settings& settings);
-    size_t group;        // query heads a key head
+    size_t group;        // query heads per key head
     size_t tile_tokens;  // at most
     size_t tile_rows;
     size_t head_stride;

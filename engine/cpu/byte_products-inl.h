@@ -1,5 +1,5 @@
-// Dot products of four bytes a lane. Highway has none in the oldest release that is supported, so they are
-// written for each instruction set.
+// Integer dot products for quantized GEMMs: each 32-bit lane sums four products of bytes. The oldest
+// supported Highway has no such operation, so it is written here for each instruction set.
 #if defined(NIGHTBENCH_BYTE_PRODUCTS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_BYTE_PRODUCTS_INL
 #undef NIGHTBENCH_BYTE_PRODUCTS_INL
@@ -12,12 +12,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
-// A lane is one output, and holds four consecutive weights of it, or their sum of products.
-using Counts = hn::RebindToSigned<Floats>;
-using Quads = hn::Vec<Counts>;
+// Each 32-bit lane belongs to one output, and holds four of that output's weights, or a sum of products.
+using Counts = hn::RebindToSigned<Floats>;  // Highway's tag for int32 lanes
+using Quads = hn::Vec<Counts>;              // a vector of those lanes
 
-// ByteProducts<Bits> sums one block: begin(), then add() for each group's weights as prepare() has left them,
-// then end(). int4's weights come as 0 to 15.
+// Sums one block of 32 weights per output (see kernels.h for the layout): call begin(), then add() with
+// prepare(weights) for each group of four, then end(). int4 weights arrive as 0 to 15.
 template <int Bits>
 struct ByteProducts {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
@@ -46,8 +46,9 @@ struct ByteProducts {
 #define NIGHTBENCH_X86(name) _mm_##name
 #endif
 
-  // The products come in pairs of 16 bits. A whole block of int4's fits in those: 8 * 2 * 15 * 127. int8's
-  // pairs fit only if the unsigned side is at most 127, so its signs move to the inputs.
+  // maddubs multiplies unsigned bytes by signed bytes, and adds each pair of products in 16 bits. A whole
+  // int4 block fits in 16 bits: 8 * 2 * 15 * 127. An int8 pair fits only if the unsigned side is the weights'
+  // magnitudes, so the weights' signs move to the inputs.
   struct Weights {
     Quads magnitudes, signs;
   };
@@ -71,7 +72,7 @@ struct ByteProducts {
     const Quads pairs{NIGHTBENCH_X86(maddubs_epi16)(weights.magnitudes.raw, inputs.raw)};
     sums =
         Bits == 8 ? hn::Add(sums, join_pairs(pairs)) : Quads{NIGHTBENCH_X86(add_epi16)(sums.raw, pairs.raw)};
-    // Or g++ puts all of a block's additions last, and spills their terms.
+    // Without this barrier, g++ puts all of a block's additions last, and spills their terms.
     asm("" : "+v"(sums.raw));
     return sums;
   }

@@ -1,4 +1,4 @@
-// One tile of a product with fp32, fp16 or bf16 panels.
+// One tile of a matrix product with fp32, fp16 or bf16 weights. kernels.h defines panels and depth.
 #if defined(NIGHTBENCH_FLOAT_TILES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_FLOAT_TILES_INL
 #undef NIGHTBENCH_FLOAT_TILES_INL
@@ -38,11 +38,11 @@ struct FloatTiles {
 
     const size_t depth = tile.depth;
     HWY_UNROLL(2) for (size_t k = 0; k < depth; ++k) {
-      // With narrow vectors and one row, four streams do better by themselves.
+      // With narrow vectors and one row, four streams are faster without prefetching.
       if constexpr (kLanes == 16 || RowCount > 1) {
         HWY_UNROLL(4) for (size_t p = 0; p < PanelCount; ++p) prefetch_past(panels[p] + k * kPanelWidth);
       }
-      // Whichever side has fewer vectors is held in registers, while the other passes through one.
+      // Whichever side has fewer vectors is held in registers; the other side is loaded a vector at a time.
       if constexpr (RowCount < kWide) {
         Vector held[RowCount];
         HWY_UNROLL(8) for (size_t r = 0; r < RowCount; ++r) held[r] = splat(in[r][k]);

@@ -13,8 +13,8 @@
 
 namespace nightbench {
 
-// Matrices, keys and values are all stored as panels: [outputs / 16][depth][16]. A product then needs no sum
-// across lanes, reads each panel from front to back, and one kernel serves them all on every CPU.
+// Matrices, keys and values are all stored as panels of 16 outputs: [outputs / 16][depth][16], where depth is
+// a product's inner dimension. One kernel then serves all three, reading in order with no sum across lanes.
 inline constexpr size_t kPanelWidth = 16;
 inline constexpr size_t kLineBytes = 64;
 
@@ -39,14 +39,13 @@ struct Panels {
   FloatType type = FloatType::f32;
   const std::byte* data = nullptr;
   size_t stride = 0;  // bytes from one panel to the next
-  size_t bits = 0;    // 8 or 4 if they are quantized, and then `depth` below must be 0
+  size_t bits = 0;    // 8 or 4 if the panels are quantized, and then from() takes no `depth`
 
   Panels from(size_t panel, size_t depth = 0) const {
     return {type, data + panel * stride + depth * kPanelWidth * size_of(type), stride, bits};
   }
 };
 
-// Rows of floats.
 struct Rows {
   float* data = nullptr;
   size_t stride = 0;
@@ -89,10 +88,10 @@ struct Kernels {
                     float epsilon);
   // out = f(in) (* factor)
   void (*activate)(Activation activation, const float* in, const float* factor, float* out, size_t count);
-  // Turns pairs (values[i], values[half + i]); `turn` is [cosines | sines].
+  // RoPE: rotates the pairs (values[i], values[half + i]); `turn` is [cosines | sines].
   void (*rotate)(float* values, const float* turn, size_t half);
   float (*maximum)(const float* values, size_t count);
-  // The first of the largest.
+  // Returns the index of the largest value; the first, if several tie.
   size_t (*argmax)(const float* values, size_t count);
   // values = exp(values - shift), where -infinity gives 0. Returns their sum.
   float (*exponentiate)(float* values, size_t count, float shift);
@@ -100,7 +99,7 @@ struct Kernels {
   // Rounds to the type, as narrow() does.
   void (*convert)(const float* in, size_t count, FloatType type, std::byte* out);
 
-  // The two limits of a core. Each returns a sum, so that the work cannot be optimised away.
+  // These measure a core's peak bandwidth and arithmetic. Each returns a sum, so it cannot be optimised away.
   float (*read_streams)(const float* values, size_t count, size_t streams, bool prefetches);
   float (*multiply_add)(size_t rounds, double& operations);
 };

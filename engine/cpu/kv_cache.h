@@ -12,8 +12,8 @@ struct CacheHead {
   size_t head;
 };
 
-// Keys and values, head by head, as the panels that attention multiplies by:
-//   keys   [positions / 16][head_size][16]    queries * keys gives a score a position
+// Keys and values, head by head, as the panels (see kernels.h) that attention multiplies by:
+//   keys   [positions / 16][head_size][16]    queries * keys gives one score per position
 //   values [head_size / 16][positions][16]    scores * values gives the head's output
 class KvCache {
  public:

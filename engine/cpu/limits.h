@@ -8,12 +8,12 @@
 
 namespace nightbench {
 
-// Single readings of what these threads can do at most.
+// Takes single readings of the peak memory bandwidth and arithmetic rate of a number of threads.
 class CpuProbe {
  public:
   explicit CpuProbe(size_t threads);
 
-  // One pass over far more than the caches hold, in each of several ways, since the best depends on the CPU.
+  // Reads far more memory than the caches hold, once per access pattern, since the best depends on the CPU.
   std::vector<double> bytes_a_second();
   double operations_a_second();
 
@@ -23,11 +23,11 @@ class CpuProbe {
   double rate(const Work& work);
 
   ThreadPool pool_;
-  size_t floats_;  // a thread
+  size_t floats_;  // per thread
   Block memory_;
 };
 
-// The best of a second and a half of readings, since a disturbance can only lower one.
+// The best of a second and a half of readings, since a disturbance can only lower a reading.
 DeviceLimits measure_cpu_limits(size_t threads);
 
 }  // namespace nightbench

@@ -37,7 +37,7 @@ class Block {
   std::unique_ptr<std::byte, Release> memory_;
 };
 
-// The allocator keeps what was freed for later, which would count as resident.
+// Gives freed memory back to the system. The allocator would keep it, and it would count as resident.
 void return_freed_memory();
 
 }  // namespace nightbench

@@ -1,4 +1,5 @@
-// Cuts a product into tiles: streams from memory for a few rows, and blocks for the caches for many.
+// Cuts a matrix product into tiles. With few rows the weights are streamed from memory, and with many they
+// are blocked for the caches. kernels.h defines panels and depth.
 #if defined(NIGHTBENCH_MULTIPLY_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_MULTIPLY_INL
 #undef NIGHTBENCH_MULTIPLY_INL
@@ -22,7 +23,7 @@ constexpr size_t tile_panels(size_t rows) {
                             kLanes == 16 && rows < 4 ? 2 : 4);
 }
 
-// Finds the instance for the tile's size.
+// Calls the instantiation of Tiles::run that matches the tile's size.
 template <class Tiles, size_t RowCount = Tiles::kRows, size_t PanelCount = tile_panels<Tiles>(RowCount)>
 HWY_INLINE void run_tile(const Tile& tile) {
   if constexpr (RowCount > 1 && PanelCount == tile_panels<Tiles>(RowCount)) {
@@ -34,7 +35,7 @@ HWY_INLINE void run_tile(const Tile& tile) {
   Tiles::template run<RowCount, PanelCount>(tile);
 }
 
-// Asks for the share `part` of `parts` of the first `bytes` of the panels that follow the tile's.
+// Prefetches one of `parts` slices of the first `bytes` of each panel that the next tile will read.
 HWY_INLINE void prefetch_following(const Tile& tile, size_t panels, size_t bytes, size_t part, size_t parts) {
   const size_t lines = divide_up(bytes, kLineBytes);
   const size_t share = divide_up(lines, parts);
@@ -44,8 +45,8 @@ HWY_INLINE void prefetch_following(const Tile& tile, size_t panels, size_t bytes
   }
 }
 
-// A tile takes one panel from each of several equal runs of them, and the next tile the next of each. So
-// memory is read as a few long streams.
+// The panels are split into several equal runs. A tile takes one panel from each run, and the next tile takes
+// the panels after those, so memory is read as a few long streams.
 template <class Tiles>
 void multiply_by(const Product& product) {
   const size_t row_tiles = divide_up(product.rows, Tiles::kRows);

@@ -10,7 +10,7 @@
 
 namespace nightbench {
 
-// A model's matrices as panels, in the order that a step reads them, and its vectors as floats.
+// A model's matrices as panels (see kernels.h), in the order they are read, and its vectors as floats.
 class PackedWeights {
  public:
   PackedWeights(const Model& model, const WeightFiles& files, Precision precision, ThreadPool& pool);
@@ -21,7 +21,7 @@ class PackedWeights {
   const float* vector(std::optional<WeightId> weight) const {
     return weight ? vectors_[*weight].data() : nullptr;
   }
-  // out += one row of a matrix. Embeddings are read so, and so a tied matrix is held once.
+  // out += one row of a matrix. Embeddings are read this way, so a tied matrix is held only once.
   void add_row(WeightId weight, size_t row, float* out) const;
 
  private:

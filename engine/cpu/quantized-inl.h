@@ -1,4 +1,4 @@
-// One tile of a product with int8 or int4 panels, and the quantizing of its inputs.
+// One tile of a matrix product with int8 or int4 panels (see kernels.h), and the quantizing of its inputs.
 #if defined(NIGHTBENCH_QUANTIZED_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_QUANTIZED_INL
 #undef NIGHTBENCH_QUANTIZED_INL
@@ -106,7 +106,7 @@ HWY_INLINE void quantize_block(const float* run, InputBlock& out) {
   out.minus_128_sums = -128 * sum;
 }
 
-// Gives what quantize_inputs does.
+// Gives the same values as quantize_inputs() of engine/model/quantization.h.
 inline void quantize(const float* in, size_t count, InputBlock* out) {
   for (; count >= kQuantBlock; count -= kQuantBlock, in += kQuantBlock) quantize_block(in, *out++);
   if (count == 0) return;

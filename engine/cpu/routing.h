@@ -7,15 +7,15 @@
 
 namespace nightbench {
 
-// Which experts each sequence visits in one pass. A route is one such visit, and routes are numbered expert
-// by expert, so that each expert's are one run of rows.
+// Which experts each sequence visits in one refinement pass (docs/engines.md#adaptive-compute). A route is
+// one such visit. Routes are numbered expert by expert, so that each expert's routes are consecutive rows.
 class Routing {
  public:
   Routing(const ModelConfig& config, const Settings& settings);
 
-  // Chooses by `scores`, and copies each sequence's row of `in` to its routes in `out`.
+  // Chooses each sequence's experts by `scores`, and copies its row of `in` to its routes in `out`.
   void route(Rows scores, Rows in, Rows out, size_t sequences);
-  // Adds each sequence's kept routes, weighted, to its row of `out`.
+  // Adds the outputs of each sequence's best Settings::kept_experts routes, weighted, to its row of `out`.
   void combine(Rows in, Rows out, size_t sequences) const;
 
   size_t experts() const { return experts_; }

@@ -1,6 +1,7 @@
 #pragma once
 
-// A step, lowered for one shape: operations with their buffers found and their work cut into items.
+// A step (one forward pass) lowered for one shape: the operations of engine/model/model.h, with buffers
+// resolved and work cut into items for threads. For experts and routes, see docs/engines.md#adaptive-compute.
 
 #include <optional>
 #include <variant>
@@ -42,11 +43,11 @@ inline constexpr size_t kFewRows = 8;
 struct LinearTask {
   Product whole;
   Split rows, panels;
-  std::optional<WeightId> first_expert;
+  std::optional<WeightId> first_expert;  // set if each row is a route: see Linear::by_expert
   // What a compiled plan has fused in, in the order that it runs.
   std::optional<NormalizeTask> normalize;
   bool quantizes = false;
-  std::optional<Product> second;
+  std::optional<Product> second;  // a gated MLP's up projection
   std::optional<ActivateTask> activate;
 };
 
@@ -79,7 +80,7 @@ struct CombineTask {
   size_t sequences;
 };
 
-// Its items may run in any order and on any thread; all end before the next task starts.
+// A task's items may run in any order and on any thread; all end before the next task starts.
 struct Task {
   std::variant<EmbedTask, NormalizeTask, QuantizeTask, LinearTask, ActivateTask, CacheWriteTask, AttendTask,
                KeepLastTask, RouteTask, CombineTask>

@@ -28,13 +28,13 @@ HWY_INLINE void store(Vector vector, float* values) { hn::StoreU(vector, Floats(
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE float sum_of(Vector vector) { return hn::GetLane(hn::SumOfLanes(Floats(), vector)); }
 
-// How far ahead of its loads a stream of weights is asked for.
+// How far ahead of the loads the weights are prefetched.
 constexpr size_t kPrefetchBytes = 4096;
 HWY_INLINE void prefetch_past(const void* loaded) {
   __builtin_prefetch(static_cast<const char*>(loaded) + kPrefetchBytes);
 }
 
-// The part of a product whose sums fit in registers. Its panels lie `gap` apart.
+// The part of a product whose sums fit in registers. Its panels (see kernels.h) lie `gap` apart.
 struct Tile : Product {
   size_t gap = 1;
   size_t blocks = 0;  // from one row of `quantized` to the next

@@ -10,7 +10,7 @@
 
 namespace nightbench {
 
-// Where a step stands. It changes from step to step, so no task holds it.
+// The inputs of one step (a forward pass). They change from step to step, so no task holds them.
 struct StepState {
   std::span<const Token> tokens;  // [batch, n]
   size_t count = 0;               // n
@@ -29,7 +29,6 @@ struct Workspace {
   Rows buffer(BufferId id) const;
   // Where a QuantizeTask leaves its rows. Null unless the weights are quantized.
   InputBlock* quantized_inputs() const;
-  // Runs one item of a task.
   void run(const Task& task, const StepState& state, size_t item, size_t thread);
 
   const Model& model;
@@ -38,12 +37,12 @@ struct Workspace {
   const Kernels& kernels;
   KvCache cache;
   Attention attention;
-  Routing routing;
+  Routing routing;  // for refinement: see docs/engines.md#adaptive-compute
   std::vector<Block> buffers;
   Block quantized;
   std::vector<std::vector<float>> own_rows;  // [thread], for what is fused into a product
   std::vector<std::vector<InputBlock>> own_blocks;
-  std::vector<float> turns;  // [capacity][cosines | sines]
+  std::vector<float> turns;  // RoPE's table: [capacity][cosines | sines]
 };
 
 // Appends the tasks that run these operations, fused if the settings say `compile`. It allocates only if

@@ -5,7 +5,7 @@
 
 namespace nightbench {
 
-// On the first GPU that CUDA_VISIBLE_DEVICES leaves in sight. Throws an `unsupported` error if there is none.
+// Uses the first GPU that CUDA_VISIBLE_DEVICES allows. Throws an `unsupported` error if there is none.
 std::unique_ptr<Backend> make_cuda_backend(const std::string& nvml = kNvmlLibrary);
 
 }  // namespace nightbench

@@ -5,7 +5,7 @@
 
 namespace nightbench::cuda {
 
-// The arguments but `settings` must outlive it.
+// All arguments but `settings` must outlive the session.
 std::unique_ptr<Session> make_session(const Gpu& gpu, const Model& model, const DeviceWeights& weights,
                                       const Settings& settings);
 

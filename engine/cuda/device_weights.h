@@ -11,14 +11,14 @@ namespace nightbench::cuda {
 
 Format format_of(Precision precision);
 
-// A model's matrices as packed rows, and its vectors as floats.
+// A model's matrices as packed rows (engine/model/packed_rows.h), and its vectors as floats, on the GPU.
 class DeviceWeights {
  public:
   DeviceWeights(const Model& model, Precision precision, Memory::Mode mode);
   void fill(const Gpu& gpu, const WeightFiles& files, const Settings& settings) const;
   double bytes() const { return memory_.bytes(); }
 
-  // Empty, or null, for no weight.
+  // With no `weight`, these return an empty matrix and a null pointer.
   Matrix matrix(std::optional<WeightId> weight) const { return weight ? matrices_[*weight] : Matrix{}; }
   const float* vector(std::optional<WeightId> weight) const { return weight ? vectors_[*weight] : nullptr; }
   Term term(const Linear& linear) const {
@@ -30,7 +30,7 @@ class DeviceWeights {
   Memory memory_;
   std::vector<Matrix> matrices_;  // [weight]
   std::vector<float*> vectors_;
-  Matrix* table_;  // a copy of matrices_ on the device, where experts are chosen
+  Matrix* table_;  // matrices_ on the device, for choosing experts (docs/engines.md#adaptive-compute)
 };
 
 }  // namespace nightbench::cuda

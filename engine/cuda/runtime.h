@@ -17,11 +17,11 @@
 
 namespace nightbench::cuda {
 
-// `action` completes "cannot ...". Lack of memory and of support have their own faults.
+// Both throw "cannot ACTION" on an error, with Fault::out_of_memory or Fault::unsupported where those apply.
 void check(cudaError_t error, const char* action);
 void check(cublasStatus_t status, const char* action);
 
-// Freeing can only fail with an error that an earlier call has thrown already.
+// Ignores the status of `Free`, which can only be an error that an earlier call has thrown already.
 template <auto Free>
 struct Releaser {
   void operator()(auto* handle) const { static_cast<void>(Free(handle)); }
@@ -29,8 +29,8 @@ struct Releaser {
 template <class Handle, auto Free>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Free>>;
 
-// Device memory that is freed together. One that only counts gives null pointers, so that the code that
-// allocates also says beforehand how much it would.
+// Device allocations that are freed together. In Mode::counts nothing is allocated: take() returns null and
+// only adds to bytes(), so the same code can work out beforehand how much memory it needs.
 class Memory : Immovable {
  public:
   enum class Mode { counts, allocates };
@@ -38,13 +38,13 @@ class Memory : Immovable {
   explicit Memory(Mode mode) : mode_(mode) {}
   ~Memory();
 
-  // Not initialised. Null if it is empty.
+  // Allocates an uninitialised array with these dimensions. Returns null if a dimension is 0.
   template <class T>
   T* take(std::initializer_list<size_t> extents) {
     return static_cast<T*>(take_bytes(sizeof(T), extents));
   }
   double bytes() const { return bytes_; }
-  // The most that all of them together have held since the last call.
+  // The most bytes that all Memory objects together have held since the last call.
   static double take_peak();
 
  private:
@@ -58,16 +58,15 @@ class Memory : Immovable {
 // The first visible GPU, with the one stream that all work goes to.
 class Gpu {
  public:
-  // Throws an `unsupported` error if there is none that will do.
+  // Throws an `unsupported` error if there is no GPU, or it is too old.
   Gpu();
 
   const Queue& queue() const { return queue_; }
   const cudaDeviceProp& properties() const { return properties_; }
   std::string uuid() const;
 
-  // Until all queued work is done.
-  void wait() const;
-  // The host's memory may be reused as soon as these return.
+  void wait() const;  // blocks until all queued work is done
+  // The host's memory may be reused as soon as upload() or download() returns.
   void upload(void* device, std::span<const std::byte> host) const;
   void download(std::span<std::byte> host, const void* device) const;
   void zero(void* device, size_t bytes) const;
@@ -84,13 +83,13 @@ class Gpu {
   Queue queue_;
 };
 
-// Points in the stream, timed by the device.
+// CUDA events that mark places in the stream, so that the device itself times the work between them.
 class Timeline {
  public:
   Timeline(const Gpu& gpu, size_t marks);
 
   void mark(size_t index) const;
-  // From that mark to the next. The stream must have passed both.
+  // Returns the time from mark `index` to the next. The stream must have passed both marks.
   Seconds gap_after(size_t index) const;
 
  private:
@@ -98,7 +97,7 @@ class Timeline {
   std::vector<Owned<cudaEvent_t, cudaEventDestroy>> events_;
 };
 
-// What `enqueue` queues, with the arguments that it has now. Capturing runs none of it.
+// A CUDA graph of the launches that `enqueue` makes, with their arguments frozen. Capturing runs no kernel.
 class Graph {
  public:
   Graph(const Gpu& gpu, const std::function<void()>& enqueue);

@@ -7,7 +7,7 @@
 
 namespace nightbench::cuda {
 
-// What a session keeps from step to step.
+// What a session keeps on the GPU from one step (a forward pass) to the next.
 struct SessionState {
   SessionState(const Model& model, const Settings& settings, Memory::Mode mode);
   void initialise(const Gpu& gpu, const ModelConfig& config) const;
@@ -17,15 +17,15 @@ struct SessionState {
   size_t side_bytes = 0;      // of one layer's keys
   float* rotations = nullptr;
   Progress progress;
-  Routing routing;
+  Routing routing;  // for refinement: see docs/engines.md#adaptive-compute
 };
 
-// What a step of up to `tokens` tokens a sequence works in.
+// The temporary buffers for a step of up to `tokens` tokens per sequence.
 struct Scratch {
   Scratch(const Model& model, const Settings& settings, size_t tokens, Memory::Mode mode);
 
   Memory memory;
-  std::vector<Rows> buffers;  // without their counts
+  std::vector<Rows> buffers;  // by BufferId; Rows::count is not set
   void* staged = nullptr;     // the inputs of a product, for cuBLAS
   void* dequantized = nullptr;
   size_t dequantized_values = 0;

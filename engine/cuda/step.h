@@ -5,7 +5,7 @@
 
 namespace nightbench::cuda {
 
-// All that a step runs on.
+// All that a step (one forward pass) reads and writes.
 struct StepContext {
   const Gpu& gpu;
   const Model& model;
@@ -15,8 +15,8 @@ struct StepContext {
   const Scratch& scratch;
 };
 
-// Queues a whole step, from the tokens on the device to the next ones there, and waits for nothing. What it
-// queues depends on nothing but the shape, so it can be captured.
+// Queues a whole step without waiting: it reads its tokens on the device, and leaves the next tokens there.
+// The launches depend only on `shape`, so they can be captured in a CUDA graph.
 void enqueue_step(const StepContext& context, const StepShape& shape);
 
 }  // namespace nightbench::cuda

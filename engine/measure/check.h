@@ -4,16 +4,17 @@
 
 namespace nightbench {
 
+// How closely a back end matches the reference implementation. See docs/engines.md#checking-it.
 struct Agreement {
-  double error = 0;  // the worst relative error of any step's logits; infinite if one is not a number
-  double tolerance = 0;
-  bool greedy = true;  // a generation's first and last tokens are those with the largest logits
+  double error = 0;      // the worst relative error of any step's logits; infinite if a logit is NaN
+  double tolerance = 0;  // the largest `error` that rounding can explain
+  bool greedy = true;    // a generation's first and last tokens are those with the largest logits
 
   bool holds() const { return greedy && error <= tolerance; }
 };
 
-// Runs the workload's prefill and decode steps, on other tokens in each sequence, and compares every step's
-// logits with the reference's.
+// Runs the workload's prefill and decode steps (forward passes), with different tokens in each sequence of
+// the batch, and compares every step's logits with those of engine/reference/reference.h.
 Agreement check_against_reference(Backend& backend, const Workload& workload);
 
 }  // namespace nightbench

@@ -1,8 +1,8 @@
 #pragma once
 
-// A fingerprint is a sample of the logits for fixed tokens: see docs/results.md. It depends on the model and
-// how it is computed, but not on a job's sizes or seed, so it can be compared across devices and precisions.
-// It is taken without refinement, where the smallest rounding error can select other experts.
+// A fingerprint is a sample of the logits for fixed tokens: see docs/results.md. It does not depend on a
+// job's sizes or seed, so it can be compared across devices and precisions. Refinement is switched off for it
+// (docs/engines.md#adaptive-compute), since the smallest rounding error there can select different experts.
 
 #include "engine/measure/workload.h"
 

@@ -13,7 +13,8 @@ namespace nightbench {
 //   logits       feed the parameter `tokens`, the first prompt_len of them at once: samples of logits
 //   fingerprint  the output event of the reference, from the checkpoint's own weights
 //   limits       measure the device: samples of limit.bandwidth and limit.compute
-//   describe     only start the back end, and report its code
+//   describe     only start the back end, and report its commit, compiler and libraries
+//   conduct      time a model that a Python framework has loaded: see python_trial.h
 int engine_main(int argc, char** argv, const std::function<std::unique_ptr<Backend>()>& make);
 
 }  // namespace nightbench

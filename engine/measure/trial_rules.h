@@ -13,15 +13,15 @@ namespace nightbench {
 
 struct GenerationRequest {
   std::span<const Token> prompt;  // [batch, prompt_len]
-  size_t steps = 0;
+  size_t steps = 0;               // how many tokens to generate for each sequence
   bool is_warmup = false;
-  bool is_whole = true;  // false for the shorter ones that `decode_steps` asks for
+  bool is_whole = true;  // false for the shorter generations that `decode_steps` asks for
 };
 
 struct TimedGeneration {
-  std::vector<Seconds> token_times;  // [steps], from its start
+  std::vector<Seconds> token_times;  // [steps], from the generation's start
   std::vector<Token> tokens;         // [steps, batch]
-  bool logits_are_finite = true;     // those of its last step
+  bool logits_are_finite = true;     // checked at the last step only
 };
 
 // Runs one greedy generation from an empty cache.
@@ -29,7 +29,7 @@ using Generate = std::function<TimedGeneration(const GenerationRequest&)>;
 
 struct TrialOutput {
   std::vector<Token> prompt;
-  std::vector<Token> tokens;  // of the first generation, which all others must repeat
+  std::vector<Token> tokens;  // of the first generation, which every later generation must repeat
   std::string fault;          // why the output is wrong, if it is
 };
 

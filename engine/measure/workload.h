@@ -15,7 +15,7 @@ struct Workload {
 
   Path folder;
   Params params;
-  KnownParams known;  // the same, typed
+  KnownParams known;  // `params`, each in its own type
   Model model;
   Settings settings;
   size_t new_tokens;

@@ -16,13 +16,17 @@ NIGHTBENCH_ENUM(Architecture, llama, mistral, qwen2, qwen3, gpt2)
 
 enum class Activation { silu, gelu_tanh };
 
-// The adaptive-compute block, under the key "refinement". See docs/engines.md.
+// Refinement is optional extra work on each sequence's last token, after the model's ordinary layers (the
+// backbone). Each pass adds a shared MLP and a router's best experts to the token's hidden state. The
+// parameter `budget` is the most passes per token. The parameter `policy` says how many experts are computed,
+// how many of those are kept (added in), and whether a sequence may halt early, as it may under the policy
+// `controller`. This struct is the "refinement" key of config.json. See docs/engines.md#adaptive-compute.
 struct RefinementConfig {
   size_t experts = 0;
-  size_t expert_size = 0;
-  size_t shared_size = 0;
-  size_t controller_k = 0;
-  float halt_threshold = 0;
+  size_t expert_size = 0;    // the inner width of each expert's MLP
+  size_t shared_size = 0;    // the inner width of the shared MLP
+  size_t controller_k = 0;   // experts kept in each pass under `controller`
+  float halt_threshold = 0;  // a sequence halts once its halting probabilities add up to this
 };
 
 // A parsed config.json, with alternative key names unified and defaults filled in.

@@ -13,7 +13,7 @@ struct Cost {
   double bytes = 0;       // weights and KV cache, each read once for each use
 };
 
-// Under a refinement policy the work depends on the model's decisions, so the back end supplies `work`.
+// Refinement (docs/engines.md#adaptive-compute) depends on the data, so the back end supplies its `work`.
 Cost step_cost(const Model& model, const Settings& settings, const StepShape& shape,
                const RefinementWork& work = {});
 

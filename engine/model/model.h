@@ -1,7 +1,8 @@
 #pragma once
 
-// A model as data: its weights, and one forward step as a list of operations on buffers. An architecture is
-// written once, in architectures.cpp; a back end only has to know the operations.
+// A model as data: its weights, and one step (a forward pass over the new tokens) as a list of operations on
+// buffers. An architecture is written once, in architectures.cpp; a back end only has to know the operations.
+// Experts, routes and halting belong to refinement: see config.h and docs/engines.md#adaptive-compute.
 
 #include <compare>
 #include <cstddef>
@@ -45,8 +46,8 @@ struct Weight {
 struct Buffer {
   enum class Extent {
     tokens,     // a row for each new token of each sequence
-    sequences,  // for each sequence's last token
-    routes,     // for each expert that each sequence visits
+    sequences,  // a row for each sequence's last token
+    routes,     // a row for each route: one sequence's visit to one expert
   };
   size_t width = 0;
   Extent extent = Extent::tokens;
@@ -135,7 +136,7 @@ struct Model {
 
 Model describe_model(const ModelConfig& config);
 
-// All that the work of a step depends on. Where in the cache it writes does not change the work.
+// All that a step's amount of work depends on. The cache position that the step writes to does not matter.
 struct StepShape {
   size_t batch = 0;
   size_t tokens = 0;    // new tokens in each sequence: the prompt's length, or 1

@@ -15,8 +15,8 @@ struct RowLayout {
   RowLayout(const Weight& weight, Precision precision);
 
   size_t columns;  // with the padding
-  size_t bytes;
-  size_t scales;  // 0 unless it is quantized
+  size_t bytes;    // of one row
+  size_t scales;   // per row; 0 unless the matrix is quantized
 };
 
 // Packs rows [first, first + count) on `settings.threads` threads, then releases the checkpoint's pages.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The configs behind `random:PRESET`. Their text is hashed into every series, so it must never change.
+// The configs behind `random:PRESET`. Their text is hashed into series ids (core/ids.h), so never change it.
 
 #include <map>
 #include <string>
@@ -13,6 +13,7 @@ namespace nightbench {
 const std::map<std::string, std::string>& presets();
 
 // The config of a small model with all its architecture's features, and sizes that fit no SIMD width evenly.
+// For refinement, see docs/engines.md#adaptive-compute.
 std::string check_config(Architecture architecture, bool with_refinement = false);
 
 }  // namespace nightbench

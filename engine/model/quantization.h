@@ -24,7 +24,7 @@ struct QuantizedBlock {
 inline bool is_quantized(Precision precision) {
   return precision == Precision::int8 || precision == Precision::int4;
 }
-// Names the scheme. The name is part of a result's series, so a changed scheme needs a new name.
+// Names the scheme. The name is hashed into series ids (core/ids.h), so a changed scheme needs a new name.
 std::optional<std::string> quantization_name(Precision precision);
 double bytes_a_weight(Precision precision);
 

@@ -11,7 +11,7 @@ namespace nightbench {
 // every platform and in every release: results are tied to their hash.
 void write_random_weights(const Model& model, const std::function<void(std::string_view)>& write);
 
-// That file's size, apart from its header.
+// The size of the file that write_random_weights() makes, apart from its header.
 double random_weights_bytes(const Model& model);
 
 }  // namespace nightbench

@@ -14,7 +14,7 @@ namespace nightbench {
 // correctness check must span two such chunks.
 inline constexpr size_t kScoreChunk = 96;
 
-// How a model is run.
+// How a model is run. The last four members are for refinement: see docs/engines.md#adaptive-compute.
 struct Settings {
   Precision precision = Precision::fp32;
   size_t threads = 1;
@@ -22,11 +22,11 @@ struct Settings {
   size_t prompt_len = 1;  // the most tokens that one step adds to a sequence
   size_t capacity = 1;    // of the KV cache, in positions
   AttentionKernel attention = AttentionKernel::flash;
-  bool dynamic = true;
-  size_t multiplier = 0;
+  bool dynamic = true;    // attend over only the filled part of the cache
+  size_t multiplier = 0;  // dynamic_length_multiplier: rounds the attended length up
   bool compile = false;
-  size_t budget = 0;  // refinement passes for each token
-  size_t kept_experts = 0;
+  size_t budget = 0;            // the most refinement passes for each token
+  size_t kept_experts = 0;      // experts whose outputs are added in, per sequence and pass
   size_t computed_experts = 0;  // more than are kept only under dense_forced
   bool halts = false;           // a sequence may stop before its budget
 

@@ -18,7 +18,7 @@ class WeightFiles {
   // Reads one row as floats. `out` must have room for the weight's columns.
   void read_row(WeightId weight, size_t row, std::span<float> out) const;
   std::vector<float> read_vector(WeightId weight) const;
-  void release_pages() const;
+  void release_pages() const;  // see MappedFile::release_pages()
 
  private:
   struct Part {

@@ -40,7 +40,7 @@ __device__ inline float warp_max(float value) {
   return value;
 }
 
-// For a block of kThreads.
+// Sums `value` over a block, which must have kThreads threads.
 __device__ inline float block_sum(float value) {
   auto* sums = reinterpret_cast<float*>(shared_chunks);
   value = warp_sum(value);

@@ -20,7 +20,7 @@ __host__ __device__ constexpr int values_a_chunk(Format format) {
   if (is_integer(format)) return format == Format::int8 ? 16 : 32;
   return format == Format::f32 ? 4 : 8;
 }
-// Of the cache, and of what cuBLAS is given.
+// The format of the KV cache and of cuBLAS's inputs, given that of the weights.
 __host__ __device__ constexpr Format float_format(Format format) {
   return is_integer(format) ? Format::f16 : format;
 }
@@ -37,7 +37,7 @@ cudaError_t with_format(Format format, Body&& body) {
   }
 }
 
-// From the low 16 bits.
+// Converts the fp16 or bf16 number in the low 16 bits to a float.
 template <Format F>
 __device__ inline float widen_bits(unsigned bits) {
   if constexpr (F == Format::bf16) return __uint_as_float(bits << 16);
@@ -66,7 +66,7 @@ __device__ inline void widen_chunk(const uint4& chunk, float (&values)[values_a_
   }
 }
 
-// The values 2 * pair and the next.
+// Loads the row's values 2 * pair and 2 * pair + 1.
 template <Format F>
 __device__ inline float2 load_pair(const void* row, int pair) {
   if constexpr (F == Format::f32) return static_cast<const float2*>(row)[pair];
@@ -106,7 +106,7 @@ __device__ inline float scale_at(const Matrix& matrix, int row, int column) {
       __ldg(matrix.scales + static_cast<size_t>(row) * (matrix.columns / kRun) + column / kRun));
 }
 
-// The weights 2 * pair and the next.
+// Loads the row's weights 2 * pair and 2 * pair + 1, dequantized.
 template <Format F>
 __device__ inline float2 weight_pair(const Matrix& matrix, int row, int pair) {
   const void* values = chunks_of<F>(matrix, row);

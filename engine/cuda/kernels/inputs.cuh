@@ -6,7 +6,7 @@
 
 namespace nightbench::cuda {
 
-// Zero from `width` on.
+// Loads row[first] to row[first + 7], with zeros from index `width` on.
 __device__ inline void load_eight(const float* row, int first, int width, float (&values)[8]) {
   if (first + 8 <= width) {
 #pragma unroll
@@ -63,7 +63,7 @@ __device__ inline void for_each_eight(const float* row, int width, const Norm& n
   }
 }
 
-// As quantize_inputs does, over the run that four neighbouring lanes hold. Returns its scale.
+// Quantizes, as quantize_inputs() does, the 32 values that four neighbouring lanes hold. Returns their scale.
 __device__ inline float quantize_eight(const float (&values)[8], int (&levels)[8]) {
   int largest = 0;  // as an integer, so that NaN comes out on top
 #pragma unroll

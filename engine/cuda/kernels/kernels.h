@@ -22,7 +22,7 @@ struct Queue {
   size_t shared_limit = 0;  // the most that one block can ask for
 };
 
-// Activations. A row starts on 16 bytes.
+// Activations. Each row is 16-byte aligned.
 struct Rows {
   float* data = nullptr;
   int count = 0;
@@ -38,19 +38,19 @@ struct Matrix {
   int columns = 0;  // with the padding
 };
 
-// None without a scale, and layer norm with a bias.
+// An RMS norm, or with a `bias` a layer norm. With no `scale`, nothing is normalized.
 struct Norm {
   const float* scale = nullptr;
   const float* bias = nullptr;
   float epsilon = 0;
 };
 
-// Where the sequences stand.
+// Each sequence's tokens and position. A step is one forward pass.
 struct Progress {
   int* tokens = nullptr;  // [capacity + 1, batch]
   int* filled = nullptr;  // [batch] positions in the cache, before this step
   int batch = 0;
-  int added = 0;  // tokens a sequence, in this step
+  int added = 0;  // tokens per sequence, in this step
 };
 
 // products.cu
@@ -61,7 +61,7 @@ struct Term {
   const float* bias = nullptr;
 };
 
-// Lists of row numbers, made on the device. Without them, there is one list of all rows.
+// Lists of row numbers, made on the device. If `rows` is null, there is one list of all rows.
 struct RowLists {
   const int* rows = nullptr;     // [lists, longest]
   const int* lengths = nullptr;  // [lists]
@@ -83,7 +83,7 @@ struct Product {
 int rows_a_pass(const Queue& queue, Format format, int columns);
 cudaError_t multiply_vectors(const Queue& queue, Format format, const Product& product);
 
-// What cuBLAS needs before and after. It is given a quantized format's values as f16.
+// The conversions before and after a cuBLAS GEMM. cuBLAS gets quantized values as f16.
 // `staged` takes [in.count, columns].
 cudaError_t stage_inputs(const Queue& queue, Format format, Rows in, Norm norm, void* staged, int columns);
 cudaError_t dequantize(const Queue& queue, Format format, Matrix matrix, void* halves);
@@ -99,7 +99,7 @@ cudaError_t finish(const Queue& queue, const Finish& finish);
 
 // attention.cu
 
-// One layer's. Keys and values are [batch, kv_heads, capacity, head_stride].
+// One layer's KV cache. Keys and values are [batch, kv_heads, capacity, head_stride].
 struct Cache {
   char* keys = nullptr;
   char* values = nullptr;
@@ -143,21 +143,21 @@ cudaError_t keep_last(const Queue& queue, Rows in, Rows out);
 // Appends each sequence's most likely token, and ends the step.
 cudaError_t choose_tokens(const Queue& queue, Rows logits, Progress progress);
 
-// routing.cu
+// routing.cu: refinement's choice of experts, and its halting. See docs/engines.md#adaptive-compute.
 
 struct Work {
-  int passes, rows, experts;
+  int passes, rows, experts;  // as in RefinementWork of engine/model/settings.h
 };
 
 // A sequence's routes are the rows from sequence * computed on, best first.
 struct Routing {
   Progress progress;
   int experts = 0;
-  int kept = 0;
-  int computed = 0;
+  int kept = 0;                 // experts whose outputs are added in, per sequence
+  int computed = 0;             // experts that are run, per sequence
   int* active = nullptr;        // [batch] the sequences that have not halted
   int* active_count = nullptr;  // [1]
-  float* halting = nullptr;     // [batch] the sum of its probabilities, or -1 once it has halted
+  float* halting = nullptr;     // [batch] each sequence's summed halting probability; -1 once halted
   int* routes = nullptr;        // [experts, batch]
   int* route_counts = nullptr;  // [experts]
   float* route_scores = nullptr;
