@@ -51,9 +51,8 @@ std::string abbreviated(const std::string& text) {
 
 std::string Difference::text() const {
   const auto side = [this](const std::string& values) {
-    std::vector<std::string> parts;
-    for (const std::string& value : split(values, ','))
-      parts.push_back(abbreviated(std::string(trim(value))));
+    const auto parts =
+        mapped(split(values, ','), [](auto& one) { return abbreviated(std::string(trim(one))); });
     return values.empty() ? (name.starts_with("variable ") ? "unset" : "unknown")
                           : shorten(join(parts, ", "), 100);
   };

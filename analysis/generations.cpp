@@ -12,8 +12,7 @@ namespace {
 constexpr const char* kWholeGeneration = "generate.latency";
 
 bool has_value(const ResultRow& row, std::string_view name, const Value& value) {
-  const auto found = row.params.find(name);
-  return found != row.params.end() && found->second == value;
+  return lookup(row.params, name) == value;
 }
 
 // The two layouts of the bucket experiments hold compiled runs, and have no key that says so.
@@ -33,10 +32,8 @@ std::string family_of(const ResultRow& row) {
 // A larger step between two shapes means fewer plans.
 double shape_step(const ResultRow& row) {
   if (has_value(row, "dynamic", false)) return HUGE_VAL;
-  const auto multiplier = row.params.find("dynamic_length_multiplier");
-  return multiplier != row.params.end() && multiplier->second.is_number()
-             ? std::max(1.0, multiplier->second.number())
-             : 1;
+  const Value multiplier = lookup(row.params, "dynamic_length_multiplier").value_or(1);
+  return multiplier.is_number() ? std::max(1.0, multiplier.number()) : 1;
 }
 
 std::vector<double> warmup_curve(Sqlite& database, const PointSummary& point) {
@@ -52,8 +49,7 @@ std::vector<double> warmup_curve(Sqlite& database, const PointSummary& point) {
   }
   std::vector<double> curve;
   for (size_t run = 0; run < std::min(warmups, shortest); ++run) {
-    std::vector<double> values;
-    for (const Samples& samples : trials) values.push_back(samples.values[run]);
+    const auto values = mapped(trials, [&](const Samples& samples) { return samples.values[run]; });
     curve.push_back(median(std::move(values)));
   }
   return curve;

@@ -30,9 +30,8 @@ std::string lasting_identity(const ResultRow& row) {
 bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
   std::map<std::string, Value> of_sweep;
   return std::ranges::any_of(results, [&](const ResultRow& row) {
-    const auto repo = row.params.find("repo");
-    return repo != row.params.end() &&
-           of_sweep.emplace(row.sweep_id.text, repo->second).first->second != repo->second;
+    const auto repo = lookup(row.params, "repo");
+    return repo && of_sweep.emplace(row.sweep_id.text, *repo).first->second != *repo;
   });
 }
 

@@ -74,8 +74,7 @@ class Matcher {
     std::set<std::string> values;
     const std::string name = setting_named_by(field);
     for (size_t i = 0; i < points.size(); ++i) {
-      if (field.starts_with("checkpoint") || field == "series_id" || field == "point_id" ||
-          field == "result_id") {
+      if (field.starts_with("checkpoint") || is_any_of(field, "series_id", "point_id", "result_id")) {
         values.insert(points[i]
                           .example.column(field == "checkpoint" ? "checkpoint_sha256" : field)
                           .value_or("")
@@ -161,10 +160,8 @@ class Matcher {
   }
 
   bool spell_alike(size_t base, size_t candidate, const char* parameter) const {
-    const Params& ours = bases_[base].example.params;
-    const Params& theirs = candidates_[candidate].example.params;
-    return ours.contains(parameter) && theirs.contains(parameter) &&
-           ours.at(parameter) == theirs.at(parameter);
+    const std::optional<Value> value = lookup(bases_[base].example.params, parameter);
+    return value && value == lookup(candidates_[candidate].example.params, parameter);
   }
 
   std::vector<std::string> mismatches(size_t base, size_t candidate) const {
@@ -194,11 +191,10 @@ class Matcher {
   // Of bases that are one setting at several commits or times, the one that was measured most like the
   // candidate.
   std::vector<size_t> nearest_of_each(const std::vector<size_t>& fitting, size_t candidate) const {
-    std::set<std::string> sweeps;
-    for (const ResultRow& row : candidates_[candidate].ok) sweeps.insert(row.sweep_id.text);
+    const std::set<SweepId> sweeps = distinct(candidates_[candidate].ok, &ResultRow::sweep_id);
     const auto closeness = [&](size_t base) {
       const bool side_by_side = std::ranges::any_of(
-          bases_[base].ok, [&](const ResultRow& row) { return sweeps.contains(row.sweep_id.text); });
+          bases_[base].ok, [&](const ResultRow& row) { return sweeps.contains(row.sweep_id); });
       const ResultRow& ours = bases_[base].example;
       const ResultRow& theirs = candidates_[candidate].example;
       const bool same_place = ours.traits.folder || ours.sweep_folder == theirs.sweep_folder;
@@ -242,8 +238,8 @@ class Matcher {
 
 std::string setting_named_by(const std::string& field) {
   if (field.starts_with("params.")) return field.substr(field.find('.') + 1);
-  if (field.starts_with("hardware.") || field == "hardware_class" || field == "machine" ||
-      field == "machine_name" || field == "machine_id")
+  if (field.starts_with("hardware.") ||
+      is_any_of(field, "hardware_class", "machine", "machine_name", "machine_id"))
     return "hardware";
   if (field == "series_id" || field == "result_id") return "series";
   if (field == "point_id") return "point";

@@ -97,8 +97,7 @@ std::vector<std::string> own_metrics(const PointSummary& point) {
 }
 
 const Value* parameter_of(const PointSummary& point, const std::string& name) {
-  const auto found = point.example.params.find(name);
-  return found == point.example.params.end() ? nullptr : &found->second;
+  return point.example.params.contains(name) ? &point.example.params.at(name) : nullptr;
 }
 
 }  // namespace

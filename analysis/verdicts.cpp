@@ -55,7 +55,7 @@ std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margi
 double failing_share(const PointSummary& point) {
   size_t failing = 0;
   for (const Status status : {Status::failed, Status::oom, Status::timeout, Status::wrong_output})
-    failing += point.statuses.contains(status) ? point.statuses.at(status) : 0;
+    failing += lookup(point.statuses, status).value_or(0);
   return static_cast<double>(failing) / static_cast<double>(std::max<size_t>(failing + point.trials(), 1));
 }
 

@@ -182,7 +182,7 @@ HubSettings HubSettings::from_environment() {
                .value_or(try_read_file(path("HF_TOKEN_PATH").value_or(home / "token")).value_or(""))));
   if (!token.empty()) settings.token = token;
   const std::string offline = lowercase(environment_variable("HF_HUB_OFFLINE").value_or(""));
-  settings.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";
+  settings.offline = is_any_of(offline, "1", "on", "yes", "true");
   return settings;
 }
 

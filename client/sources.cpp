@@ -5,6 +5,7 @@
 #include "base/folders.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "checkpoints/cache.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
 #include "client/source_pack.h"

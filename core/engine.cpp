@@ -29,9 +29,7 @@ const EngineDescriptor& engine_of(const Params& params) {
 }
 
 const EngineDescriptor* engine_declaring(std::string_view parameter) {
-  const auto found = std::ranges::find_if(
-      engines(), [&](const EngineDescriptor& engine) { return engine.find_parameter(parameter) != nullptr; });
-  return found == engines().end() ? nullptr : &*found;
+  return find_by(engines(), true, [&](const auto& one) { return one.find_parameter(parameter) != nullptr; });
 }
 
 bool is_of_black_box(const Params& params) {

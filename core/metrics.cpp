@@ -229,10 +229,8 @@ void add_samples(Metrics& metrics, const SamplesEvent& samples) {
   if (const MetricDefinition* known = find_metric(samples.metric); known != nullptr && known->unit != unit) {
     throw input_error("{} is measured in {}, not '{}'", known->name, known->unit, *samples.unit);
   }
-  std::vector<double> values;
-  values.reserve(samples.values.size());
-  for (const double value : samples.values)
-    values.push_back(ambiguous ? value : to_stored_unit(value, *samples.unit).amount);
+  const auto stored = [&](double value) { return to_stored_unit(value, *samples.unit).amount; };
+  const std::vector<double> values = ambiguous ? samples.values : mapped(samples.values, stored);
   if (find_metric(samples.metric) != nullptr &&
       std::ranges::any_of(values, [](double value) { return value < 0; }))
     throw input_error("{} cannot be below zero", samples.metric);

@@ -221,10 +221,10 @@ const Value& param(const Params& params, std::string_view name) {
 }
 
 std::string describe(const Params& params) {
-  std::vector<std::string> parts;
-  parts.reserve(params.size());
-  for (const auto& [name, value] : params) parts.push_back(name + "=" + shorten(value.spelled(), 60));
-  return join(parts, " ");
+  const auto setting = [](const auto& entry) {
+    return entry.first + "=" + shorten(entry.second.spelled(), 60);
+  };
+  return join(mapped(params, setting), " ");
 }
 
 Fields parameter_fields() {

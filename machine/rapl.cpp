@@ -1,5 +1,7 @@
 #include "machine/rapl.h"
 
+#include <fmt/format.h>
+
 #include "base/text.h"
 #include "base/value.h"
 

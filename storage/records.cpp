@@ -187,10 +187,7 @@ std::vector<ShardRow> shard_rows(const Result& result) {
   return rows;
 }
 
-std::string chain_start() {
-  std::string zeros(64, '0');
-  return zeros;
-}
+std::string chain_start() { return fmt::format("{:064}", 0); }
 
 std::string chain_link(const std::string& before, const std::string& record_sha256) {
   return sha256(before + record_sha256);

@@ -133,10 +133,8 @@ const std::string& expect_scalar(const YamlEntry& entry) {
 std::vector<YamlEntry> items_of(const YamlEntry& entry) {
   expect_present(entry);
   if (!entry.value->is_list()) return {entry};
-  std::vector<YamlEntry> items;
-  items.reserve(entry.value->items.size());
-  for (const Yaml& item : entry.value->items) items.push_back({entry.key, item->place, item});
-  return items;
+  return mapped(entry.value->items,
+                [&](const Yaml& item) { return YamlEntry{entry.key, item->place, item}; });
 }
 
 void expect_keys(const YamlNode& map, const std::vector<std::string>& allowed, std::string_view owner) {

@@ -185,7 +185,7 @@ Params Plan::params(size_t point) const {
 }
 
 std::set<std::string> Plan::stated(size_t point) const {
-  return distinct(expand(points_[point].combination).params, [&](const auto& entry) { return entry.first; });
+  return distinct(expand(points_[point].combination).params, [](const auto& entry) { return entry.first; });
 }
 
 PointId Plan::id(size_t point) const { return {fmt::format("{:016x}", points_[point].id)}; }

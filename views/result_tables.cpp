@@ -94,7 +94,7 @@ Table metrics_table(const Result& result) {
     const auto shown = [&](const std::optional<double>& value) {
       return value ? Cell(format_quantity(*value, summary.unit)) : Cell();
     };
-    const Samples samples = result.metrics.contains(entry.first) ? result.metrics.at(entry.first) : Samples{};
+    const Samples samples = lookup(result.metrics, entry.first).value_or(Samples{});
     table.rows.push_back(
         {entry.first,
          summary.mean && !summary.median ? Cell("mean " + format_quantity(*summary.mean, summary.unit))

@@ -33,9 +33,8 @@ std::vector<Context> environment_contexts(const std::vector<PointSummary>& point
   for (const std::string& name : names) {
     contexts.push_back({name.starts_with("variable ") ? name.substr(name.find(' ') + 1) : name,
                         [name](const ResultRow& row) {
-                          const auto found = row.traits.environment.find(name);
-                          return found != row.traits.environment.end()
-                                     ? shorten(abbreviated(without_secrets(found->second)), 40)
+                          const auto found = lookup(row.traits.environment, name);
+                          return found ? shorten(abbreviated(without_secrets(*found)), 40)
                                  : name.starts_with("variable ") && row.traits.has_setup ? "unset"
                                                                                          : "unknown";
                         }});

@@ -21,7 +21,7 @@ std::string parameter_unit(const std::string& name) {
                                                            {"warmup", "generations"},
                                                            {"repeats", "generations"},
                                                            {"threads", "count"}};
-  return units.contains(name) ? units.at(name) : "as set";
+  return lookup(units, name).value_or("as set");
 }
 
 // `values` are by point. Commits and sweeps go in the order of their first points.

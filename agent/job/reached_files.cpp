@@ -99,8 +99,7 @@ class FileFinder {
 
  private:
   std::string variable(const char* name) const {
-    const auto own = launch_.environment.find(name);
-    return own != launch_.environment.end() ? own->second : environment_variable(name).value_or("");
+    return lookup(launch_.environment, name).value_or(environment_variable(name).value_or(""));
   }
 
   Path on_path(const std::string& name) const {

@@ -1,6 +1,7 @@
 #include "coordinator/scheduling/active_sweep.h"
 
 #include "base/digest.h"
+#include "base/files.h"
 #include "base/random.h"
 #include "core/known_params.h"
 #include "sweeps/commit_ranges.h"
