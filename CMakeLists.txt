@@ -16,7 +16,7 @@ nightbench_library(base FOLDERS base base/expressions base/statistics
 target_link_libraries(base PRIVATE simdjson::simdjson PkgConfig::Utf8proc Iconv::Iconv)
 # Apart, so that the engines need not load libcurl.
 nightbench_library(base_urls FOLDERS base/urls USES CURL::libcurl)
-nightbench_library(core FOLDERS core core/engines USES base)
+nightbench_library(core FOLDERS core core/engines core/serving USES base)
 nightbench_library(machine FOLDERS machine machine/processes USES core)
 nightbench_program(nightbench-supervisor SOURCES machine/processes/supervisor_main.cpp)
 nightbench_link_statically(nightbench-supervisor)
@@ -30,7 +30,7 @@ add_subdirectory(engine)
 
 nightbench_library(coordinator FOLDERS coordinator coordinator/scheduling USES sweeps storage protocol checkpoints formats)
 nightbench_library(analysis USES storage)
-nightbench_library(agent FOLDERS agent agent/adapters agent/job agent/spool USES protocol checkpoints formats engine_model)
+nightbench_library(agent FOLDERS agent agent/adapters agent/job agent/spool USES protocol checkpoints formats engine_model engine_serving)
 add_dependencies(agent nightbench-supervisor engines)
 
 nightbench_library(client USES coordinator analysis agent)

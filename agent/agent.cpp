@@ -19,8 +19,9 @@ using AgentState = AgentCondition::State;
 constexpr int64_t kRoomToWork = int64_t{16} << 20;
 // A quota does not show as a lack of room, so after a failed write the agent just waits and tries again.
 constexpr Seconds kPauseAfterFullDisk = 10;
-// The device stays taken between the jobs of a pair, for as long as the next may need to arrive.
-constexpr Seconds kKeepLock = 10;
+// The device, and any server, is kept between the jobs of a group, for as long as the next may need to
+// arrive.
+constexpr Seconds kKeepDevice = 10;
 constexpr Seconds kToleratedClockError = 2;
 
 class AgentLoop {
@@ -57,7 +58,7 @@ class AgentLoop {
     StandingThread worker;
     std::unique_ptr<SlotThread> thread;
     std::unique_ptr<SlotThread> previous;  // whose result may still be on its way to the disk
-    std::optional<DeviceLock> kept_lock;
+    std::unique_ptr<Handover> handover;
     Seconds kept_until = 0;
   };
 
@@ -88,7 +89,7 @@ class AgentLoop {
     }
     std::vector<std::pair<size_t, bool>> ended;
     for (size_t slot = 0; slot < slots_.size(); ++slot) {
-      if (steady_now() > slots_[slot].kept_until) slots_[slot].kept_lock.reset();
+      if (steady_now() > slots_[slot].kept_until) slots_[slot].handover.reset();
       if (slots_[slot].thread && slots_[slot].thread->has_ended())
         ended.emplace_back(slot, collect(slots_[slot]));
     }
@@ -106,8 +107,8 @@ class AgentLoop {
   bool collect(SlotState& slot) {
     slot.previous = std::move(slot.thread);
     const SlotThread::Ending ending = slot.previous->take_ending();
-    slot.kept_lock = std::exchange(slot.previous->control().lock, std::nullopt);
-    slot.kept_until = steady_now() + kKeepLock;
+    slot.handover = std::move(slot.previous->control().handover);
+    slot.kept_until = steady_now() + kKeepDevice;
     if (ending.summary && state_ == AgentState::ready && std::exchange(told_of_pause_, false))
       settings_.notice("there is room again");
     if (ending.summary) settings_.activity(*ending.summary);
@@ -197,8 +198,7 @@ class AgentLoop {
       SlotState& slot = slots_.at(static_cast<size_t>(assignment.slot));
       if (const auto previous = std::move(slot.previous)) previous->finish();
       slot.thread = std::make_unique<SlotThread>(slot.worker, runner_, spool_, assignment,
-                                                 std::exchange(slot.kept_lock, std::nullopt), clock_offset_,
-                                                 job_ended_);
+                                                 std::move(slot.handover), clock_offset_, job_ended_);
     }
   }
 

@@ -9,6 +9,9 @@ std::string deliverable_record(Result& result) {
   if (std::string record = to_record(result); record.size() <= kLargestRecord) return record;
   for (DiscardedRun& run : result.discarded) run.metrics.clear();
   if (std::string record = to_record(result); record.size() <= kLargestRecord) return record;
+  for (RequestRow& request : result.requests) request.reply.reset();
+  if (std::string record = to_record(result); record.size() <= kLargestRecord) return record;
+  result.requests.clear();
   result.metrics.clear();
   result.model = {};
   result.code = {};
@@ -47,9 +50,9 @@ void run_and_spool(const JobRunner& runner, Spool& spool, const message::Assign&
 }  // namespace
 
 SlotThread::SlotThread(StandingThread& thread, const JobRunner& runner, Spool& spool,
-                       const message::Assign& assignment, std::optional<DeviceLock> lock, double clock_offset,
-                       Wakeup& ended) {
-  control_.lock = std::move(lock);
+                       const message::Assign& assignment, std::unique_ptr<Handover> handover,
+                       double clock_offset, Wakeup& ended) {
+  control_.handover = std::move(handover);
   control_.clock_offset = clock_offset;
   control_.partners = assignment.partners;
   done_ = thread.start(std::packaged_task<void()>([this, &runner, &spool, assignment, &ended] {

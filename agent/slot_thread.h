@@ -20,7 +20,7 @@ class SlotThread : Immovable {
 
   // `ended` is raised when has_ended() becomes true. The spool may still be syncing the result then.
   SlotThread(StandingThread& thread, const JobRunner& runner, Spool& spool, const message::Assign& assignment,
-             std::optional<DeviceLock> lock, double clock_offset, Wakeup& ended);
+             std::unique_ptr<Handover> handover, double clock_offset, Wakeup& ended);
   ~SlotThread() {
     if (!done_.valid()) return;
     cancel();

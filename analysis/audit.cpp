@@ -208,7 +208,7 @@ class Auditor {
       std::vector<PointSummary> points;
       for (auto& run : runs)
         std::ranges::move(summarize_points(std::move(run.second)), std::back_inserter(points));
-      const std::vector<std::string> metrics = main_metrics(points.front());
+      const std::vector<std::string> metrics = followed_metrics(points.front());
       if (metrics.empty()) continue;
       const std::string& metric = metrics.front();
       std::erase_if(points, [&](const PointSummary& point) { return trials_of(point, metric).size() < 3; });

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/matching.h"
+#include "analysis/percentiles.h"
 #include "analysis/verdicts.h"
 #include "base/json.h"
 #include "storage/catalogue.h"
@@ -179,6 +180,7 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
     return brief;
   }
   const size_t selected = rows->size();
+  add_percentiles(database, *rows, {request.metric.value_or("")});
   brief.failures = failures_among(*rows);
   brief.flags = flags_among(*rows);
   brief.points = summarize_points(std::move(*rows));
@@ -193,6 +195,7 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
     // A filter that names this run's id, commit or time would hide every change.
     const bool unfiltered = earlier && earlier->empty();
     if (unfiltered) earlier = all_if_few(database, Filter(database, ""), *previous);
+    if (earlier) add_percentiles(database, *earlier, {brief.metric});
     if (earlier) hold_against(database, summarize_points(std::move(*earlier)), brief);
     if (unfiltered && selected < count_of_sweep(database, request.sweep, selected + 1))
       brief.since->removed = 0;

@@ -4,6 +4,7 @@
 
 #include "analysis/environment.h"
 #include "analysis/filter.h"
+#include "analysis/percentiles.h"
 #include "analysis/verdicts.h"
 #include "core/fingerprint.h"
 
@@ -61,12 +62,14 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
   for (const Difference& difference :
        differences(environment_of(database, base), environment_of(database, candidate))) {
     const std::string& name = difference.name;
-    const bool other_code = intended.contains("engine") || intended.contains("source");
+    const bool other_code =
+        intended.contains("engine") || intended.contains("server") || intended.contains("source");
     const bool expected = name == "commit"
                               ? other_code || intended.contains("commit") || intended.contains("code_commit")
                           : name == "checkpoint" || name == "config" ? intended.contains("model")
                           : name == "quantization"                   ? intended.contains("precision")
                           : name == "machine"                        ? true
+                          : name == "server command"                 ? !intended.empty()
                           : name == "driver" || name == "power limit" || (name == "folder" && !other_code) ||
                                   name.starts_with("variable ")
                               ? false
@@ -152,6 +155,8 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
     } else {
       const Better better = direction_of(metric, candidate.figures.at(metric).better, request.better);
       comparison.rows.push_back({match.base, match.candidate, metric, better, warnings});
+      if (base.figures.at(metric).has_too_few_samples || candidate.figures.at(metric).has_too_few_samples)
+        comparison.rows.back().warnings.push_back("a trial has too few samples for " + metric);
       comparison.ratios.emplace_back(trials_of(base, metric), trials_of(candidate, metric), better);
     }
   }
@@ -182,6 +187,8 @@ Comparison compare_results(Sqlite& database, const CompareRequest& request) {
   std::vector<ResultRow> base_rows = select_side(database, request.base, request.where);
   std::vector<ResultRow> candidate_rows = select_side(database, request.candidate, request.where);
   refuse_overlap(base_rows, candidate_rows);
+  add_percentiles(database, base_rows, request.metrics);
+  add_percentiles(database, candidate_rows, request.metrics);
   Comparison comparison{summarize_points(std::move(base_rows)), summarize_points(std::move(candidate_rows))};
 
   std::set<std::string> named = base.names();

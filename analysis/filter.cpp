@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <unordered_set>
+#include "analysis/percentiles.h"
 #include "analysis/summary.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
@@ -65,11 +66,15 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
     fields.emplace(name, field);
     fields.emplace(std::string(kParamsPrefix) + name, field);
   }
+  const auto add_metric = [&](const std::string& name, const Field& field) {
+    fields.emplace(name, field);
+    for (const int rank : Percentile::kRanks) fields.emplace(fmt::format("{}.p{}", name, rank), field);
+  };
   for (const MetricDefinition& metric : known_metrics())
-    fields.emplace(metric.name, Field{.type = FieldType::number, .unit = metric.unit});
+    add_metric(metric.name, {.type = FieldType::number, .unit = metric.unit});
   for (const auto& entry : stored) {
     if (entry.first.starts_with(kMetricField))
-      fields.emplace(entry.first.substr(kMetricField.size()), Field{FieldType::number});
+      add_metric(entry.first.substr(kMetricField.size()), {FieldType::number});
   }
   return fields;
 }
@@ -114,7 +119,7 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   auto parts = mapped(bounds.parts, [&](const Bounds& part) { return stored_bounds(part, stored); });
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
-  if (bounds.field == "folder") return {};  // it is no column
+  if (bounds.field == "folder" || Percentile::parse(bounds.field)) return {};  // these are not listed
   // A date is only the start of what is stored, and a result with no such field differs from everything.
   const std::vector<std::string> places = places_of(bounds.field, stored);
   const bool is_cut = bounds.field == "date";
@@ -142,21 +147,27 @@ Bounds equal_to(const char* field, const std::string& value) {
 
 }  // namespace
 
-Filter::Filter(Sqlite& database, const std::string& text, Judging judging) {
+Filter::Filter(Sqlite& database, const std::string& text, Judging judging) : database_(&database) {
   if (trim(text).empty()) return;
   const StoredFields stored = stored_fields(database);
   expression_ = Expression::parse(text, result_fields(database, stored));
   bounds_ = stored_bounds(expression_->bounds(), stored);
   for (const std::string& name : expression_->names()) {
+    const bool is_percentile = Percentile::parse(name).has_value();
+    if (is_percentile) percentiles_.push_back(name);
     if (judging == Judging::whole_points && !column_fields().contains(name) &&
-        stored.contains(std::string(kMetricField) + name))
+        (is_percentile || stored.contains(std::string(kMetricField) + name)))
       point_metrics_.insert(name);
   }
 }
 
 bool Filter::holds(const ResultRow& row) const {
-  return !expression_ ||
-         expression_->test([&](const std::string& name) { return read_field(row, name); }) == Truth::yes;
+  std::vector<ResultRow> completed(percentiles_.empty() ? 0 : 1, row);
+  add_percentiles(*database_, completed, percentiles_);
+  const auto read = [&](const std::string& name) {
+    return read_field(completed.empty() ? row : completed.front(), name);
+  };
+  return !expression_ || expression_->test(read) == Truth::yes;
 }
 
 // A median below a bound has a trial below it, so one of the conditions still narrows the search.
@@ -201,6 +212,7 @@ Filter::Selection Filter::selection_in(Sqlite& database, const SweepId& sweep) c
     std::erase_if(row.metrics, [&](const auto& metric) { return !point_metrics_.contains(metric.first); });
     if (test(row, nullptr) != Truth::no) open.push_back(std::move(row));
   });
+  add_percentiles(database, open, percentiles_);
   std::unordered_set<int64_t> chosen;
   for (const std::vector<ResultRow>& trials : group_results(std::move(open))) {
     const PointSummary point = summarize_points(trials).front();
@@ -267,7 +279,8 @@ void check_metric_names(Sqlite& database, const std::vector<std::string>& metric
   std::vector<std::string> names = stored_metric_names(database);
   for (const MetricDefinition& known : known_metrics()) names.push_back(known.name);
   for (const std::string& metric : metrics) {
-    if (std::ranges::count(names, metric) == 0)
+    const std::string whole = Percentile::parse(metric).value_or(Percentile{metric}).metric;
+    if (std::ranges::count(names, metric) + std::ranges::count(names, whole) == 0)
       throw input_error("no result has the metric '{}'{}", metric, suggestion(metric, names));
   }
 }

@@ -26,7 +26,7 @@ enum class Judging { whole_points, single_results };
 // An expression over results' columns, parameters, hardware and metrics. An empty filter matches everything.
 class Filter {
  public:
-  // Throws an input error for bad syntax, or a name that no result in the database has.
+  // Throws an input error for bad syntax, or a name that no result in the database has. It keeps `database`.
   Filter(Sqlite& database, const std::string& text, Judging judging = Judging::whole_points);
 
   // Tests one result. Conditions on metrics use its own values, whatever the Judging.
@@ -48,6 +48,8 @@ class Filter {
   Selection selection_in(Sqlite& database, const SweepId& sweep) const;
   Bounds near_matching_points(Sqlite& database, const Bounds& within) const;
 
+  Sqlite* database_;
+  std::vector<std::string> percentiles_;  // among its names
   std::optional<Expression> expression_;
   Bounds bounds_;                        // on the fields of storage/blocks.h
   std::set<std::string> point_metrics_;  // the names that are judged by point

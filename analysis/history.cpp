@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/percentiles.h"
 #include "base/json.h"
 
 namespace nightbench {
@@ -140,8 +141,9 @@ void find_changes(Sqlite& database, double margin, History& history) {
 std::vector<History> histories_of(Sqlite& database, std::vector<ResultRow> results,
                                   const HistoryRequest& request) {
   std::vector<History> histories;
+  add_percentiles(database, results, {request.metric.value_or("")});
   for (std::vector<ResultRow>& rows : split_into_lines(std::move(results))) {
-    const std::vector<std::string> main = main_metrics(summarize_points({rows.back()}).front());
+    const std::vector<std::string> main = followed_metrics(summarize_points({rows.back()}).front());
     const bool one_commit = std::ranges::all_of(
         rows, [&](const ResultRow& row) { return row.code_commit == rows.front().code_commit; });
     History history{.metric = request.metric.value_or(main.empty() ? "" : main.front()),

@@ -22,7 +22,7 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
       continue;
     }
     point.adaptive = point.adaptive || row.adaptive;
-    const auto time = row.metrics.find("generate.latency");
+    const auto time = row.metrics.find(row.metrics.contains("e2el") ? "e2el" : "generate.latency");
     times.emplace_back(time == row.metrics.end() ? 0 : time->second.median, row.id.text);
     for (const Flag flag : row.flags) point.flags.insert(name_of(flag));
     for (const auto& [name, metric] : row.metrics) {
@@ -30,6 +30,7 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
       if (std::exchange(point.figures[name].unit, metric.unit) != metric.unit)
         values[name] = discarded[name] = {};
       values[name].push_back(metric.median);
+      point.figures[name].has_too_few_samples |= metric.has_too_few_samples;
       if (values[name].size() == 1 || !row.traits.better.empty())
         point.figures[name].better = row.better(name);
       for (const auto& run : row.traits.discarded) {
@@ -39,8 +40,13 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
   }
   for (auto& [name, figure] : point.figures) {
     const std::vector<double>& kept = values[name];
-    figure = {figure.unit, kept.size(), median(kept),
-              (point.adaptive ? median_sequence : median_interval)(kept), figure.better};
+    figure = {figure.unit,
+              kept.size(),
+              median(kept),
+              (point.adaptive ? median_sequence : median_interval)(kept),
+              figure.better,
+              std::nullopt,
+              figure.has_too_few_samples};
     std::vector<double>& all = discarded[name];
     if (all.empty()) continue;
     all.insert(all.end(), kept.begin(), kept.end());
@@ -60,11 +66,17 @@ bool is_the_agents(const std::string& metric) {
   return metric == "wall.latency" || metric == "peak_memory_bytes";
 }
 
+std::vector<std::string> measured_among(std::vector<std::string> names, const PointSummary& point) {
+  std::erase_if(names, [&](const std::string& name) { return !point.figures.contains(name); });
+  return names;
+}
+
 // What the point's engine is known by, the most important first; by default the speeds of decode and prefill.
 // A time stands in for a speed that is missing, as it is for a command that does not say how many tokens it
 // worked on.
 std::vector<std::string> engine_metrics(const PointSummary& point) {
   static const std::vector<std::string> phases = {"decode.throughput", "prefill.throughput"};
+  if (const auto chosen = point_metrics_of(point.example.params)) return measured_among(chosen->shown, point);
   const EngineDescriptor* engine = find_engine(point.example.params);
   std::vector<std::string> names;
   for (std::string name :
@@ -176,7 +188,13 @@ std::vector<std::string> main_metrics(const PointSummary& point) {
   return names;
 }
 
+std::vector<std::string> followed_metrics(const PointSummary& point) {
+  return point_metrics_of(point.example.params) ? guarded_metrics(point, true) : main_metrics(point);
+}
+
 std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases) {
+  if (const auto chosen = point_metrics_of(point.example.params))
+    return measured_among(chosen->guarded, point);
   if (both_phases && !engine_metrics(point).empty()) return engine_metrics(point);
   const std::vector<std::string> main = main_metrics(point);
   std::vector<std::string> names;
@@ -200,7 +218,7 @@ std::vector<std::string> headline_metrics(const std::vector<PointSummary>& point
   for (const char* name : {"prefill.throughput", "prefill.latency", "decode.throughput", "decode.latency"}) {
     if (phases.contains(name)) add(name);
   }
-  std::ranges::for_each(phases, add);
+  for (const PointSummary& point : points) std::ranges::for_each(engine_metrics(point), add);
   add_quality_cost(names, points);
   // A few of what engines report; and what each import is known by.
   const size_t most = names.size() + kMostOwnMetrics;

@@ -20,6 +20,7 @@ struct Figure {
   std::optional<Interval> interval;
   std::optional<Better> better{};
   std::optional<double> with_discarded{};  // the median with discarded runs counted, if there are any
+  bool has_too_few_samples = false;        // it is a percentile, and some trial had too few samples for it
 };
 
 // The pooled trials of one point: results that measured the same thing. See docs/results.md#pooling.
@@ -54,6 +55,8 @@ std::string remarks_on(const PointSummary& point);
 // Returns the metrics to judge a point by if the user names none, best first. Each has a known direction.
 std::vector<std::string> main_metrics(const PointSummary& point);
 
+// The same, but with those first that show best whether the point has changed over time.
+std::vector<std::string> followed_metrics(const PointSummary& point);
 // Returns the metrics that `nightbench compare` checks by default: the point's clear main metric if it has
 // one, else all that a user would not want to get worse. `both_phases` asks for prefill as well as decode.
 std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases);

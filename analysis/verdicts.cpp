@@ -28,6 +28,13 @@ std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margi
 bool is_flattered(const PointSummary& winner, const PointSummary& loser) {
   // Trials of one sweep are shuffled, so whatever disturbs the machine meets both sides.
   const bool side_by_side = winner.example.sweep_id == loser.example.sweep_id;
+  const auto only_has = [](const PointSummary& one, const PointSummary& other, Flag flag) {
+    return one.flags.contains(name_of(flag)) && !other.flags.contains(name_of(flag));
+  };
+  // A server that did less of the work looks faster, and one whose client fell behind looks slower.
+  if (only_has(winner, loser, Flag::cached) || only_has(winner, loser, Flag::stopped_early) ||
+      (only_has(loser, winner, Flag::client_bound) && disturbed_by(loser)))
+    return true;
   return failing_share(winner) > kMostFailing ||
          (!side_by_side && disturbed_by(loser) && !disturbed_by(winner));
 }
@@ -60,7 +67,8 @@ double failing_share(const PointSummary& point) {
 }
 
 std::optional<std::string> disturbed_by(const PointSummary& point) {
-  for (const Flag flag : {Flag::busy, Flag::throttled, Flag::swapped, Flag::slept, Flag::on_battery}) {
+  for (const Flag flag : {Flag::busy, Flag::throttled, Flag::swapped, Flag::slept, Flag::on_battery,
+                          Flag::client_bound, Flag::cached, Flag::stopped_early}) {
     const auto has_it = [&](const ResultRow& row) { return row.flags.contains(flag); };
     if (point.flags.contains(name_of(flag)) &&
         std::cmp_greater_equal(2 * std::ranges::count_if(point.ok, has_it), point.trials()))

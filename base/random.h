@@ -20,6 +20,8 @@ class Random {
   }
   uint64_t next() { return mix(state_ += 0x9E3779B97F4A7C15ULL); }
   uint64_t below(uint64_t bound) { return next() % bound; }
+  // Between 0 and 1, and never either.
+  double fraction() { return (static_cast<double>(next() >> 12) + 0.5) * 0x1p-52; }
 
  private:
   uint64_t state_;

@@ -83,6 +83,10 @@ class HubFetch {
     return {snapshot(commit), checkpoint, std::nullopt};
   }
 
+  void fetch_tokenizer(const std::string& commit) const {
+    for (const char* name : kTokenizerFiles) fetch_file(commit, name);
+  }
+
  private:
   static bool is_etag(std::string_view etag) { return is_hex(etag, 40) || is_hex(etag, 64); }
 
@@ -211,6 +215,18 @@ PinnedModel fetch_from_hub(const std::string& repository, const std::string& rev
   }
   hub.fetch(revision, commit);
   return hub.pin(commit);
+}
+
+void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit,
+                              const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
+                              const DownloadProgress& progress) {
+  try {
+    if (!settings.offline) HubFetch(repository, settings, hashes, progress).fetch_tokenizer(commit);
+  } catch (const Error& error) {
+    const Path cached = snapshot_folder(settings.cache, repository, commit) / "tokenizer_config.json";
+    if (error.fault() != Fault::environment || !std::filesystem::exists(cached)) throw;
+    notice(fmt::format("{}; using the cached tokenizer of {}", error.what(), repository));
+  }
 }
 
 }  // namespace nightbench

@@ -30,4 +30,9 @@ PinnedModel fetch_from_hub(const std::string& repository, const std::string& rev
                            const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
                            const DownloadProgress& progress);
 
+// Adds those of kTokenizerFiles that the commit has to its snapshot_folder(), in the same way.
+void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit,
+                              const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
+                              const DownloadProgress& progress);
+
 }  // namespace nightbench

@@ -12,6 +12,7 @@ std::vector<Descriptor> keep_payloads(const DatabasePath& database, Submission& 
   std::vector<PinnedModel*> payloads;
   for (auto& entry : submission.sources) payloads.push_back(&entry.second.pack);
   if (submission.shipped) payloads.push_back(&*submission.shipped);
+  for (auto& entry : submission.tokenizers) payloads.push_back(&entry.second);
   std::vector<Descriptor> holds;
   if (payloads.empty()) return holds;
 

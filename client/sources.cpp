@@ -167,12 +167,7 @@ void pin_shipped_files(Submission& submission, const std::vector<std::string>& e
   std::vector<std::string> files = list_shipped_files(submission.folder, entries);
   // Shipped files are stored as they are.
   if (!submission.secrets.empty()) std::erase(files, Path(submission.file).filename().native());
-  make_folders(cache_folder());
-  const ScratchFolder scratch(cache_folder());
-  const Path archive = scratch.path() / "archive";
-  write_file_archive(submission.folder, files, archive);
-  submission.shipped = keep_payload(rehash_checkpoint(archive).sha256, "files.parcel",
-                                    [&](const Path& file) { std::filesystem::rename(archive, file); });
+  submission.shipped = pin_archive(submission.folder, files, "files.parcel");
   const Wakeup never;
   const Code code = working_commit(submission.folder, entries, never);
   submission.shipped_commit = code.commit;
@@ -180,6 +175,15 @@ void pin_shipped_files(Submission& submission, const std::vector<std::string>& e
 }
 
 }  // namespace
+
+PinnedModel pin_archive(const Path& folder, const std::vector<std::string>& files, const std::string& name) {
+  make_folders(cache_folder());
+  const ScratchFolder scratch(cache_folder());
+  const Path archive = scratch.path() / "archive";
+  write_file_archive(folder, files, archive);
+  return keep_payload(rehash_checkpoint(archive).sha256, name,
+                      [&](const Path& file) { std::filesystem::rename(archive, file); });
+}
 
 void resolve_revisions(SweepRequest& request, const Notice& notice) {
   Submission& submission = request.submission;

@@ -14,4 +14,7 @@ void resolve_revisions(SweepRequest& request, const Notice& notice);
 // Packs the resolved commits and the files to ship.
 void pin_sources(SweepRequest& request);
 
+// Packs files of a folder into one archive of this name, in the cache.
+PinnedModel pin_archive(const Path& folder, const std::vector<std::string>& files, const std::string& name);
+
 }  // namespace nightbench

@@ -11,6 +11,7 @@
 #include "core/model_folder.h"
 #include "engine/model/presets.h"
 #include "engine/model/weight_files.h"
+#include "engine/serving/workload_file.h"
 #include "machine/git.h"
 #include "sweeps/masking.h"
 #include "sweeps/yaml.h"
@@ -56,12 +57,45 @@ Error missing_model(const Path& path, const std::string& model) {
 }
 
 // A path from --set was typed in the shell, so it starts at the current folder if it exists there.
+Path base_folder(const SweepRequest& request, const std::string& path, const char* parameter) {
+  const auto forces_it = [&](const Axis& axis) { return axis.names.contains(parameter); };
+  const bool typed = std::ranges::any_of(request.plan->definition().forced, forces_it);
+  return typed && std::filesystem::exists(path) ? std::filesystem::current_path()
+                                                : Path(request.submission.folder);
+}
+
 Path base_folder(const SweepRequest& request, const std::string& model) {
-  const auto forces_model = [](const Axis& axis) { return axis.names.contains("model"); };
-  const bool typed = std::ranges::any_of(request.plan->definition().forced, forces_model);
-  return typed && std::filesystem::exists(ModelReference::parse(model).name)
-             ? std::filesystem::current_path()
-             : Path(request.submission.folder);
+  return base_folder(request, ModelReference::parse(model).name, "model");
+}
+
+// Reads each whole, so that a mistake is found now and not in the night.
+std::map<std::string, Path> checked_workloads(const SweepRequest& request) {
+  std::map<std::string, Path> files;
+  for (const std::string& name : request.plan->workloads()) {
+    const Path& file = files[name] = model_path(name, base_folder(request, name, "workload"));
+    if (!std::filesystem::is_regular_file(file))
+      throw error_at(request.plan->definition().places.at("workload"),
+                     "workload is random or a file, and there is no {}", file.native());
+    read_workload(file, {.sample = 1});
+  }
+  return files;
+}
+
+// Nothing for a model that is one file, or that has no tokenizer.
+std::optional<PinnedModel> pin_tokenizer(const SweepRequest& request, const std::string& model,
+                                         const Notice& notice, const DownloadProgress& progress) {
+  const PinnedModel& pinned = request.submission.models.at(model);
+  if (const auto& checkpoint = pinned.checkpoint;
+      checkpoint && checkpoint->repository && checkpoint->revision)
+    fetch_tokenizer_from_hub(*checkpoint->repository, *checkpoint->revision, HubSettings::from_environment(),
+                             FileHashes(cache_folder()), notice, progress);
+  const Path folder = pinned.random_config
+                          ? model_path(ModelReference::parse(model).name, base_folder(request, model))
+                          : Path(pinned.path);
+  std::vector<std::string> files;
+  std::ranges::copy_if(kTokenizerFiles, std::back_inserter(files),
+                       [&](const char* name) { return std::filesystem::is_regular_file(folder / name); });
+  return files.empty() ? std::nullopt : std::optional(pin_archive(folder, files, "tokenizer"));
 }
 
 void for_each_model(const SweepRequest& request,
@@ -134,6 +168,16 @@ PinnedModel pin_model(const std::string& model, const Path& folder, const Notice
   return {path, identify_checkpoint(path, hashes), std::nullopt};
 }
 
+void pin_serving_files(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
+  for (const auto& [name, file] : checked_workloads(request))
+    request.submission.workloads[name] = {file, identify_checkpoint(file, FileHashes(cache_folder())),
+                                          std::nullopt};
+  for (const std::string& model : request.plan->tokenizers()) {
+    if (const auto tokenizer = pin_tokenizer(request, model, notice, progress))
+      request.submission.tokenizers[model] = *tokenizer;
+  }
+}
+
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
   pin_sources(request);
   for_each_model(request, [&](const std::string& model, bool native) {
@@ -147,12 +191,14 @@ void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgr
       notice(fmt::format("warning: the native engine will refuse {}: {}", model, error.what()));
     }
   });
+  pin_serving_files(request, notice, progress);
 }
 
 void check_models(const SweepRequest& request, const Notice& notice) {
   with_context(request.submission.file + ": files", [&] {
     return list_shipped_files(request.submission.folder, request.plan->definition().files);
   });
+  checked_workloads(request);
   for_each_model(request, [&](const std::string& model, bool /*native*/) {
     const ModelReference reference = ModelReference::parse(model);
     if (reference.kind == ModelReference::Kind::random)

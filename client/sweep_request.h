@@ -30,7 +30,9 @@ Secrets secrets_still_in_file(const Submission& stored);
 PinnedModel pin_model(const std::string& model, const Path& folder, const Notice& notice,
                       const DownloadProgress& progress);
 
-// Pins the sweep's commits, files and models. Warns of any model that the native engine will refuse, so that
+// Checks and pins the sweep's workloads, and the tokenizers of its models, which must be pinned already.
+void pin_serving_files(SweepRequest& request, const Notice& notice, const DownloadProgress& progress);
+// Pins all that the sweep refers to. Warns of any model that the native engine will refuse, so that
 // the user finds out before an overnight run.
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress);
 

@@ -2,7 +2,7 @@
 # bin/nightbench is a link, so the whole prefix can be moved.
 set(private libexec/nightbench)
 
-set(programs nightbench nightbench-supervisor)
+set(programs nightbench nightbench-supervisor nightbench-load)
 foreach(engine nightbench-engine nightbench-engine-cuda nightbench-engine-apple)
   if(TARGET ${engine})
     list(APPEND programs ${engine})

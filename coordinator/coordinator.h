@@ -16,18 +16,21 @@ struct CoordinatorSettings {
   Notice notice = [](const std::string&) {};
   Seconds lease = kDefaultLease;
   int64_t cache_limit = kDefaultCacheLimit;  // for uploaded checkpoints
-  // Neither callback may block. `answer` runs a command for a logged-in user, whose key it gets. `announce`
-  // fires a finished sweep's hooks, and is called until it returns true.
+  // Neither callback may block. `answer` runs a read-only subcommand, such as `nightbench query`, for the
+  // remote user with this public key. `announce` fires a finished sweep's hooks, and is called until it
+  // returns true.
   std::function<message::Answer(const std::string&, const message::Ask&)> answer{};
   std::function<bool(const SweepProgress&)> announce{};
-  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();  // `nightbench run` fills it in
+  // A plan that is expanded already, so that `nightbench run` need not have it expanded twice.
+  std::shared_ptr<PreparedPlan> prepared = std::make_shared<PreparedPlan>();
 };
 
 // Joins the scheduler to its database: takes a batch of messages, commits all their effects in one
 // transaction, and only then returns the replies. Server owns the sockets.
 class Coordinator {
  public:
-  // With no `fleet`, serves only `nightbench run` and local commands, and leaves fleet sweeps untouched.
+  // `fleet` is the address and key that agents reach it by. With none, it serves only `nightbench run` and
+  // local commands, and leaves fleet sweeps untouched.
   Coordinator(const DatabasePath& path, Sqlite& database, CoordinatorSettings settings,
               std::optional<Remote> fleet, Seconds now);
 
@@ -36,6 +39,7 @@ class Coordinator {
     std::vector<size_t> intruders;  // indices of the messages whose connections should be closed
   };
   // Handles one batch. If it throws, nothing was committed and this object is stale: construct a new one.
+  // `tick` also runs the scheduler's timers, such as leases; set it about once a second.
   Answers round(const std::vector<Incoming>& arrived, Seconds now, bool tick);
   bool has_work() const { return scheduler_.has_work(); }
 
@@ -57,7 +61,7 @@ class Coordinator {
   }
   // Replies with what `answer` returns. An error goes to the sender, and does not stop the coordinator.
   void reply_or_refuse(const Peer& peer, const std::function<Message()>& answer);
-  void take_up(const SweepId& sweep, Seconds start);
+  void take_up(const SweepId& sweep, Seconds start);  // loads a stored sweep into the scheduler
   void announce_finished();
 
   // Each throws an input error for what the sender should be told, before it changes anything.
@@ -69,6 +73,7 @@ class Coordinator {
   void handle(const Peer& peer, const message::Fetch& request);
   // Returns the peer's agent id. If the peer has not said hello, asks it to and returns null.
   const AgentId* introduced(const Peer& peer);
+  // Throws if two agent processes are using one key at once.
   void refuse_twin(Link& link, const std::string& incarnation) const;
   // coordinator_requests.cpp: from clients.
   void handle(const Peer& peer, const message::Enrol& request);

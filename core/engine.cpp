@@ -10,6 +10,11 @@ const Parameter* EngineDescriptor::find_parameter(std::string_view parameter) co
   return find_by(parameters, parameter, &Parameter::name);
 }
 
+bool EngineDescriptor::declares(std::string_view parameter) const {
+  return find_parameter(parameter) != nullptr ||
+         (!option_prefix.empty() && parameter.starts_with(option_prefix) && parameter != option_prefix);
+}
+
 const std::vector<EngineDescriptor>& engines() {
 #define NIGHTBENCH_DESCRIBE(ID) ID##_engine(),
   static const std::vector<EngineDescriptor> all = {NIGHTBENCH_ENGINES(NIGHTBENCH_DESCRIBE)};
@@ -29,7 +34,18 @@ const EngineDescriptor& engine_of(const Params& params) {
 }
 
 const EngineDescriptor* engine_declaring(std::string_view parameter) {
-  return find_by(engines(), true, [&](const auto& one) { return one.find_parameter(parameter) != nullptr; });
+  return find_by(engines(), true, [&](const auto& one) { return one.declares(parameter); });
+}
+
+PointNeeds needs_of(const Params& params) {
+  const EngineDescriptor* engine = find_engine(params);
+  return engine != nullptr && engine->needs != nullptr ? engine->needs(params) : PointNeeds{};
+}
+
+std::optional<PointMetrics> point_metrics_of(const Params& params) {
+  const EngineDescriptor* engine = find_engine(params);
+  if (engine == nullptr || engine->metrics == nullptr) return std::nullopt;
+  return engine->metrics(params);
 }
 
 bool is_of_black_box(const Params& params) {
@@ -50,13 +66,14 @@ bool runs_user_code(const Params& complete) {
     return (declared != nullptr && declared->type != ParameterType::text && !declared->holds_list()) ||
            std::ranges::count(engine.harmless_parameters, entry.first) > 0;
   };
-  return engine.is_black_box || complete.contains("repo") || !std::ranges::all_of(complete, is_harmless);
+  return runs_own_program(complete) || complete.contains("repo") ||
+         !std::ranges::all_of(complete, is_harmless);
 }
 
 bool engine_takes(std::string_view parameter, const Params& complete) {
   const EngineDescriptor& engine = engine_of(complete);
   if (parameter.starts_with(kEnvironmentPrefix)) return engine.takes_variables || complete.contains("build");
-  if (engine.find_parameter(parameter) != nullptr) return true;
+  if (engine.declares(parameter)) return true;
   switch (engine.free_parameters) {
     case FreeParameters::passed_to_tool: return engine_declaring(parameter) == nullptr;
     case FreeParameters::passed_to_own_program: return runs_own_program(complete);
@@ -69,9 +86,7 @@ std::optional<Conflict> find_wrong_value(const EngineDescriptor& engine, const P
     const auto given = params.find(declared.name);
     if (given == params.end() || declared.type == ParameterType::text) continue;
     try {
-      // Two spellings of one value would be two points.
-      if (const Value read = declared.read(given->second.spelled()); read != given->second)
-        return Conflict{declared.name, fmt::format("write {} as {}", declared.name, read.spelled())};
+      declared.read(given->second.spelled());
     } catch (const Error& error) {
       return Conflict{declared.name, error.what()};
     }

@@ -24,7 +24,23 @@ constexpr auto names_of(FreeParameters /*unused*/) {
 }
 
 // Where a result's `precision` comes from when the sweep states none.
-enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_quantized };
+enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_quantized, is_unknown };
+
+// What one point needs, for an engine whose points differ in that.
+struct PointNeeds {
+  bool model_files = true;                // false if `model` is only a name, with nothing to deliver
+  bool tokenizer = false;                 // the model's tokenizer is delivered too
+  std::optional<std::string> workload{};  // a file of requests to deliver, as the sweep spells it
+  // The host and port of a server that nightbench does not start. Only one job at a time may load it.
+  std::optional<std::string> outside_server{};
+  // In each trial, the points that differ only in these share one process of the engine.
+  std::set<std::string> load_parameters{};
+};
+
+struct PointMetrics {
+  std::vector<std::string> shown;    // in tables; the first decides which point is best
+  std::vector<std::string> guarded;  // by `nightbench compare`; the first is followed over time
+};
 
 struct EngineDescriptor {
   std::string name;     // the value of the `engine` parameter
@@ -55,9 +71,22 @@ struct EngineDescriptor {
   // Set if nightbench does not know what the engine does with a parameter. Then every parameter applies, no
   // default is recorded, and the values that the engine reports are checked against the sweep's.
   bool is_black_box = false;
+  // A parameter whose name starts with this is an option of the engine's tool.
+  std::string option_prefix{};
+
+  // The rest is for what depends on a point's parameters, and each may be null. They must not throw for a
+  // value of the wrong type, which an imported result may have.
+  void (*add_derived)(Params& params) = nullptr;  // own parameters that follow from others
+  // A parameter for which this is false is left out of the point and of its results.
+  bool (*applies)(std::string_view parameter, const Params& complete) = nullptr;
+  std::optional<Conflict> (*find_conflict)(const Params& complete) = nullptr;
+  PointNeeds (*needs)(const Params& params) = nullptr;
+  PointMetrics (*metrics)(const Params& params) = nullptr;  // in place of `main_metrics`
 
   // One of `parameters`, or null.
   const Parameter* find_parameter(std::string_view parameter) const;
+  // Whether the parameter is one of `parameters`, or has the `option_prefix`.
+  bool declares(std::string_view parameter) const;
 };
 
 #define NIGHTBENCH_DECLARE_ENGINE(ID) EngineDescriptor ID##_engine();
@@ -73,6 +102,9 @@ const EngineDescriptor& engine_of(const Params& params);
 // The first engine that has this among its own parameters, or null.
 const EngineDescriptor* engine_declaring(std::string_view parameter);
 
+PointNeeds needs_of(const Params& params);
+// Nothing unless the point's engine chooses metrics by point.
+std::optional<PointMetrics> point_metrics_of(const Params& params);
 bool is_of_black_box(const Params& params);
 // Whether the point measures a program of the user's: a command, or PyTorch's `entry`.
 bool runs_own_program(const Params& params);

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "core/engine.h"
 #include "core/metrics.h"
+#include "core/serving/request_metrics.h"
 
 namespace nightbench {
 namespace {
@@ -77,6 +78,7 @@ void apply_event(const Event& event, Result& result, std::optional<Seconds> life
       Overloaded{
           [&](const GenerationEvent& generation) { apply_generation(generation, result, lifetime); },
           [&](const SamplesEvent& samples) { apply_samples(samples, result, lifetime); },
+          [&](const RequestsEvent& requests) { add_requests(result, requests); },
           [&](const StatusEvent& status) {
             if (status.status == Status::ok || status.status >= Status::skipped || status.reason.empty()) {
               throw input_error(
@@ -109,7 +111,14 @@ Event parse_event(std::string_view line) {
 
 }  // namespace
 
-std::string event_line(const Event& event) { return canonical_json(encode_tagged(event, "event")); }
+// With no JSON tree, which for many requests would take more memory than the load that they were.
+std::string event_line(const Event& event) {
+  return std::visit(
+      [](const auto& kind) {
+        return to_json_text(kind).insert(1, fmt::format(R"("event":"{}",)", kind.kName));
+      },
+      event);
+}
 
 void apply_events(std::string_view lines, Result& result, std::optional<Seconds> lifetime) {
   int number = 0;

@@ -32,6 +32,16 @@ struct SamplesEvent {
   NIGHTBENCH_FIELDS(metric, unit, values, better, warmup)
 };
 
+// What the load generator of `engine: server` saw.
+struct RequestsEvent {
+  static constexpr std::string_view kName = "requests";
+  std::vector<RequestRow> requests;
+  std::vector<double> gaps;                      // between the chunks of measured requests that completed
+  std::optional<double> joules{};                // over the measured requests
+  std::map<std::string, std::string> dialect{};  // see JobSetup::server
+  NIGHTBENCH_FIELDS(requests, gaps, joules, dialect)
+};
+
 struct StatusEvent {
   static constexpr std::string_view kName = "status";
   Status status = Status::failed;
@@ -63,7 +73,7 @@ struct OutputEvent : Output {
 };
 
 using Event = std::variant<GenerationEvent, SamplesEvent, StatusEvent, FlagsEvent, ModelEvent, CodeEvent,
-                           TypesEvent, OutputEvent>;
+                           TypesEvent, OutputEvent, RequestsEvent>;
 
 inline constexpr size_t kMaxEventsBytes = size_t{32} << 20;
 

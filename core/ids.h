@@ -4,7 +4,7 @@
 
 namespace nightbench {
 
-using AgentId = Id<struct AgentKind>;
+using AgentId = Id<struct AgentKind>;  // an agent has slots, each of which runs one job at a time
 using ClassId = Id<struct ClassKind>;  // a hardware class: devices whose results may be pooled
 using JobId = Id<struct JobKind>;      // one trial of one point on one hardware class
 using MachineId = Id<struct MachineKind>;

@@ -59,7 +59,7 @@ struct PinnedSource {
 };
 
 // What an agent may have to fetch for a job.
-NIGHTBENCH_ENUM(Payload, model, source, files)
+NIGHTBENCH_ENUM(Payload, model, source, files, workload, tokenizer)
 
 // Everything needed to expand a sweep again, on any machine and after any restart.
 struct Submission {
@@ -87,6 +87,8 @@ struct Submission {
   std::optional<double> submitted_at{};  // seconds since 1970
   // The database stores only the keys of these secrets, with empty values.
   Secrets secrets{};
+  std::map<std::string, PinnedModel> workloads{};   // by `workload`; each is one file
+  std::map<std::string, PinnedModel> tokenizers{};  // by `model`; each is an archive
 
   // Lists the models, repositories and shipped files that have bytes to send, each with a label for messages.
   std::vector<std::pair<std::string, const PinnedModel*>> payloads() const {
@@ -94,12 +96,15 @@ struct Submission {
     for (const auto& [name, model] : models) all.emplace_back("model " + name, &model);
     for (const auto& [name, source] : sources) all.emplace_back("repo " + name, &source.pack);
     if (shipped) all.emplace_back("files", &*shipped);
+    for (const auto& [name, pinned] : workloads) all.emplace_back("workload " + name, &pinned);
+    for (const auto& [name, files] : tokenizers) all.emplace_back("the tokenizer of " + name, &files);
     std::erase_if(all, [](const auto& payload) { return !payload.second->checkpoint; });
     return all;
   }
 
   NIGHTBENCH_FIELDS(id, file, folder, text, sets, models, run_key, uploaded, reproduces, sources, ranges,
-                    shipped, shipped_commit, shipped_dirty, place, repository, submitted_at, code, secrets)
+                    shipped, shipped_commit, shipped_dirty, place, repository, submitted_at, code, secrets,
+                    workloads, tokenizers)
 };
 
 // What can change about a sweep after it is submitted.
@@ -165,20 +170,26 @@ struct Job {
   std::optional<double> submitted_at{};  // of its sweep
   Secrets secrets{};
   std::set<std::string> agent_secrets{};  // the variables that its sweep asks the agent for
+  std::optional<PinnedModel> workload{};
+  std::optional<PinnedModel> tokenizer{};
+  std::string process_key{};     // if set, jobs that have the same one may share a process of their engine
+  bool process_goes_on = false;  // the slot's next job has the same key
 
   // Returns null if the job has no such payload, or the payload has no files to fetch.
   const PinnedModel* payload(Payload which) const {
-    const PinnedModel* found = which == Payload::model && model     ? &*model
-                               : which == Payload::source && source ? &source->pack
-                               : which == Payload::files && shipped ? &*shipped
-                                                                    : nullptr;
+    const std::optional<PinnedModel>& single = which == Payload::model      ? model
+                                               : which == Payload::files    ? shipped
+                                               : which == Payload::workload ? workload
+                                                                            : tokenizer;
+    const PinnedModel* found =
+        which == Payload::source ? (source ? &source->pack : nullptr) : (single ? &*single : nullptr);
     return found != nullptr && found->checkpoint ? found : nullptr;
   }
   static void fields(auto& self, auto&& field) {
     JobIdentity::fields(self.identity, field);
     NIGHTBENCH_EACH_FIELD(params, timeout, folder, model, pair_goes_on, reruns, time_left, source, shipped,
                           workspace, precision_is_stated, retries, stated, place, repository, submitted_at,
-                          secrets, agent_secrets);
+                          secrets, agent_secrets, workload, tokenizer, process_key, process_goes_on);
   }
 };
 

@@ -123,7 +123,7 @@ bool describes_run(std::string_view metric, std::string_view unit) {
 
 MetricKind kind_of(std::string_view metric, std::string_view unit) {
   if (describes_run(metric, unit)) return MetricKind::other;
-  if (metric.starts_with("limit.") || metric == "load.latency" || metric == "compile.latency")
+  if (metric.starts_with("limit.") || is_any_of(metric, "load.latency", "compile.latency"))
     return MetricKind::other;
   return is_rate_unit(unit)   ? MetricKind::speed
          : is_time_unit(unit) ? MetricKind::latency
@@ -151,7 +151,21 @@ std::map<std::string, MetricSummary> summaries_of(const Result& result) {
   return all;
 }
 
+std::optional<Percentile> Percentile::parse(std::string_view name) {
+  for (const int rank : kRanks) {
+    if (const std::string ending = fmt::format(".p{}", rank); name.ends_with(ending))
+      return Percentile{std::string(name.substr(0, name.size() - ending.size())), rank};
+  }
+  return std::nullopt;
+}
+
 std::optional<double> trial_value(const Result& result, const std::string& metric) {
+  if (const auto percentile = Percentile::parse(metric);
+      percentile && !result.metrics.contains(metric) && !result.summaries.contains(metric)) {
+    const std::vector<double> values =
+        lookup(result.metrics, percentile->metric).value_or(Samples{}).measured();
+    return values.empty() ? std::nullopt : std::optional(quantile(values, percentile->rank / 100.0));
+  }
   const MetricSummary summary = lookup(result.summaries, metric).value_or(MetricSummary{});
   const auto samples = result.metrics.find(metric);
   if (summary.median || samples == result.metrics.end()) return summary.central();

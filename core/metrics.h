@@ -2,6 +2,7 @@
 
 // The one place where raw events become metrics, so that a number means the same for every engine.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -40,6 +41,17 @@ std::map<std::string, MetricSummary> summaries_of(const Result& result);
 // Returns the trial's median for the metric, or another tool's mean if that is all there is; else nothing.
 std::optional<double> trial_value(const Result& result, const std::string& metric);
 
+// A metric's name with .p50, .p90, .p95 or .p99 after it.
+struct Percentile {
+  static constexpr std::array kRanks = {50, 90, 95, 99};
+  static std::optional<Percentile> parse(std::string_view name);
+
+  std::string metric;
+  int rank = 0;
+
+  // With fewer samples, not even one is expected beyond the percentile.
+  size_t fewest_samples() const { return static_cast<size_t>(100 / (100 - rank)); }
+};
 // Throws an input error for metrics that no engine or file could have given.
 void check_metrics(const Result& result);
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/json.h"
+#include "base/units.h"
 #include "core/engine.h"
 
 namespace nightbench {
@@ -40,6 +42,38 @@ int64_t read_count(const Parameter& parameter, std::string_view text) {
   return number->integer();
 }
 
+Value read_real(const Parameter& parameter, std::string_view text) {
+  if (std::ranges::count(parameter.choices, lowercase(text)) > 0) return lowercase(text);
+  const bool is_share = parameter.type == ParameterType::share;
+  const auto number = parse_quantity(text);
+  if (number && number->unit.empty() &&
+      (is_share ? number->amount >= 0 && number->amount <= 1
+                : number->amount > 0 && number->amount <= static_cast<double>(parameter.most)))
+    return number->amount;
+  if (is_share)
+    throw input_error("{} must be from 0 to 1, or a percentage, not '{}'", parameter.name, shorten(text, 80));
+  throw input_error("{} must be {}a number above 0 and up to {}, not '{}'", parameter.name,
+                    parameter.choices.empty() ? "" : join(parameter.choices, ", ") + " or ", parameter.most,
+                    shorten(text, 80));
+}
+
+Seconds read_duration(const Parameter& parameter, std::string_view text) {
+  const Seconds seconds = with_context(parameter.name, [&] { return parse_duration(text); });
+  if (seconds == 0) throw input_error("{} must be more than 0s", parameter.name);
+  return seconds;
+}
+
+// A sweep's reader cannot know a point's engine, so it leaves "30s" as text. A value that is wrong stays as
+// it is, for find_conflict() to report with its place.
+void complete_own_parameters(const EngineDescriptor& engine, Params& params) {
+  for (const Parameter& own : engine.parameters) {
+    if (own.fixed_default) params.try_emplace(own.name, *own.fixed_default);
+    if (const auto given = params.find(own.name); given != params.end())
+      given->second = own.normalized(given->second);
+  }
+  if (engine.add_derived != nullptr) engine.add_derived(params);
+}
+
 std::string read_choice(const Parameter& parameter, std::string_view text) {
   std::string name = lowercase(text);
   if (parameter.name == "device" && name == "mps") return "metal";
@@ -61,9 +95,12 @@ std::optional<Value> derived_default(std::string_view name, const Params& params
   return policy == Policy::forced_pair ? 2 : 1;
 }
 
-FieldType field_type(ParameterType type) {
-  switch (type) {
-    case ParameterType::count: return FieldType::number;
+FieldType field_type(const Parameter& parameter) {
+  switch (parameter.type) {
+    case ParameterType::count:
+    case ParameterType::share:
+    case ParameterType::duration: return FieldType::number;
+    case ParameterType::amount:
     case ParameterType::count_or_auto: return FieldType::any;
     case ParameterType::flag: return FieldType::flag;
     case ParameterType::choice:
@@ -130,6 +167,9 @@ Value Parameter::read(std::string_view text) const {
       if (const auto value = parse_bool(text)) return *value;
       throw input_error("{} must be true or false, not '{}'", name, shorten(text, 80));
     case ParameterType::choice: return read_choice(*this, text);
+    case ParameterType::amount:
+    case ParameterType::share: return read_real(*this, text);
+    case ParameterType::duration: return read_duration(*this, text);
     case ParameterType::text:
       if (text.empty()) throw input_error("{} is empty", name);
       [[fallthrough]];
@@ -137,24 +177,46 @@ Value Parameter::read(std::string_view text) const {
   }
 }
 
-Params with_defaults(Params params) {
-  for (const Parameter& parameter : known_parameters()) {
-    if (params.contains(parameter.name)) continue;
-    auto value = parameter.fixed_default ? parameter.fixed_default : derived_default(parameter.name, params);
-    if (value) params.emplace(parameter.name, std::move(*value));
+Value Parameter::normalized(const Value& value) const {
+  try {
+    return type == ParameterType::text ? value : read(value.spelled());
+  } catch (const Error&) {
+    return value;
   }
-  if (const EngineDescriptor* engine = find_engine(params)) {
-    for (const Parameter& own : engine->parameters) {
-      if (own.fixed_default) params.try_emplace(own.name, *own.fixed_default);
+}
+
+Field Parameter::field() const {
+  Field field{field_type(*this)};
+  if (type == ParameterType::choice || field.type == FieldType::any)
+    field.read = [this](std::string_view token) { return read(token); };
+  return field;
+}
+
+Params with_defaults(const Params& given) {
+  // A plan calls this for every point, and copying a map compares no names.
+  static const Params fixed = [] {
+    Params defaults;
+    for (const Parameter& parameter : known_parameters()) {
+      if (parameter.fixed_default) defaults.emplace(parameter.name, *parameter.fixed_default);
     }
+    return defaults;
+  }();
+  Params params = fixed;
+  for (const auto& [name, value] : given) params.insert_or_assign(name, value);
+  for (const char* name : {"max_sequence_len", "forced_k"}) {
+    if (auto value = given.contains(name) ? std::nullopt : derived_default(name, params))
+      params.emplace(name, std::move(*value));
   }
+  if (const EngineDescriptor* engine = find_engine(params)) complete_own_parameters(*engine, params);
   return params;
 }
 
 bool parameter_applies(std::string_view name, const Params& complete) {
-  if (engine_of(complete).is_black_box) return true;
+  const EngineDescriptor& engine = engine_of(complete);
+  if (engine.is_black_box) return true;
+  if (engine.applies != nullptr && !engine.applies(name, complete)) return false;
   if (find_parameter(name) == nullptr) return engine_takes(name, complete);
-  if (name == "command") return false;
+  if (name == "command") return engine.own_program_parameter == name;
   if (name == "dynamic_length_multiplier") return param(complete, "dynamic").flag();
   if (name == "budget") return choice<Policy>(complete, "policy") != Policy::budget0;
   if (name == "forced_k") return choice<Policy>(complete, "policy") == Policy::dense_forced;
@@ -163,8 +225,10 @@ bool parameter_applies(std::string_view name, const Params& complete) {
 
 Params canonical_params(const Params& params) {
   const Params complete = with_defaults(params);
+  const EngineDescriptor* engine = find_engine(complete);
   Params canonical;
-  for (const auto& [name, value] : params) {
+  // What an engine derives counts as stated, since it may follow from a parameter that is dropped here.
+  for (const auto& [name, value] : engine != nullptr && !engine->parameters.empty() ? complete : params) {
     const Parameter* known = find_parameter(name);
     if (known == nullptr) known = engine_of(complete).find_parameter(name);
     const bool is_default =
@@ -189,8 +253,7 @@ std::optional<Conflict> find_conflict(const Params& complete) {
                     fmt::format(R"(engine: {} needs a command, such as command: [./bench.sh, "{{batch}}"])",
                                 engine.name)};
   }
-  if (complete.contains("entry") && split(param(complete, "entry").spelled(), ':').size() != 2)
-    return Conflict{"entry", "entry names a function, as in package.module:function"};
+  if (auto own = engine.find_conflict != nullptr ? engine.find_conflict(complete) : std::nullopt) return own;
   if (!complete.contains("model") && engine.model != ModelKind::anything_or_none &&
       !runs_own_program(complete))
     return Conflict{"model", "no model is set; try model: random:tiny under params"};
@@ -229,13 +292,7 @@ std::string describe(const Params& params) {
 
 Fields parameter_fields() {
   Fields fields;
-  for (const Parameter& parameter : known_parameters()) {
-    Field& field = fields[parameter.name];
-    field.type = field_type(parameter.type);
-    if (parameter.type == ParameterType::choice || parameter.type == ParameterType::count_or_auto) {
-      field.read = [&parameter](std::string_view token) { return parameter.read(token); };
-    }
-  }
+  for (const Parameter& parameter : known_parameters()) fields[parameter.name] = parameter.field();
   return fields;
 }
 

@@ -32,6 +32,9 @@ enum class ParameterType {
   flag,
   choice,
   text,
+  amount,          // a real number above 0, or one of `choices`
+  share,           // from 0 to 1, or a percentage
+  duration,        // above 0; held in seconds
   counts,          // a set of counts
   arguments,       // one argument list
   argument_lists,  // one or more
@@ -42,12 +45,16 @@ struct Parameter {
   ParameterType type = ParameterType::text;
   std::optional<Value> fixed_default{};  // none if there is no default, or it is derived
   int64_t least = 0;                     // of a count
-  int64_t most = 0;
+  int64_t most = 0;                      // of a count or an amount
   std::vector<std::string> choices{};
 
   bool holds_list() const { return type >= ParameterType::counts; }
   // Reads one scalar, or one item of a list, as this parameter's type. Throws an input error.
   Value read(std::string_view text) const;
+  // What read() makes of the value, or the value itself if it is wrong.
+  Value normalized(const Value& value) const;
+  // The parameter as an expression sees it. The Field refers to this Parameter.
+  Field field() const;
 };
 
 const std::vector<Parameter>& known_parameters();
@@ -59,7 +66,7 @@ Fields parameter_fields();
 std::vector<std::string> in_table_order(const std::set<std::string>& names);
 
 // Adds every default, derived ones too. `auto` stays, for the agent to resolve.
-Params with_defaults(Params params);
+Params with_defaults(const Params& given);
 // Drops what is at its default or does not apply, so that equal work has equal parameters.
 Params canonical_params(const Params& params);
 // Whether the point's engine, policy and cache mode make any use of the parameter.

@@ -12,7 +12,8 @@ SeriesId series_of(const Result& result) {
   Params params = canonical_params(
       identifying_params(result.params, result.setup.value_or(JobSetup{}).reported,
                          result.hardware ? std::optional(result.hardware->cores) : std::nullopt));
-  for (const char* name : {"model", "repo", "commit"}) params.erase(name);
+  for (const char* name : {"repo", "commit"}) params.erase(name);
+  if (needs_of(params).model_files) params.erase("model");
   Json identity = {{"params", encode(params)}, {"hardware_class", result.job.hardware_class.text}};
   if (result.checkpoint) {
     identity["weights"] = result.checkpoint->sha256;
@@ -67,11 +68,15 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
     std::erase_if(result.params, [&](const auto& entry) { return !job.stated->contains(entry.first); });
   result.status = status;
   result.error = std::move(error);
-  // It follows from the file, which the engine has yet to read.
-  if (const EngineDescriptor* engine = find_engine(job.params);
-      engine != nullptr && !job.precision_is_stated &&
-      engine->unstated_precision == UnstatedPrecision::is_the_files)
-    result.params.erase("precision");
+  if (const EngineDescriptor* engine = find_engine(job.params)) {
+    // It follows from the file, which the engine has yet to read.
+    if (!job.precision_is_stated && (engine->unstated_precision == UnstatedPrecision::is_the_files ||
+                                     engine->unstated_precision == UnstatedPrecision::is_unknown))
+      result.params.erase("precision");
+    if (engine->applies != nullptr)
+      std::erase_if(result.params,
+                    [&](const auto& entry) { return !engine->applies(entry.first, job.params); });
+  }
   if (job.model) result.checkpoint = job.model->checkpoint;
   return result;
 }
@@ -110,6 +115,7 @@ void mask_secrets(Result& result) {
   mask_texts(result.model);
   mask_texts(result.output);
   mask_texts(result.setup);
+  for (RequestRow& request : result.requests) mask_texts(request);
   for (DiscardedRun& run : result.discarded) run.reason = log_without_secrets(run.reason);
 }
 

@@ -9,12 +9,14 @@
 #include "base/names.h"
 #include "core/hardware.h"
 #include "core/job.h"
+#include "core/serving/request_row.h"
 
 namespace nightbench {
 
 NIGHTBENCH_ENUM(Status, ok, failed, oom, timeout, unsupported, wrong_output, skipped, cancelled)
 
-NIGHTBENCH_ENUM(Flag, throttled, busy, shared, slept, swapped, on_battery, unsteady)
+NIGHTBENCH_ENUM(Flag, throttled, busy, shared, slept, swapped, on_battery, unsteady, client_bound, cached,
+                stopped_early)
 
 // One metric's samples, in the order they were taken.
 struct Samples {
@@ -64,7 +66,9 @@ struct JobSetup {
   std::map<std::string, std::string> variables;  // inherited environment variables that affect speed
   std::set<std::string> reported;        // parameters that the command reported and the sweep did not set
   std::vector<std::string> build_edits;  // tracked files that the build changed
-  NIGHTBENCH_FIELDS(folder, repository, files, variables, reported, build_edits)
+  std::map<std::string, std::string>
+      server;  // its `command`, and the `api`, `model` and fields of its requests
+  NIGHTBENCH_FIELDS(folder, repository, files, variables, reported, build_edits, server)
 };
 
 NIGHTBENCH_ENUM(Better, higher, lower)
@@ -151,6 +155,7 @@ struct Result {
   bool adaptive = false;                 // its point's trials stopped when their interval was narrow
   std::optional<JobSetup> setup;         // none for an import, and in records from before it was noted
   std::map<std::string, Better> better;  // by metric, where its engine declared that
+  std::vector<RequestRow> requests;      // of a server, warm-ups first
 
   static void fields(auto& self, auto&& field) {
     NIGHTBENCH_EACH_FIELD(record_version);
@@ -159,7 +164,7 @@ struct Result {
     NIGHTBENCH_EACH_FIELD(series_id, supersedes, source, status, error, flags, params, machine_id,
                           machine_name, agent_version, hardware, checkpoint, model, code, types, output,
                           metrics, started_at, finished_at, device_id, disturbance, discarded, summaries,
-                          origin, reproduces, adaptive, setup, better);
+                          origin, reproduces, adaptive, setup, better, requests);
   }
 };
 

@@ -24,6 +24,7 @@ Traits traits_of(const Result& result) {
       add(name, result.origin->hardware.at(name).spelled());
   }
   for (const auto& [name, hash] : setup.files) add("file " + name, hash);
+  for (const auto& [name, value] : setup.server) add("server " + name, value);
   for (const auto& [name, value] : setup.variables) add("variable " + name, value);
   for (const std::string& name : setup.reported) {
     if (result.params.contains(name)) add("reported " + name, result.params.at(name).spelled());

@@ -25,6 +25,13 @@ endfunction()
 
 nightbench_engine(nightbench-engine cpu)
 
+# The agent talks to servers and the submitter reads workloads, but only nightbench-load generates load.
+nightbench_library(engine_serving FOLDERS serving USES machine CURL::libcurl)
+target_link_libraries(engine_serving PRIVATE simdjson::simdjson)
+nightbench_library(engine_load FOLDERS load USES engine_serving PkgConfig::Libevent)
+nightbench_program(nightbench-load SOURCES load/main.cpp USES engine_load)
+add_dependencies(engines nightbench-load)
+
 if(CUDAToolkit_FOUND)
   # The host's half. It is linked to the real kernels and libraries here, and to the emulator in the tests.
   nightbench_library(engine_cuda FOLDERS cuda USES engine_model)

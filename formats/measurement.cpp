@@ -103,7 +103,7 @@ void Measurement::fail(Status status, const std::string& reason) {
 
 Json identifying_json(const Result& result) {
   Json json = encode(result);
-  for (const char* key : {"setup", "better"}) json.erase(key);
+  for (const char* key : {"setup", "better", "requests"}) json.erase(key);
   return json;
 }
 

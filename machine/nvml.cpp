@@ -111,6 +111,11 @@ unsigned Nvml::processes(const std::string& uuid) const {
   return error == kNvmlInsufficientSize ? count : 0;
 }
 
+std::optional<double> Nvml::used_memory(const std::string& uuid) const {
+  const auto memory = ask<std::array<unsigned long long, 3>>("nvmlDeviceGetMemoryInfo", handle(uuid));
+  return memory ? std::optional(static_cast<double>(memory->back())) : std::nullopt;
+}
+
 std::optional<double> Nvml::joules(const std::string& uuid) const {
   const auto millijoules = ask<unsigned long long>("nvmlDeviceGetTotalEnergyConsumption", handle(uuid));
   return millijoules ? std::optional(static_cast<double>(*millijoules) / 1000) : std::nullopt;

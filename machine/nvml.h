@@ -31,6 +31,7 @@ class Nvml : Immovable {
   GpuCondition condition(const std::string& uuid) const;
   // Counts the processes that hold a CUDA context on the GPU, this process included.
   unsigned processes(const std::string& uuid) const;
+  std::optional<double> used_memory(const std::string& uuid) const;  // in bytes, by all processes
   // The GPU's energy since the driver was loaded. The counter updates every few tens of milliseconds.
   std::optional<double> joules(const std::string& uuid) const;
 

@@ -102,6 +102,14 @@ DerivedRows::Row discarded_row(size_t position, const DiscardedRun& run) {
           stored_as(run.started_at)};
 }
 
+DerivedRows::Row request_row(size_t position, const RequestRow& request) {
+  DerivedRows::Row row = {static_cast<int64_t>(position)};
+  RequestRow::fields(request, [&](const char* /*name*/, const auto& member) {
+    row.push_back(stored_as(std::optional(member)));
+  });
+  return row;
+}
+
 // Binds `key` and then the row.
 void insert_row(Sqlite& database, std::string_view sql, int64_t key, const DerivedRows::Row& row) {
   Query query = database.query(sql, key);
@@ -163,6 +171,11 @@ void insert_rows(Sqlite& database, const Result& result, std::string_view record
     insert_row(database, "INSERT INTO discarded_rows VALUES (?, ?, ?, ?, ?, ?)", number,
                discarded_row(position, result.discarded[position]));
   }
+  for (size_t position = 0; position < result.requests.size(); ++position) {
+    insert_row(database,
+               "INSERT INTO request_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               number, request_row(position, result.requests[position]));
+  }
   for (const auto& [file, checkpoint] : shard_rows(result))
     database.run("INSERT OR IGNORE INTO checkpoint_files VALUES (?, ?)", file, checkpoint);
   if ((number + 1) % kBlockSize == 0) seal_blocks(database);
@@ -221,7 +234,15 @@ std::vector<DerivedRows> derived_rows(std::string_view record) {
                         {}};
   for (const DiscardedRun& run : result.discarded)
     discarded.rows.push_back(discarded_row(discarded.rows.size(), run));
-  return {std::move(own), std::move(metrics), std::move(samples), std::move(discarded)};
+  std::string names = "position";
+  const RequestRow example;
+  RequestRow::fields(example,
+                     [&](const char* name, const auto& /*member*/) { names.append(", ").append(name); });
+  DerivedRows requests{
+      "requests", "SELECT " + names + " FROM request_rows WHERE result = ? ORDER BY position", {}};
+  for (const RequestRow& request : result.requests)
+    requests.rows.push_back(request_row(requests.rows.size(), request));
+  return {std::move(own), std::move(metrics), std::move(samples), std::move(discarded), std::move(requests)};
 }
 
 }  // namespace nightbench

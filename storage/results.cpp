@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/statistics/estimates.h"
 #include "core/engine.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
@@ -105,8 +106,10 @@ Params ResultRow::identity() const {
 }
 
 std::optional<Better> ResultRow::better(const std::string& metric) const {
-  return traits.better.contains(metric) ? traits.better.at(metric)
-                                        : better_for(metric, metrics.at(metric).unit);
+  if (traits.better.contains(metric)) return traits.better.at(metric);
+  const auto percentile = Percentile::parse(metric);
+  return percentile && metrics.contains(percentile->metric) ? better(percentile->metric)
+                                                            : better_for(metric, metrics.at(metric).unit);
 }
 
 void for_each_result(Sqlite& database, const Bounds& bounds, const std::function<void(ResultRow&&)>& visit) {
@@ -157,6 +160,23 @@ Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string
     samples.values.push_back(query.number(1));
   }
   return samples;
+}
+
+std::optional<MetricMedian> stored_percentile(Sqlite& database, const ResultRow& row,
+                                              const Percentile& percentile) {
+  Query summary = database.query(
+      "SELECT unit, n, CASE ? WHEN 50 THEN median WHEN 95 THEN p95 END FROM metric_rows WHERE result = ? AND "
+      "metric = ?",
+      percentile.rank, row.position, percentile.metric);
+  if (!summary.next()) return std::nullopt;
+  MetricMedian figure{
+      summary.text(0), summary.number(2),
+      summary.integer(1) >= 0 && std::cmp_less(summary.integer(1), percentile.fewest_samples())};
+  if (!summary.is_null(2)) return figure;
+  const std::vector<double> values = stored_samples(database, row, percentile.metric).measured();
+  if (values.empty()) return std::nullopt;
+  figure.median = quantile(values, percentile.rank / 100.0);
+  return figure;
 }
 
 StoredResult stored_result(Sqlite& database, const ResultRow& row) {

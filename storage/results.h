@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/expressions/bounds.h"
+#include "core/metrics.h"
 #include "core/result.h"
 #include "core/traits.h"
 #include "storage/sqlite.h"
@@ -16,6 +17,7 @@ namespace nightbench {
 struct MetricMedian {
   std::string unit;
   double median = 0;
+  bool has_too_few_samples = false;  // for a percentile: see Percentile::fewest_samples
 };
 
 // A row of the `results` view, with one number for each metric. It is what filters and summaries work on.
@@ -99,6 +101,9 @@ std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, i
 
 // Reads one metric's samples without parsing the record (the stored JSON). Empty if the result has none.
 Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric);
+// Returns nothing if the result has no such metric, or only a summary that lacks this percentile.
+std::optional<MetricMedian> stored_percentile(Sqlite& database, const ResultRow& row,
+                                              const Percentile& percentile);
 StoredResult stored_result(Sqlite& database, const ResultRow& row);
 Result whole_result(Sqlite& database, const ResultRow& row);
 

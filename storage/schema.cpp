@@ -301,6 +301,24 @@ SELECT result_id, json_extract(traits, '$.folder') AS folder, json_extract(trait
 FROM result_rows;
 )";
 
+// The requests of `engine: server`. The columns after `position` are the fields of RequestRow, in their
+// order.
+constexpr std::string_view kRequestsSchema = R"(
+CREATE TABLE request_rows (
+  result   INTEGER NOT NULL REFERENCES result_rows (number),
+  position INTEGER NOT NULL,
+  due REAL NOT NULL, lag REAL NOT NULL, ttft REAL, tpot REAL, e2el REAL, max_itl REAL,
+  chunks INTEGER NOT NULL, prompt_tokens INTEGER, output_tokens INTEGER, cached_tokens INTEGER, max_tokens INTEGER NOT NULL,
+  conversation INTEGER NOT NULL, turn INTEGER NOT NULL, warmup INTEGER NOT NULL,
+  http_status INTEGER, error TEXT, meets_slo INTEGER, reply TEXT,
+  PRIMARY KEY (result, position)
+) WITHOUT ROWID;
+CREATE VIEW requests AS
+SELECT r.result_id, q.position, q.due, q.lag, q.ttft, q.tpot, q.e2el, q.max_itl, q.chunks, q.prompt_tokens, q.output_tokens,
+       q.cached_tokens, q.max_tokens, q.conversation, q.turn, q.warmup, q.http_status, q.error, q.meets_slo, q.reply
+FROM request_rows q JOIN result_rows r ON r.number = q.result;
+)";
+
 // A record that has been damaged must not keep the rest from opening; verify tells of it.
 template <auto kOf>
 std::optional<std::string> of_record(std::string_view record) {
@@ -314,7 +332,8 @@ std::optional<std::string> of_record(std::string_view record) {
 }  // namespace
 
 std::span<const std::string_view> schema_steps() {
-  static constexpr std::array kSteps = {kFirstSchema, kEvidenceSchema, kScaleSchema, kIdentitySchema};
+  static constexpr std::array kSteps = {kFirstSchema, kEvidenceSchema, kScaleSchema, kIdentitySchema,
+                                        kRequestsSchema};
   return kSteps;
 }
 

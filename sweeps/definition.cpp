@@ -195,7 +195,8 @@ class SweepReader {
   void read_adapted_metric(const YamlEntry& entry) {
     const std::string& name = sweep_.adaptive->metric.emplace(expect_scalar(entry));
     auto known = mapped(known_metrics(), &MetricDefinition::name);
-    if (find_metric(name) == nullptr && !name.starts_with("decode_") && nearest(name, known)) {
+    if (find_metric(name) == nullptr && !Percentile::parse(name) && !name.starts_with("decode_") &&
+        nearest(name, known)) {
       sweep_.warnings.push_back(fmt::format("{}: a point that reports no '{}' stops at the fewest trials{}",
                                             entry.place.text(), shorten(name, 100), suggestion(name, known)));
     }

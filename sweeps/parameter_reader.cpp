@@ -308,12 +308,18 @@ Value::List ParameterReader::alternatives(const YamlEntry& entry) const {
   }
   if (holds_list(entry.key)) return {read_value(entry)};
   Value::List values;
-  for (const YamlEntry& item : items_of(entry)) values.push_back(read_value(item));
+  for (const YamlEntry& item : items_of(entry)) {
+    values.push_back(read_value(item));
+    for (const EngineDescriptor* engine : engines_) {
+      if (const Parameter* own = engine->find_parameter(entry.key))
+        values.push_back(own->normalized(read_value(item)));
+    }
+  }
   if (values.empty()) throw error_at(entry.place, "{} is an empty list, which matches nothing", entry.key);
   return values;
 }
 
-void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) const {
+void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) {
   const auto any_engine = [&](const auto& holds) {
     return std::ranges::any_of(engines_, [&](const EngineDescriptor* engine) { return holds(*engine); });
   };
@@ -321,13 +327,22 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
     return engine.is_black_box || engine.free_parameters == FreeParameters::passed_to_tool ||
            places_.contains(engine.own_program_parameter);
   });
-  if (places_.contains("command") && !any_engine(std::mem_fn(&EngineDescriptor::is_black_box)))
+  if (places_.contains("command") &&
+      !any_engine([](const EngineDescriptor& engine) { return engine.own_program_parameter == "command"; }))
     throw error_at(places_.at("command"), "command needs engine: command");
+  // Under `engine: command` the same names are free parameters, with the types that they were written in.
+  for (const EngineDescriptor* engine :
+       any_engine(std::mem_fn(&EngineDescriptor::is_black_box)) ? decltype(engines_)() : engines_) {
+    for (const Parameter& own : engine->parameters) {
+      if (own.type != ParameterType::text) fields_[own.name] = own.field();
+    }
+  }
   sweep.warnings = warnings_;
   sweep.command_arguments = command_arguments_;
   const std::set<std::string> used = placeholders();
   for (const std::string& name : used) {
-    if (fields_.contains(name) || name.size() < 3 || !nearest(name, keys_of(fields_))) continue;
+    if (fields_.contains(name) || name.size() < 3 || name == "port" || !nearest(name, keys_of(fields_)))
+      continue;
     sweep.warnings.push_back(fmt::format("{}: {{{}}} names no parameter, so it stays as it is{}",
                                          places_.at("command").text(), name,
                                          suggestion(name, keys_of(fields_))));
@@ -343,8 +358,7 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
     }
     if (name.starts_with(kEnvironmentPrefix) && places_.contains("build")) continue;
     if (any_engine([&, &own = name](const EngineDescriptor& engine) {
-          return engine.find_parameter(own) != nullptr ||
-                 (engine.takes_variables && own.starts_with(kEnvironmentPrefix));
+          return engine.declares(own) || (engine.takes_variables && own.starts_with(kEnvironmentPrefix));
         }))
       continue;
     if (!takes_free_names) {

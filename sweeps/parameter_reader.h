@@ -29,7 +29,7 @@ class ParameterReader {
   Value::List alternatives(const YamlEntry& entry) const;
 
   // Refuses free names unless one of the engines takes them. `other_keys` are offered as suggestions too.
-  void finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) const;
+  void finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep);
   const Fields& fields() const { return fields_; }
 
  private:

@@ -60,20 +60,21 @@ size_t combinations_of(const SweepDefinition& sweep) {
 
 Plan::Plan(SweepDefinition definition) : sweep_(std::move(definition)), grid_(combinations_of(sweep_.axes)) {
   combinations_ = combinations_of(sweep_);
-  std::unordered_map<uint64_t, uint32_t> group_ids;
+  Numbering numbering;
   by_id_.reserve(combinations_);  // growing would visit every entry again, each a miss of the cache
   for (size_t combination = 0; combination < combinations_; ++combination) {
     const Expansion expansion = expand(combination);
     if (expansion.dropped_by) {
       ++dropped_[*expansion.dropped_by];
     } else {
-      add(combination, expansion, group_ids);
+      add(combination, expansion, numbering);
     }
   }
   if (points_.empty())
     throw input_error("{}: no point is left: {} dropped the last of {}", sweep_.file,
                       dropped_.rbegin()->first, combinations_);
-  order_groups(sweep_.pair_on ? group_ids.size() : points_.size());
+  pairs_ = sweep_.pair_on ? numbering.pairs.size() : points_.size();
+  order_groups(join_groups(numbering.processes.size()));
   for (const auto& [name, applied] : applied_) {
     if (!applied && sweep_.places.contains(name)) {
       sweep_.warnings.push_back(
@@ -81,7 +82,7 @@ Plan::Plan(SweepDefinition definition) : sweep_(std::move(definition)), grid_(co
                       sweep_.places.at(name).text(), name));
     }
   }
-  if (sweep_.pair_on && groups() == size()) {
+  if (sweep_.pair_on && pairs() == size()) {
     sweep_.warnings.push_back(fmt::format("{}: pair_on pairs nothing, since no two points differ only in {}",
                                           sweep_.file, *sweep_.pair_on));
   }
@@ -121,8 +122,7 @@ Plan::Expansion Plan::expand(size_t combination) const {
   return expansion;
 }
 
-void Plan::add(size_t combination, const Expansion& expansion,
-               std::unordered_map<uint64_t, uint32_t>& group_ids) {
+void Plan::add(size_t combination, const Expansion& expansion, Numbering& numbering) {
   Params canonical = canonical_params(expansion.params);
   const uint64_t id = id_number(point_id(canonical));
   const auto [known, added] = by_id_.emplace(id, static_cast<uint32_t>(points_.size()));
@@ -137,29 +137,76 @@ void Plan::add(size_t combination, const Expansion& expansion,
     throw error_at(place == sweep_.places.end() ? Place{sweep_.file, 1} : place->second, "{}{}",
                    conflict->message, canonical.empty() ? "" : " (at the point " + describe(canonical) + ")");
   }
-  for (const auto& [name, value] : expansion.params)
-    applied_[name] |= complete.contains(name) && complete.at(name) == value;
-  uint32_t group = known->second;
-  if (sweep_.pair_on) {
-    // From the axes' own values: what an override changes along `pair_on`, or what stops applying, must not
-    // split a group.
-    Params others = expansion.before_overrides.empty() ? expansion.params : expansion.before_overrides;
-    others["device"] = param(complete, "device");
-    others.erase(*sweep_.pair_on);
-    for (const Parameter& parameter : known_parameters()) {
-      const auto found = others.find(parameter.name);
-      if (found != others.end() && parameter.fixed_default == found->second) others.erase(found);
-    }
-    group =
-        group_ids.emplace(id_number(point_id(others)), static_cast<uint32_t>(group_ids.size())).first->second;
+  const EngineDescriptor& engine = engine_of(complete);
+  for (const auto& [name, value] : expansion.params) {
+    const Parameter* own = engine.find_parameter(name);
+    applied_[name] |=
+        complete.contains(name) && complete.at(name) == (own != nullptr ? own->normalized(value) : value);
   }
-  points_.push_back({id, static_cast<uint32_t>(combination), group, choice<Device>(complete, "device"),
-                     nightbench::runs_user_code(complete), expansion.asks_hardware});
-  if (const auto model = complete.find("model"); model != complete.end()) {
-    models_[model->second.text()] |= engine_of(complete).is_built_in;
-  }
+
+  const PointNeeds needs = needs_of(complete);
+  const uint32_t pair = sweep_.pair_on ? number_pair(expansion, complete, numbering) : known->second;
+  points_.push_back({id, static_cast<uint32_t>(combination), pair,
+                     number_process(std::move(canonical), needs, numbering), note_needs(complete, needs),
+                     pair, choice<Device>(complete, "device"), nightbench::runs_user_code(complete),
+                     expansion.asks_hardware});
   if (complete.contains("repo")) revisions_[param(complete, "repo").text()].insert(revision_of(complete));
   note_what_varies(complete);
+}
+
+// From the axes' own values: what an override changes along `pair_on`, or what stops applying, must not split
+// a pair.
+uint32_t Plan::number_pair(const Expansion& expansion, const Params& complete, Numbering& numbering) const {
+  Params others = expansion.before_overrides.empty() ? expansion.params : expansion.before_overrides;
+  others["device"] = param(complete, "device");
+  others.erase(sweep_.pair_on.value());
+  for (const Parameter& parameter : known_parameters()) {
+    const auto found = others.find(parameter.name);
+    if (found != others.end() && parameter.fixed_default == found->second) others.erase(found);
+  }
+  return numbering.pairs.emplace(id_number(point_id(others)), numbering.pairs.size()).first->second;
+}
+
+uint32_t Plan::number_process(Params canonical, const PointNeeds& needs, Numbering& numbering) const {
+  if (needs.load_parameters.empty()) return 0;
+  for (const std::string& name : needs.load_parameters) {
+    if (sweep_.workspace.workdir.value_or("").find("{" + name + "}") == std::string::npos)
+      canonical.erase(name);
+  }
+  return numbering.processes.emplace(id_number(point_id(canonical)), numbering.processes.size() + 1)
+      .first->second;
+}
+
+// Returns the point's position in outside_servers_.
+uint32_t Plan::note_needs(const Params& complete, const PointNeeds& needs) {
+  if (const auto model = complete.find("model"); model != complete.end() && needs.model_files) {
+    models_[model->second.text()] |= engine_of(complete).is_built_in;
+    if (needs.tokenizer) tokenizers_.insert(model->second.text());
+  }
+  if (needs.workload) workloads_.insert(*needs.workload);
+  if (!needs.outside_server) return 0;
+  if (outside_servers_.back() != needs.outside_server) outside_servers_.push_back(*needs.outside_server);
+  return static_cast<uint32_t>(outside_servers_.size() - 1);
+}
+
+// Merges the pairs that have a process in common, by union-find. Returns the number of groups.
+size_t Plan::join_groups(size_t processes) {
+  if (processes == 0) return pairs_;
+  std::vector<uint32_t> parent(pairs_);
+  std::iota(parent.begin(), parent.end(), 0);
+  const auto root_of = [&](uint32_t pair) {
+    while (parent[pair] != pair) pair = parent[pair] = parent[parent[pair]];
+    return pair;
+  };
+  std::unordered_map<uint32_t, uint32_t> first_pairs;  // by process
+  for (const Point& point : points_) {
+    if (point.process == 0) continue;
+    const uint32_t joined = root_of(first_pairs.emplace(point.process, point.pair).first->second);
+    parent[root_of(point.pair)] = joined;
+  }
+  std::unordered_map<uint32_t, uint32_t> groups;  // by root
+  for (Point& point : points_) point.group = groups.emplace(root_of(point.pair), groups.size()).first->second;
+  return groups.size();
 }
 
 void Plan::note_what_varies(const Params& complete) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "core/engine.h"
 #include "sweeps/definition.h"
 
 namespace nightbench {
@@ -37,13 +38,25 @@ class Plan {
   // Whether the point makes jobs on such hardware, going by its device and by `where`.
   bool suits(size_t point, const Hardware& hardware) const;
 
-  // A group's points differ only in `pair_on`. Without that key, each point is a group.
+  // The points of a pair differ only in `pair_on`. Without that key, each point is a pair of one.
+  size_t pairs() const { return pairs_; }
+  size_t pair_of(size_t point) const { return points_[point].pair; }
+  // Points with the same number share one process of their engine in each trial. 0 means that it shares none.
+  uint32_t process_of(size_t point) const { return points_[point].process; }
+  // See PointNeeds::outside_server. Empty for most points.
+  const std::string& outside_server(size_t point) const {
+    return outside_servers_[points_[point].outside_server];
+  }
+  // A group runs back to back on one slot. It is the points that are joined by being a pair or by a process.
   size_t groups() const { return group_starts_.size() - 1; }
   size_t group_of(size_t point) const { return points_[point].group; }
   std::span<const uint32_t> group(size_t index) const;
 
   // Each `model`, as it is spelled in the points, and whether the built-in engine runs it.
   const std::map<std::string, bool>& models() const { return models_; }
+  // The models whose tokenizer is needed too, and the workload files, as they are spelled.
+  const std::set<std::string>& tokenizers() const { return tokenizers_; }
+  const std::set<std::string>& workloads() const { return workloads_; }
   // Each `repo`, with its revisions as they are spelled.
   const std::map<std::string, std::set<std::string>>& revisions() const { return revisions_; }
   // The parameters that are not the same in every point.
@@ -58,6 +71,9 @@ class Plan {
   struct Point {
     uint64_t id;
     uint32_t combination;
+    uint32_t pair;
+    uint32_t process;
+    uint32_t outside_server;  // a position in outside_servers_
     uint32_t group;
     Device device;
     bool user_code;
@@ -71,7 +87,15 @@ class Plan {
   };
 
   Expansion expand(size_t combination) const;
-  void add(size_t combination, const Expansion& expansion, std::unordered_map<uint64_t, uint32_t>& group_ids);
+  // Numbers things by their hashes, in the order they are first seen.
+  struct Numbering {
+    std::unordered_map<uint64_t, uint32_t> pairs, processes;
+  };
+  void add(size_t combination, const Expansion& expansion, Numbering& numbering);
+  uint32_t number_pair(const Expansion& expansion, const Params& complete, Numbering& numbering) const;
+  uint32_t number_process(Params canonical, const PointNeeds& needs, Numbering& numbering) const;
+  uint32_t note_needs(const Params& complete, const PointNeeds& needs);
+  size_t join_groups(size_t processes);
   void note_what_varies(const Params& complete);
   void order_groups(size_t count);
 
@@ -82,7 +106,10 @@ class Plan {
   std::unordered_map<uint64_t, uint32_t> by_id_;
   std::vector<uint32_t> group_members_;
   std::vector<uint32_t> group_starts_;
+  size_t pairs_ = 0;
+  std::vector<std::string> outside_servers_ = {""};
   std::map<std::string, bool> models_;
+  std::set<std::string> tokenizers_, workloads_;
   std::map<std::string, std::set<std::string>> revisions_;
   Params first_;
   std::set<std::string> varying_;

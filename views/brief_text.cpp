@@ -85,8 +85,9 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
     return chosen_params(of.example.params, of.example.source);
   };
   std::vector<std::string> work;
-  for (const char* name : {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy",
-                           "budget", "n_prompt", "n_gen", "n_depth", "benchmark"}) {
+  for (const char* name :
+       {"model", "batch", "prompt_len", "new_tokens", "max_sequence_len", "policy", "budget", "n_prompt",
+        "n_gen", "n_depth", "benchmark", "workload", "shared_prefix"}) {
     if (best.runner_up && lookup(chosen(point), name) != lookup(chosen(brief.points[*best.runner_up]), name))
       work.emplace_back(name);
   }

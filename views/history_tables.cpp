@@ -75,6 +75,7 @@ Table steps_for_programs(const std::vector<History>& histories) {
                "change_point", "level_before", "level_after", "changed", "changed_nearby", "params"},
               {}};
   table.columns.insert(table.columns.end(), copied.begin(), copied.end());
+  table.columns.emplace_back("too_few_samples");
   for (size_t number = 0; number < histories.size(); ++number) {
     const History& history = histories[number];
     for (size_t index = 0; index < history.steps.size(); ++index) {
@@ -91,6 +92,7 @@ Table steps_for_programs(const std::vector<History>& histories) {
           changed ? Cell::nested(to_json_text(change->nearby)) : Cell(),
           Cell::nested(to_json_text(step.point.example.params))});
       for (const std::string& column : copied) row.push_back(Cell(step.point.example.column(column)));
+      row.emplace_back(figure.has_too_few_samples);
     }
   }
   return table;

@@ -12,7 +12,7 @@ std::string progress_text(const SweepProgress& sweep) {
   if (sweep.time_left)
     text += ", about " + format_duration(std::max(1.0, std::round(*sweep.time_left))) + " left";
   if (sweep.count(Status::ok) < sweep.done()) text += " (" + sweep.outcome() + ")";
-  if (sweep.waiting) text += "; waiting: " + *sweep.waiting;
+  if (sweep.waiting) text += (sweep.running > 0 ? "; " : "; waiting: ") + *sweep.waiting;
   if (sweep.state == SweepState::paused) text += "; paused";
   if (sweep.state == SweepState::interrupted && !sweep.from_run) text += "; the coordinator is not up";
   return text;

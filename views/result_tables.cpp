@@ -34,7 +34,8 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
       const auto metric = result.metrics.find(name);
       row.push_back(metric == result.metrics.end()
                         ? Cell()
-                        : Cell(format_quantity(metric->second.median, metric->second.unit)));
+                        : Cell(format_quantity(metric->second.median, metric->second.unit) +
+                               (metric->second.has_too_few_samples ? " (too few samples)" : "")));
     }
   }
   return table;
@@ -75,6 +76,7 @@ Table record_table(const StoredResult& stored, TableFormat format) {
   if (is_for_people(format)) {
     record.erase("metrics");
     record.erase("summaries");
+    record.erase("requests");
     record["output"].erase("fingerprint");
     for (Json& run : record["discarded"]) run.erase("metrics");
   }

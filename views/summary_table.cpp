@@ -71,7 +71,8 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
   Table table{{"params", "metric", "unit", "median", "low", "high", "trials", "flags", "statuses", "error"},
               {}};
   table.columns.insert(table.columns.end(), copied.begin(), copied.end());
-  table.columns.insert(table.columns.end(), {"folder", "environment", "discarded", "median_with_discarded"});
+  table.columns.insert(table.columns.end(),
+                       {"folder", "environment", "discarded", "median_with_discarded", "too_few_samples"});
   for (const PointSummary& point : points) {
     std::map<std::string, size_t> statuses;
     for (const auto& [status, count] : point.statuses) statuses[name_of(status)] = count;
@@ -86,7 +87,8 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
       for (const std::string& column : copied) row.push_back(Cell(point.example.column(column)));
       row.insert(row.end(), {Cell(point.example.traits.folder),
                              Cell::nested(to_json_text(point.example.traits.environment)), point.discarded,
-                             figure != nullptr ? Cell(figure->with_discarded) : Cell()});
+                             figure != nullptr ? Cell(figure->with_discarded) : Cell(),
+                             figure != nullptr && figure->has_too_few_samples});
     };
     const size_t before = table.rows.size();
     for (const std::string& metric : metrics) {
@@ -115,12 +117,14 @@ std::string figure_text(const Figure& figure, double unit) {
   if (figure.interval && figure.interval->low != figure.interval->high)
     text += fmt::format(" [{}, {}]", format_number(figure.interval->low / unit),
                         format_number(figure.interval->high / unit));
-  return text;
+  return figure.has_too_few_samples ? text + " (too few samples)" : text;
 }
 
 std::string figure_text(const Figure& figure) {
   const Quantity unit = display_unit(figure.median, figure.unit);
-  return figure_text(figure, unit.amount) + (unit.unit.empty() ? "" : " " + unit.unit) +
+  return figure_text({.median = figure.median, .interval = figure.interval}, unit.amount) +
+         (unit.unit.empty() ? "" : " " + unit.unit) +
+         (figure.has_too_few_samples ? " (too few samples)" : "") +
          (figure.with_discarded
               ? fmt::format(" ({} with discarded runs)", format_number(*figure.with_discarded / unit.amount))
               : "");

@@ -20,7 +20,9 @@ std::string parameter_unit(const std::string& name) {
                                                            {"forced_k", "experts"},
                                                            {"warmup", "generations"},
                                                            {"repeats", "generations"},
-                                                           {"threads", "count"}};
+                                                           {"threads", "count"},
+                                                           {"request_rate", "requests/s"},
+                                                           {"concurrency", "requests"}};
   return lookup(units, name).value_or("as set");
 }
 

@@ -23,7 +23,8 @@ Page result_page(const Visit& visit);
 Page explore_page(const Visit& visit);
 
 // The charts and the table of a brief's points (analysis/brief.h), for a sweep's page and /explore.
-Html point_sections(const Visit& visit, const Brief& brief);
+// With `has_serving_charts`, the page shows those of web/serving_charts.h elsewhere.
+Html point_sections(const Visit& visit, const Brief& brief, bool has_serving_charts = false);
 // What each machine did, and when.
 Html timeline(const std::vector<JobSpan>& spans);
 

@@ -82,14 +82,20 @@ Html Plot::html() const {
       up.take(mark.interval->high);
     }
   }
+  for (const auto& rule : rules_) across.take(rule.first);
   const double x_unit = across.unit(x_).amount;
+  const auto rules = mapped(rules_, [&](const auto& rule) { return rule.first / x_unit; });
+  const auto labels = mapped(rules_, [](const auto& rule) { return rule.second; });
   const double y_unit = up.unit(y_).amount;
   Html figures;
   for (auto& [panel, all_series] : marks) {
-    Json chart = {
-        {"kind", name_of(kind_)}, {"x", axis_json(x_, across)}, {"y", axis_json(y_, up)}, {"rules", rules_}};
+    Json chart = {{"kind", name_of(kind_)},
+                  {"x", axis_json(x_, across)},
+                  {"y", axis_json(y_, up)},
+                  {"rules", rules},
+                  {"ruleLabels", labels}};
     for (auto& [series, own] : all_series) {
-      std::ranges::stable_sort(own, {}, &Mark::x);
+      std::ranges::stable_sort(own, {}, [](const Mark* mark) { return mark->order.value_or(mark->x); });
       Json data = Json::array();
       for (const Mark* mark : own) {
         Json& point =

@@ -2,6 +2,7 @@
 
 // A set of small charts on one scale, as markup and the data that assets/charts.js draws.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,7 +33,8 @@ struct Mark {
   double y = 0;
   std::optional<Interval> interval{};
   std::string note{};
-  std::string result{};  // the id of the result that a click opens
+  std::string result{};           // the id of the result that a click opens
+  std::optional<double> order{};  // along its line, if that is not `x`
 };
 
 // plotted_unit() gives a metric's PlotAxis::unit; shown_unit() scales it for values up to `largest`.
@@ -48,8 +50,8 @@ class Plot {
   void add(const std::string& panel, const std::string& series, Mark mark);
   // Reserves a series' colour before it has a mark, so that it is the same in plots that lack other series.
   void name_series(const std::string& series);
-  // Adds a vertical line at `x`.
-  void add_rule(double x) { rules_.push_back(x); }
+  // Adds a vertical line at `x`, and widens the axis to show it.
+  void add_rule(double x, const std::string& label = "") { rules_[x] = label; }
   // Empty if nothing was added.
   Html html() const;
 
@@ -66,7 +68,7 @@ class Plot {
   std::vector<std::string> panels_;
   std::vector<std::string> series_;
   std::vector<Entry> entries_;
-  std::vector<double> rules_;
+  std::map<double, std::string> rules_;
   size_t left_out_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "web/charts.h"
 #include "web/pages.h"
 #include "web/parts.h"
+#include "web/serving_charts.h"
 
 namespace nightbench {
 namespace {
@@ -21,7 +22,7 @@ Html points_table(const Visit& visit, const std::vector<PointSummary>& all,
 
 }  // namespace
 
-Html point_sections(const Visit& visit, const Brief& brief) {
+Html point_sections(const Visit& visit, const Brief& brief, bool has_serving_charts) {
   constexpr size_t kMostMetricsCharted = 4;
   if (!brief.whole)
     return tag(
@@ -45,7 +46,8 @@ Html point_sections(const Visit& visit, const Brief& brief) {
   Html charts;
   for (const std::string& metric : charted)
     charts += is_charted_by_policy(axes, metric) ? Html() : metric_chart(axes, metric);
-  return section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
+  return (has_serving_charts ? Html() : serving_charts(visit.database, axes)) +
+         section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
          experiment_charts(visit.database, axes) + table;
 }
 

@@ -4,6 +4,7 @@
 #include "web/pages.h"
 #include "web/parts.h"
 #include "web/plot.h"
+#include "web/serving_charts.h"
 
 namespace nightbench {
 namespace {
@@ -99,6 +100,7 @@ Page result_page(const Visit& visit) {
     provenance += tag("div", tag("dt", row[0].value->spelled()) + tag("dd", row[1].value->spelled()));
   return {"Result " + result.id.text,
           result_heading(visit, result) + section("Reproduce", again) +
+              section("Requests", request_timeline(result.requests)) +
               section("Samples", sample_plots(visit, result)) + section("Metrics", metrics_grid(result)) +
               section("Log", stored.log.empty() ? tag("p", "It printed nothing.")
                                                 : tag("pre.log", stored.log, {{"tabindex", "0"}})) +

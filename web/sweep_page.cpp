@@ -6,6 +6,7 @@
 #include "web/axes.h"
 #include "web/pages.h"
 #include "web/parts.h"
+#include "web/serving_charts.h"
 
 namespace nightbench {
 namespace {
@@ -123,12 +124,17 @@ Page sweep_page(const Visit& visit) {
                                           ? "Nothing failed, and nothing was flagged."
                                           : "Of the results that match, none failed and none was flagged.")
                   : Html());
+  const bool has_servers = std::ranges::any_of(
+      brief.points, [](const PointSummary& point) { return point.figures.contains("ttft"); });
+  const Html serving = has_servers && !visit.address.get("page")
+                           ? serving_charts(visit.database, PointAxes(brief.points))
+                           : Html();
   const Html narrowed =
       visit.filter().empty() ? Html() : remark("Only the results with " + tag("code", visit.filter()) + ".");
   return {entry.progress.name,
-          live_part(sweep_heading(visit, entry) + narrowed + answer) +
+          live_part(sweep_heading(visit, entry) + narrowed + serving + answer) +
               (visit.report != nullptr ? Html() : filter_form(visit)) +
-              live_part(point_sections(visit, brief)),
+              live_part(point_sections(visit, brief, true)),
           entry.progress.state != SweepState::finished};
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/compare.h"
 #include "analysis/filter.h"
+#include "analysis/percentiles.h"
 #include "base/digest.h"
 #include "base/json.h"
 #include "coordinator/scheduling/active_sweep.h"
@@ -41,8 +42,9 @@ class Bisector {
     report_.metric = request.metric.value_or("");
     tried_again_ = {0, report_.commits.size() - 1};
 
-    report_.name = "bisect-" + short_hash(canonical_json({submission.text, request.sets, submission.folder,
-                                                          encode(submission.models),
+    const std::string workloads = submission.workloads.empty() ? "" : to_json_text(submission.workloads);
+    report_.name = "bisect-" + short_hash(canonical_json({submission.text + workloads, request.sets,
+                                                          submission.folder, encode(submission.models),
                                                           encode(submission.shipped), report_.commits}))
                                    .substr(0, 12);
   }
@@ -77,7 +79,7 @@ class Bisector {
                         with_commits(request.sets, {request.good, request.good + ".." + request.bad}),
                         notice);
     });
-    if (whole.plan->groups() != 1) {
+    if (whole.plan->pairs() != 1) {
       std::set<std::string> varying = whole.plan->varying();
       varying.erase("commit");
       throw input_error("bisect follows one point, and this sweep varies {}; fix that with --set",
@@ -133,7 +135,8 @@ class Bisector {
   }
 
   void check_metric(const ResultRow& of_good_end) {
-    if (report_.metric.empty()) report_.metric = main_metrics(summarize_points({of_good_end}).at(0)).at(0);
+    if (report_.metric.empty())
+      report_.metric = followed_metrics(summarize_points({of_good_end}).at(0)).at(0);
     auto names = keys_of(of_good_end.metrics);
     if (!of_good_end.metrics.contains(report_.metric))
       throw input_error("the good commit has no metric '{}'{}", report_.metric,
@@ -154,6 +157,7 @@ class Bisector {
                                                : std::vector<StoredResult>{});
     std::vector<ResultRow> rows = select_results(database, "status not in (skipped, cancelled)");
     forget_old_failures(rows);
+    add_percentiles(database, rows, {report_.metric});
     const auto good =
         std::ranges::find_if(rows, [&](const ResultRow& row) { return row.is_ok() && commit_of(row) == 0; });
     if (good != rows.end()) check_metric(*good);

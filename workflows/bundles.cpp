@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/filter.h"
+#include "analysis/percentiles.h"
 #include "analysis/summary.h"
 #include "base/digest.h"
 #include "formats/bundle.h"
@@ -23,6 +24,7 @@ std::vector<Json> frozen_table(const Bundle& bundle) {
   std::vector<ResultRow> rows = select_results(database, "");
   // As they are stored, whatever is taken for a secret today.
   for (ResultRow& row : rows) row.params = whole_result(database, row).params;
+  add_percentiles(database, rows, metrics);
   std::vector<Json> table;
   for (const PointSummary& point :
        summarize_points(std::move(rows), bundle.version == 1 ? Pooling::by_series_and_commit

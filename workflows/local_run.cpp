@@ -36,6 +36,10 @@ std::map<std::string, std::string> measured_code(const SweepRequest& request) {
     hashes["repo " + repo] = to_json_text(source.commits);
   if (request.submission.shipped)
     hashes["shipped files"] = request.submission.shipped->checkpoint.value().sha256;
+  for (const auto& [name, file] : request.submission.workloads)
+    hashes["workload " + name] = file.checkpoint.value().sha256;
+  for (const auto& [name, files] : request.submission.tokenizers)
+    hashes["tokenizer " + name] = files.checkpoint.value().sha256;
   return hashes;
 }
 

@@ -92,7 +92,8 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   const UnstatedPrecision unstated = engine_of(params).unstated_precision;
   if (unstated == UnstatedPrecision::is_the_files) sweep["params"].erase("precision");
   if (const auto precision = precision_of(original);
-      precision && unstated == UnstatedPrecision::is_the_files_if_quantized)
+      precision &&
+      (unstated == UnstatedPrecision::is_the_files_if_quantized || unstated == UnstatedPrecision::is_unknown))
     sweep["params"]["precision"] = name_of(*precision);
   if (submission) {
     const SweepDefinition earlier = parse_sweep(submission->text, submission->file, submission->sets);
@@ -196,11 +197,17 @@ Reproduction plan_reproduction(Client& client, const Result& original, const Rep
                    .submitted_at = wall_now()};
   mask_secrets(again);
   recall_secrets(again, submission);
-  if (original.params.contains("model"))
+  if (original.params.contains("model") && needs_of(original.params).model_files)
     again.models[param(original.params, "model").text()] =
         find_weights(original, submission, options, notice, progress);
   SweepRequest request{again, std::make_shared<const Plan>(parse_sweep(again.text, again.file))};
   pin_own_code(request, original, submission, notice);
+  pin_serving_files(request, notice, progress);
+  for (const auto& [name, file] : request.submission.workloads) {
+    if (lookup(original.setup.value_or(JobSetup{}).files, name_of(Payload::workload)) !=
+        file.checkpoint.value().sha256)
+      throw input_error("its workload, {}, has changed", file.path);
+  }
   return {std::move(request), on_fleet};
 }
 
@@ -237,7 +244,7 @@ ReproductionReport report_reproduction(Client& client, const Result& original, c
                                         original.series_id.text)),
              original.id.text);
   const PointSummary now = pooled(fresh, "");
-  for (const std::string& metric : main_metrics(old)) {
+  for (const std::string& metric : followed_metrics(old)) {
     if (!now.figures.contains(metric)) continue;
     report.metric = metric;
     report.speed.emplace(trials_of(old, metric), trials_of(now, metric),

@@ -38,7 +38,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        group: [alone, browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, samples, sanitize,
+        group: [alone, browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, samples, sanitize, servers,
                 simulation, slurm, statistics, thread]
     runs-on: ubuntu-24.04
     timeout-minutes: 120

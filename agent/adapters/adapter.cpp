@@ -22,12 +22,10 @@ void check_supported(const Path& engine_folder, const Params& params) {
   }
 }
 
-void check_model_kind(const Params& params, const Path& model) {
-  const EngineDescriptor& engine = engine_of(params);
-  if (engine.model == ModelKind::anything_or_none || runs_own_program(params)) return;
+void check_model_kind(const std::string& tool, ModelKind kind, const Path& model) {
   const bool is_folder = std::filesystem::is_directory(model);
-  if (is_folder != (engine.model == ModelKind::safetensors_folder))
-    throw unsupported_error("{} needs {}, and this model is {}", engine.name, name_of(engine.model),
+  if (kind != ModelKind::anything_or_none && is_folder != (kind == ModelKind::safetensors_folder))
+    throw unsupported_error("{} needs {}, and this model is {}", tool, name_of(kind),
                             is_folder ? name_of(ModelKind::safetensors_folder) : "one file");
 }
 

@@ -5,6 +5,7 @@
 #include "agent/adapters/engine_site.h"
 #include "agent/job/model_store.h"
 #include "agent/job/reached_files.h"
+#include "core/engine.h"
 #include "core/known_params.h"
 #include "machine/sensors.h"
 
@@ -59,8 +60,8 @@ const Adapter& adapter_for(const Params& params);
 
 // Throws an `unsupported` error for parameters that the engine's descriptor or its adapter rules out.
 void check_supported(const Path& engine_folder, const Params& params);
-// Throws an `unsupported` error for a model of a kind that the engine does not load.
-void check_model_kind(const Params& params, const Path& model);
+// Throws an `unsupported` error for a model of a kind that the tool does not load.
+void check_model_kind(const std::string& tool, ModelKind kind, const Path& model);
 // Returns the program that the job starts, with its working folder and environment variables.
 Launch launch_of(const EngineSite& site, const EngineInput& input);
 

@@ -20,48 +20,9 @@ using Ending = SupervisorReport::Ending;
 constexpr const char* kEventsVariable = "NIGHTBENCH_EVENTS";
 constexpr int kMostKilledSupervisors = 3;
 
-// How many processes the kernel has killed for lack of memory. A bare SIGKILL does not say who sent it.
-std::string oom_kills() {
-  return keyed_line(try_read_file("/proc/vmstat").value_or(""), "oom_kill").value_or("");
-}
-
 void conclude(Result& result, Status status, const std::string& reason) {
   result.status = status;
   result.error = reason;
-}
-
-// How the process ended outranks what is wrong with its events, which a crash may have cut short.
-void judge(const ProcessRequest& request, const ProcessOutcome& outcome, const std::string& kills_before,
-           const std::optional<std::string>& bad_events, Result& result) {
-  const SupervisorReport& report = outcome.report;
-  const bool killed =
-      report.ending == Ending::signalled ? report.code == SIGKILL : report.code == 128 + SIGKILL;
-  if (report.paused_tenths > 0) {
-    const std::string seen = fmt::format("it was stopped for about {:.1f} s, as by SIGSTOP or a scheduler",
-                                         report.paused_tenths / 10.0);
-    result.flags.insert(Flag::slept);
-    add_disturbance(result, seen);
-    conclude(result, Status::failed, seen);
-  } else if (report.ending == Ending::timed_out) {
-    conclude(result, Status::timeout,
-             fmt::format("still running after its timeout of {}", format_duration(request.timeout)));
-  } else if (result.status != Status::ok) {
-    return;  // the engine has said why
-  } else if (killed && oom_kills() != kills_before) {
-    conclude(result, Status::oom, "the kernel killed it for lack of memory");
-  } else if (report.ending == Ending::signalled) {
-    conclude(result, Status::failed,
-             fmt::format("killed by signal {} ({}){}", report.code, ::strsignal(report.code),
-                         last_line(outcome.log)));
-  } else if (report.code != 0) {
-    conclude(result, Status::failed,
-             fmt::format("exited with status {}{}", report.code, last_line(outcome.log)));
-  } else if (bad_events) {
-    conclude(result, Status::failed, *bad_events);
-  } else if (const auto runs = result.metrics.find("generate.latency");
-             runs != result.metrics.end() && runs->second.measured().empty()) {
-    conclude(result, Status::failed, "every generation was marked as a warm-up");
-  }
 }
 
 // Returns what is wrong with the events, if anything.
@@ -87,6 +48,47 @@ std::string last_line(std::string_view log) {
   return text.empty() ? "" : ": " + shorten(text.substr(text.find_last_of("\r\n") + 1), 200);
 }
 
+bool says_out_of_memory(std::string_view log) {
+  const std::string text = lowercase(log);
+  return std::ranges::any_of(
+      spellings("out of memory", "failed to allocate", "cannot allocate memory", "can't allocate memory",
+                "bad_alloc", "memoryerror", "requires more system memory", "no available memory"),
+      [&](std::string_view words) { return text.find(words) != std::string::npos; });
+}
+
+// A bare SIGKILL does not say who sent it.
+std::string oom_kills() {
+  return keyed_line(try_read_file("/proc/vmstat").value_or(""), "oom_kill").value_or("");
+}
+
+void judge_ending(const ProcessRequest& request, const ProcessOutcome& outcome,
+                  const std::string& kills_before, Result& result) {
+  const SupervisorReport& report = outcome.report;
+  const bool killed =
+      report.ending == Ending::signalled ? report.code == SIGKILL : report.code == 128 + SIGKILL;
+  if (report.paused_tenths > 0) {
+    const std::string seen = fmt::format("it was stopped for about {:.1f} s, as by SIGSTOP or a scheduler",
+                                         report.paused_tenths / 10.0);
+    result.flags.insert(Flag::slept);
+    add_disturbance(result, seen);
+    conclude(result, Status::failed, seen);
+  } else if (report.ending == Ending::timed_out) {
+    conclude(result, Status::timeout,
+             fmt::format("still running after its timeout of {}", format_duration(request.timeout)));
+  } else if (result.status != Status::ok) {
+    return;  // the engine has said why
+  } else if (killed && oom_kills() != kills_before) {
+    conclude(result, Status::oom, "the kernel killed it for lack of memory");
+  } else if (report.ending == Ending::signalled) {
+    conclude(result, Status::failed,
+             fmt::format("killed by signal {} ({}){}", report.code, ::strsignal(report.code),
+                         last_line(outcome.log)));
+  } else if (report.code != 0) {
+    conclude(result, Status::failed,
+             fmt::format("exited with status {}{}", report.code, last_line(outcome.log)));
+  }
+}
+
 Path EngineSite::working_folder() const {
   std::error_code denied;
   return std::filesystem::is_directory(folder, denied) ? folder : scratch;
@@ -96,17 +98,23 @@ void kill_leftovers(const Path& scratch) {
   kill_processes_with(fmt::format("{}={}", kEventsVariable, (scratch / kEventsFile).native()));
 }
 
+ProcessRequest EngineSite::request_for(const std::vector<std::string>& arguments,
+                                       const Params& params) const {
+  ProcessRequest request{arguments, working_folder(), "/dev/null", environment_for(params), timeout, lock};
+  request.environment.insert(secrets.begin(), secrets.end());
+  request.environment[kEventsVariable] = scratch / kEventsFile;
+  if (checkout) request.environment["NIGHTBENCH_CHECKOUT"] = *checkout;
+  if (gpu) request.environment["CUDA_VISIBLE_DEVICES"] = *gpu;
+  return request;
+}
+
 void EngineSite::run_program(const std::vector<std::string>& arguments, const EngineInput& input,
                              Attempt& attempt) const {
   Result& result = attempt.result;
   const Path events = scratch / kEventsFile;
   std::error_code denied;
-  ProcessRequest request{
-      arguments, working_folder(), scratch / kJobFile, environment_for(input.params), timeout, lock};
-  request.environment.insert(secrets.begin(), secrets.end());
-  request.environment[kEventsVariable] = events;
-  if (checkout) request.environment["NIGHTBENCH_CHECKOUT"] = *checkout;
-  if (gpu) request.environment["CUDA_VISIBLE_DEVICES"] = *gpu;
+  ProcessRequest request = request_for(arguments, input.params);
+  request.input = scratch / kJobFile;
   write_file(request.input, to_json_text(input) + "\n");
   const std::string kills_before = oom_kills();
   ProcessOutcome outcome;
@@ -138,7 +146,13 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
   result.metrics.try_emplace("wall.latency", Samples{"s", {outcome.report.seconds}, {}});
   result.metrics.try_emplace("peak_memory_bytes",
                              Samples{"B", {static_cast<double>(outcome.report.peak_memory)}, {}});
-  judge(request, outcome, kills_before, bad_events, result);
+  // How the process ended outranks what is wrong with its events, which a crash may have cut short.
+  judge_ending(request, outcome, kills_before, result);
+  if (result.status != Status::ok) return;
+  if (bad_events) return conclude(result, Status::failed, *bad_events);
+  if (const auto runs = result.metrics.find("generate.latency");
+      runs != result.metrics.end() && runs->second.measured().empty())
+    conclude(result, Status::failed, "every generation was marked as a warm-up");
 }
 
 }  // namespace nightbench

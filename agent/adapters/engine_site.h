@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "agent/adapters/tools.h"
+#include "base/text.h"
 #include "base/wakeup.h"
 #include "core/result.h"
+#include "machine/processes/process.h"
 
 namespace nightbench {
 
@@ -15,6 +18,10 @@ struct Attempt {  // one run of a job, with what its process wrote
   std::string output{};            // see ProcessOutcome
   bool log_was_cut = false;        // the log passed kMaxLogBytes, and lost its middle
   std::optional<int> exit_code{};  // empty if the process did not exit by itself
+  // Part of the job's work was done by processes whose CPU time is not known, so load is no sign of other
+  // work.
+  bool has_unseen_processes = false;
+  unsigned gpu_processes = 0;  // of the job's own, that still hold the GPU
 };
 
 // Thrown when an engine was stopped from outside.
@@ -25,6 +32,24 @@ std::string last_line(std::string_view log);
 
 // Kills the surviving processes of the job that had this scratch folder, in case its supervisor died first.
 void kill_leftovers(const Path& scratch);
+
+// Whether a tool's log says that it could not get memory, on the host or on a GPU.
+bool says_out_of_memory(std::string_view log);
+// Returns text that changes whenever the kernel kills a process for lack of memory.
+std::string oom_kills();
+// Fails an `ok` result if the process did not exit with 0. `kills_before` is oom_kills() from before it
+// started.
+void judge_ending(const ProcessRequest& request, const ProcessOutcome& outcome,
+                  const std::string& kills_before, Result& result);
+
+// A process that outlives a run, such as a server. The job runner keeps it for a rerun, and for the next job
+// if that has the same Job::process_key. The destructor ends its whole tree.
+class KeptProcess {
+ public:
+  virtual ~KeptProcess() = default;
+  // Ends it, and returns its log.
+  virtual std::string stop() = 0;
+};
 
 // Where one job's engine processes run.
 struct EngineSite {
@@ -43,9 +68,14 @@ struct EngineSite {
 
   EngineTask task = EngineTask::measure;
   Seconds timeout = 0;  // for each process
+  std::optional<Path> workload{};
+  std::unique_ptr<KeptProcess>* kept = nullptr;  // empty, or as the adapter left it
+  Notice remark{};                               // tells the user how far the job has come; from any thread
 
   // Returns `folder` if it exists on this machine, else `scratch`.
   Path working_folder() const;
+  // The command with the job's folder, variables, secrets, GPU and timeout, and with no standard input.
+  ProcessRequest request_for(const std::vector<std::string>& arguments, const Params& params) const;
   // Runs one process under the supervisor, with `input` on its standard input. Adds to `attempt` the events
   // that it writes, its log, its wall time and peak memory, and a status that says how it ended.
   void run_program(const std::vector<std::string>& arguments, const EngineInput& input,

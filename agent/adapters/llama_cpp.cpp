@@ -128,10 +128,7 @@ std::optional<Result> run_llama_test(const EngineSite& site, const EngineInput& 
         result.metrics.try_emplace(name, Samples{samples.unit, {0}, {}}).first->second.values.front();
     total = samples.unit == "s" ? total + samples.values.front() : std::max(total, samples.values.front());
   }
-  if (const std::string log = lowercase(part.log);
-      result.status == Status::failed &&
-      (log.find("out of memory") != std::string::npos || log.find("failed to allocate") != std::string::npos))
-    result.status = Status::oom;
+  if (result.status == Status::failed && says_out_of_memory(part.log)) result.status = Status::oom;
   if (result.status != Status::ok) return std::nullopt;
   const ImportedFile read = read_import(rows, "llama-bench's output");
   if (read.results.size() != 1)

@@ -9,6 +9,7 @@
 #include "agent/job/speed_variables.h"
 #include "agent/job/workplace.h"
 #include "base/folders.h"
+#include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
 
 namespace nightbench {
@@ -70,6 +71,7 @@ class JobRun {
       end_as(Status::failed, error.what());
     }
     note_workplace();
+    hand_over();
     mask_secrets(result_);
     // The time of day may have been set meanwhile.
     result_.finished_at = iso_time(wall_start_ + steady_now() - steady_start_);
@@ -111,7 +113,8 @@ class JobRun {
 
   // False if it was cancelled before it had the device.
   bool prepare_and_run() {
-    std::optional<DeviceLock> lock = std::exchange(control_.lock, std::nullopt);
+    std::optional<DeviceLock>& lock = held_->lock;
+    const bool goes_on = held_->scratch != nullptr;  // in the folders of the job before, with its process
     resolve_parameters();
     // Hashing or writing weights would disturb another agent's job, so the lock comes first.
     const Notice on_waiting = [&](const std::string& text) {
@@ -122,18 +125,25 @@ class JobRun {
     const WorkplaceMaker maker{
         runner_.models, control_.cancel, on_waiting,
         [&](Payload payload, const PinnedModel& pinned) { return obtain(payload, pinned, job_); },
-        [&] { lock.reset(); }};
+        [&] {
+          held_->process.reset();  // which holds the lock too
+          lock.reset();
+        }};
     for (const Job& partner : control_.partners) prepare_build(maker, partner);
-    if (job_.params.contains("repo") && !build(maker)) return true;
+    if (!goes_on && job_.params.contains("repo") && !build(maker)) return true;
     if (!lock) lock = DeviceLock::acquire(slot_.device_name(), !alone_, control_.cancel, on_waiting);
     if (!lock) return false;
     const std::vector<LocalModel> partners_models = prepare_models();
     EngineInput input{.identity = job_.identity, .params = with_secrets_revealed(resolved_, job_.secrets)};
-    if (job_.model) check_model_kind(resolved_, input.model_path.emplace(obtain_model()));
-    const JobFolder scratch(runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
-    if (!place_ && runs_own_program(job_.params)) place_ = maker.unbuilt(job_, scratch.path());
-    if (job_.source) maker.refresh(place_.value());
-    const EngineSite site = site_in(scratch.path(), lock->fd());
+    if (!goes_on)
+      held_->scratch = std::make_unique<JobFolder>(
+          runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
+    const Path& scratch = held_->scratch->path();
+    if (job_.model) input.model_path = obtain_model(scratch);
+    if (job_.workload) workload_ = obtain(Payload::workload, *job_.workload, job_);
+    if (!place_ && runs_own_program(job_.params)) place_ = maker.unbuilt(job_, scratch);
+    if (job_.source && !goes_on) maker.refresh(place_.value());
+    const EngineSite site = site_in(scratch, lock->fd());
     remember_secrets_in_file(site.folder / ".env");
     std::optional<ResultsLock> results_lock;
     const Adapter& adapter = adapter_for(resolved_);
@@ -148,15 +158,32 @@ class JobRun {
     if (task_ != EngineTask::measure || adapter.prepare(preparation, input, attempt_))
       run_until_undisturbed(site, input, *lock, maker);
     if (task_ == EngineTask::measure) note_programs(site, input);
-    if (job_.source) WorkplaceMaker::note_what_job_did(place_.value());
+    if (held_->process && (!job_.process_goes_on || control_.draining))
+      attempt_.log += std::exchange(held_->process, nullptr)->stop();
+    if (job_.source && !held_->process) WorkplaceMaker::note_what_job_did(place_.value());
     if (const auto found = find_name<Precision>(result_.types.weights.value_or("")))
       result_.params.try_emplace("precision", name_of(*found));
-    if (job_.pair_goes_on && alone_) control_.lock = std::move(lock);
+    if (workload_ && workload_->has_changed())
+      throw input_error("{} changed while the job ran", workload_->path.native());
     if (model_ && model_->has_changed()) {
       result_.checkpoint.reset();
       throw input_error("{} changed while the job ran", model_->path.native());
     }
     return true;
+  }
+
+  // What the job before has left is of use only if the two share a process.
+  static std::unique_ptr<Handover> take_over(std::unique_ptr<Handover> left, const Job& job) {
+    if (left && left->process && left->process_key == job.process_key) return left;
+    return std::make_unique<Handover>(Handover{left ? std::move(left->lock) : std::nullopt, job.process_key});
+  }
+
+  void hand_over() {
+    if (held_->process && result_.status == Status::ok) {
+      control_.handover = std::move(held_);
+    } else if (job_.pair_goes_on && alone_) {
+      control_.handover = std::make_unique<Handover>(Handover{std::move(held_->lock)});
+    }
   }
 
   // `doctor` should neither wait for a job to end, nor disturb it.
@@ -212,6 +239,10 @@ class JobRun {
   void note_programs(const EngineSite& site, const EngineInput& input) {
     JobSetup& setup = result_.setup.value();
     const Path& cache = runner_.models.cache_folder;
+    for (const Payload payload : {Payload::workload, Payload::tokenizer}) {
+      if (const PinnedModel* file = job_.payload(payload))
+        setup.files[name_of(payload)] = file->checkpoint.value().sha256;
+    }
     Launch launch = launch_of(site, input);
     // nightbench's own program says which commit it was built from, so it needs a hash only if that is dirty
     // or unknown.
@@ -233,7 +264,7 @@ class JobRun {
         own_programs(launch, copy, {std::min(submitted, started + 0.01), started}, cache, control_.cancel);
     for (const std::string& name : job_.agent_secrets) own.words.erase(name);
     setup.variables.merge(named_variables(resolved_, own.words));
-    setup.files = std::move(own.hashes);
+    setup.files.merge(own.hashes);
     if (copy && copy->commit) place_->code.dirty = own.dirty;
   }
 
@@ -262,7 +293,10 @@ class JobRun {
             job_.precision_is_stated,
             agent_secrets_,
             task_,
-            job_.timeout};
+            job_.timeout,
+            workload_ ? std::optional(workload_->path) : std::nullopt,
+            &held_->process,
+            [this](const std::string& text) { control_.set_remark(text); }};
   }
 
   LocalModel obtain(Payload payload, const PinnedModel& pinned, const Job& job) const {
@@ -273,11 +307,21 @@ class JobRun {
     return runner_.models.obtain(pinned, control_.cancel, runner_.fetcher ? fetch : nullptr);
   }
 
-  Path obtain_model() {
+  Path obtain_model(const Path& scratch) {
     result_.checkpoint.reset();  // until the files here are known to be it
     model_ = obtain(Payload::model, *job_.model, job_);
     result_.checkpoint = model_->checkpoint;
-    return model_->path;
+    if (!runs_own_program(resolved_))
+      check_model_kind(engine_of(resolved_).name, engine_of(resolved_).model, model_->path);
+    if (job_.payload(Payload::tokenizer) == nullptr) return model_->path;
+    // The checkpoint's own folder may be shared, or the user's.
+    Path folder = scratch / "model";
+    if (std::filesystem::exists(folder)) return folder;
+    unpack_file_archive(obtain(Payload::tokenizer, job_.tokenizer.value(), job_).path, folder);
+    for (const CheckpointFile& file : model_->checkpoint.files)
+      std::filesystem::create_symlink(std::filesystem::absolute(model_->path / file.name),
+                                      folder / file.name);
+    return folder;
   }
 
   void run_until_undisturbed(const EngineSite& site, const EngineInput& input, const DeviceLock& lock,
@@ -285,13 +329,17 @@ class JobRun {
     const Result blank = result_;
     for (int reruns_left = job_.reruns;; --reruns_left) {
       start_clock();
-      const SensorReading before = runner_.sensors->read(slot_.device_id);
+      SensorReading before = runner_.sensors->read(slot_.device_id);
+      const bool had_process = held_->process != nullptr;
       adapter_for(resolved_).run(site, input, attempt_);
+      SensorReading after = runner_.sensors->read(slot_.device_id);
+      before.gpu_processes -= std::min(before.gpu_processes, had_process ? attempt_.gpu_processes : 0);
+      after.gpu_processes -= std::min(after.gpu_processes, attempt_.gpu_processes);
       const bool shared = lock.was_shared();
       if (shared) result_.flags.insert(Flag::shared);
-      for (const auto& [flag, seen] : judge_disturbance(
-               before, runner_.sensors->read(slot_.device_id),
-               shared ? std::nullopt : std::optional(attempt_.cpu_time), slot_.hardware.device)) {
+      const auto own_cpu =
+          shared || attempt_.has_unseen_processes ? std::nullopt : std::optional(attempt_.cpu_time);
+      for (const auto& [flag, seen] : judge_disturbance(before, after, own_cpu, slot_.hardware.device)) {
         result_.flags.insert(flag);
         add_disturbance(result_, seen);
       }
@@ -307,7 +355,7 @@ class JobRun {
                            result_.status, result_.started_at, std::move(result_.metrics)});
       result_ = blank;
       result_.discarded = std::move(discarded);
-      if (job_.source) maker.refresh(place_.value());
+      if (job_.source && !held_->process) maker.refresh(place_.value());
     }
   }
 
@@ -321,8 +369,9 @@ class JobRun {
   Result& result_ = attempt_.result;
   Params resolved_;  // with defaults, and its secrets masked
   std::map<std::string, std::string> agent_secrets_;
-  std::optional<LocalModel> model_;
-  std::optional<Workplace> place_;
+  std::optional<LocalModel> model_, workload_;
+  std::unique_ptr<Handover> held_ = take_over(std::move(control_.handover), job_);
+  std::optional<Workplace>& place_ = held_->workplace;
   double wall_start_ = 0;
   Seconds steady_start_ = 0;
 };

@@ -8,9 +8,9 @@
 
 #include "agent/adapters/engine_site.h"
 #include "agent/job/fetcher.h"
+#include "agent/job/handover.h"
 #include "agent/job/model_store.h"
 #include "agent/job/rerun_policy.h"
-#include "machine/device_lock.h"
 #include "machine/sensors.h"
 
 namespace nightbench {
@@ -23,9 +23,9 @@ struct JobControl {
   std::atomic<bool> draining = false;   // start no further run
   std::atomic<bool> measuring = false;  // the job has its device and its model
   double clock_offset = 0;              // from this machine's clock to the coordinator's
-  std::optional<DeviceLock> lock;       // passed along a pair_on group; only a running job's thread uses it
+  std::unique_ptr<Handover> handover;   // passed along a group; only a running job's thread uses it
 
-  std::vector<Job> partners;  // the pair_on group's other jobs, whose builds and models are prepared first
+  std::vector<Job> partners;  // the group's other jobs, whose builds and models are prepared first
 
   // Returns what the job is waiting for, as text for the user; empty if it is not waiting.
   std::string remark() const;

@@ -10,6 +10,9 @@
 namespace nightbench {
 namespace {
 
+// These stand for a number that is not known yet.
+bool is_unresolved(const Value& value) { return value == Value("auto") || value == Value("max"); }
+
 class Evaluation {
  public:
   using Node = ExpressionNode;
@@ -55,7 +58,7 @@ class Evaluation {
   Reading arithmetic(const Node& node) const {
     const Reading left = evaluate(node.children[0]);
     const Reading right = evaluate(node.children[1]);
-    if (left.value.value_or("auto") == Value("auto") || right.value.value_or("auto") == Value("auto"))
+    if (is_unresolved(left.value.value_or("auto")) || is_unresolved(right.value.value_or("auto")))
       return {std::nullopt, left.pending || right.pending};
     const double a = left.value->number();
     const double b = right.value->number();
@@ -91,7 +94,7 @@ class Evaluation {
       // As vLLM spells a rate with no limit.
       if ((left == Value("inf") && right.is_number()) || (right == Value("inf") && left.is_number()))
         return left.is_number();
-      if (left == Value("auto") || right == Value("auto")) return false;  // a count that is not known
+      if (is_unresolved(left) || is_unresolved(right)) return false;
       throw input_error("cannot order '{}' against '{}'", shorten(left.spelled(), 60),
                         shorten(right.spelled(), 60));
     }

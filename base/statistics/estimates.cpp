@@ -35,10 +35,12 @@ Summary summarize(std::vector<double> values) {
   return summary;
 }
 
-double median(std::vector<double> values) {
+double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
-  return sorted_quantile(values, 0.5);
+  return sorted_quantile(values, share);
 }
+
+double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 
 std::optional<Interval> median_interval(std::vector<double> values) {
   const size_t n = values.size();

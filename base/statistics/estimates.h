@@ -24,9 +24,10 @@ struct Interval {
 // With fewer values, even the least and the greatest enclose the median less than 95% of the time.
 inline constexpr size_t kTrialsForInterval = 6;
 
-// Both need at least one value.
+// These need at least one value.
 Summary summarize(std::vector<double> values);
 double median(std::vector<double> values);
+double quantile(std::vector<double> values, double share);  // interpolated, as `p95` is
 
 // The narrowest symmetric pair of order statistics that encloses the population's median with probability
 // 95% or more, whatever the distribution. None below kTrialsForInterval values.

@@ -23,6 +23,11 @@ void print_history(const History& history, TableFormat format, bool with_steps) 
   if (with_steps && history.steps.size() > 1) print("\n" + render(steps_for_people(history), format));
   print("\n");
   for (const History::Change& change : history.changes) print_item(change_text(history, change), format);
+  const auto has_too_few = [&](const History::Step& step) {
+    return step.point.figures.at(history.metric).has_too_few_samples;
+  };
+  if (std::ranges::any_of(history.steps, has_too_few))
+    print_item("Some trials have too few samples for " + history.metric + ".", format);
   if (history.changes.empty()) print(no_change_text(history) + "\n");
 }
 

@@ -24,11 +24,14 @@ Command init_command() {
   return {"init",
           "Write a commented sweep file to start from",
           {{"FILE", "", "Where to write it (default: sweep.yaml); - prints it"},
-           {"--example", "NAME", "One of the example sweeps in its place, such as quickstart"}},
+           {"--example", "NAME", "One of the example sweeps in its place, such as quickstart"},
+           {"--serving", "", "A sweep that puts an inference server under load"}},
           [](const Arguments& arguments) {
             const std::string file = arguments.text("FILE").value_or("sweep.yaml");
             const std::string sweep =
-                arguments.parsed("--example", example_sweep).value_or(std::string(kStarterSweep));
+                arguments.has("--serving") && !arguments.has("--example")
+                    ? example_sweep("serving")
+                    : arguments.parsed("--example", example_sweep).value_or(std::string(kStarterSweep));
             if (file == "-") {
               print(sweep);
               return Exit::fine;

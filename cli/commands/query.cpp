@@ -2,6 +2,7 @@
 #include <climits>
 
 #include "analysis/filter.h"
+#include "analysis/percentiles.h"
 #include "cli/command.h"
 #include "cli/query_views.h"
 #include "cli/terminal.h"
@@ -11,6 +12,11 @@
 namespace nightbench {
 namespace {
 
+std::string sorted_name(const std::string& key) {
+  return key.substr(0, key.ends_with(":desc") || key.ends_with(":asc") ? key.rfind(':') : key.size())
+      .substr(key.starts_with('-') ? 1 : 0);
+}
+
 // Applies --sort and --limit. "NAME:desc" or "-NAME" puts the largest first.
 template <class Item>
 void sort_items(Sqlite& database, const Arguments& arguments, std::vector<Item>& items,
@@ -18,9 +24,7 @@ void sort_items(Sqlite& database, const Arguments& arguments, std::vector<Item>&
   const std::vector<std::string> keys = arguments.names("--sort");
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     const bool descending = key->ends_with(":desc") || key->starts_with('-');
-    const std::string name =
-        key->substr(0, key->ends_with(":desc") || key->ends_with(":asc") ? key->rfind(':') : key->size())
-            .substr(key->starts_with('-') ? 1 : 0);
+    const std::string name = sorted_name(*key);
     const FieldReader field = with_context("--sort", [&] { return FieldReader(database, name); });
     std::ranges::stable_sort(items, [&](const Item& a, const Item& b) {
       const auto first = value_of(a, field);
@@ -95,6 +99,8 @@ Exit query_results(const Arguments& arguments) {
   std::vector<ResultRow> results =
       select_results(database, arguments.text("FILTER").value_or(""), {},
                      arguments.has("--results") ? Judging::single_results : Judging::whole_points);
+  add_percentiles(database, results, arguments.names("--metric"));
+  add_percentiles(database, results, mapped(arguments.names("--sort"), sorted_name));
   std::vector<PointSummary> points = summarize_points(results);
   std::vector<std::string> metrics =
       arguments.has("--metric") ? arguments.names("--metric") : headline_metrics(points);

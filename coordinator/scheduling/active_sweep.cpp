@@ -92,7 +92,12 @@ JobIdentity ActiveSweep::identity(const JobKey& key) const {
 Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   Job job{identity, plan->params(key.point), plan->definition().timeout, submission.folder, std::nullopt};
   const KnownParams known(job.params);
-  if (known.model) job.model = submission.models.at(*known.model);
+  const PointNeeds needs = needs_of(job.params);
+  if (known.model && needs.model_files) job.model = submission.models.at(*known.model);
+  if (known.model && needs.tokenizer) job.tokenizer = lookup(submission.tokenizers, *known.model);
+  if (needs.workload) job.workload = submission.workloads.at(*needs.workload);
+  if (const uint32_t process = plan->process_of(key.point); process != 0)
+    job.process_key = fmt::format("{} {} {}", submission.id.text, process, key.trial);
   job.reruns = plan->definition().reruns;
   // A sweep that an earlier release took has pinned none, and its agent says so.
   if (known.repo && !submission.sources.empty()) {
@@ -104,7 +109,9 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.workspace = plan->definition().workspace;
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
-  job.precision_is_stated = plan->definition().places.contains("precision");
+  job.precision_is_stated = known.engine->unstated_precision == UnstatedPrecision::is_unknown
+                                ? plan->stated(key.point).contains("precision")
+                                : plan->definition().places.contains("precision");
   job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;
   job.agent_secrets = plan->definition().secrets;
@@ -159,6 +166,10 @@ void check_pins(const Plan& plan, const Submission& submission) {
   check_commits(plan, submission);
   if (plan.definition().files.empty() == submission.shipped.has_value())
     throw input_error("the submission does not pin its files");
+  for (const std::string& workload : plan.workloads()) {
+    if (!submission.workloads.contains(workload))
+      throw input_error("the submission does not pin the workload {}", workload);
+  }
   for (const auto& entry : plan.models()) {
     if (!submission.models.contains(entry.first))
       throw input_error("the submission does not pin the model {}", entry.first);

@@ -32,6 +32,9 @@ double relative_width(const std::vector<double>& values) {
 std::optional<double> adapted_value(const Result& result, const std::optional<std::string>& metric) {
   if (result.status != Status::ok) return std::nullopt;
   if (metric) return trial_value(result, *metric);
+  for (const std::string& name : point_metrics_of(result.params).value_or(PointMetrics{}).guarded) {
+    if (const auto value = trial_value(result, name)) return value;
+  }
   for (const char* name :
        {"decode.throughput", "decode.latency", "prefill.throughput", "prefill.latency", "wall.latency"}) {
     if (const auto value = trial_value(result, name)) return value;

@@ -21,7 +21,8 @@ struct JobKey {
 };
 
 // The jobs of one sweep that have not been given out, in the order they should go: trial after trial, each
-// a seeded shuffle of the plan's groups. No job is stored; a queue is a position in that order.
+// a seeded shuffle of the plan's groups. A group is jobs that run back to back on one slot (see Plan::group),
+// and a slot is a place on an agent for one job. No job is stored; a queue is a position in that order.
 //
 // Each hardware class that joins gets a queue. Jobs that no slot can run go in a stand-in queue, from which
 // they can only be skipped: one for the points that no class takes, or one for each named machine that has
@@ -38,15 +39,17 @@ class JobQueue {
 
   struct Group {
     std::vector<JobKey> jobs;  // in running order; none if there is nothing for the slot
-    bool whole = false;        // none of the group was taken before
+    bool whole = false;        // none of the group was taken before, so its pairs are complete
   };
   // Removes and returns the slot's next group. Returns no jobs if none is left, or if `welcome` rejects it.
   Group take(const SweepSlot& sweep_slot, const std::function<bool(const Group&)>& welcome = {});
+  // Whether the job is in this slot's own queue, and the slot can run it.
   bool fits(const SweepSlot& sweep_slot, const JobKey& job) const;
 
   // Whether the slot could run a job that was put in a stand-in queue.
   bool could_adopt(const SweepSlot& sweep_slot, const JobKey& job) const;
-  // Reserves a job's key for a retry. Returns false if the queue has made that job already, or still will.
+  // For a retry that moves from a stand-in queue to a class: takes that trial in the class's queue. Returns
+  // false if the class has had the trial already, or the sweep is not sealed and so will still give it out.
   bool claim(const JobKey& job);
 
   // Restarts the wait for absent machines.
@@ -71,8 +74,8 @@ class JobQueue {
   static bool is_stand_in(const std::string& queue) { return queue.starts_with('('); }
 
  private:
-  // Slots of one class can differ in two things: whether `device: auto` means them, and whether they allow
-  // commands. A lane holds a queue's groups that need one combination of the two.
+  // Slots of one class can differ in two things: whether theirs is the device that `device: auto` picks, and
+  // whether they allow commands. A lane holds a queue's groups that need one combination of the two.
   static constexpr size_t kLanes = 4;
   struct Lane {
     bool open = false;

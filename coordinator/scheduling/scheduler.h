@@ -79,7 +79,7 @@ class Scheduler {
   struct SlotState {
     JobId job;  // empty when the slot is free
     Seconds busy_since = 0;
-    std::deque<JobId> group;  // the rest of its pair_on group
+    std::deque<JobId> group;  // the jobs that run next: see Plan::group
     std::map<SweepId, Share> shares;
   };
   struct AgentState {
@@ -126,8 +126,11 @@ class Scheduler {
   // Fills `slot.group` and returns true if the sweep has work. Also returns true, with an empty group, if the
   // slot must stay free so that a suspect job (see is_suspect) can run alone.
   bool take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot, SlotState& slot);
-  void take_partners(ActiveSweep& sweep, SlotState& slot);
-  void name_pair(const std::deque<JobId>& group);
+  bool is_server_free(const ActiveSweep& sweep, const JobKey& key) const;
+  bool share_process(const OpenJob& one, const OpenJob& other);  // both of one sweep
+  void take_partners(ActiveSweep& sweep, const AgentState& agent, SlotState& slot);
+  void order_by_process(std::deque<JobId>& group);
+  void name_pairs(const std::deque<JobId>& group);
   void adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot);
   OpenJob& open_job(ActiveSweep& sweep, const JobKey& key);
 

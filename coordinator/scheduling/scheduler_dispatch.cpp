@@ -60,6 +60,7 @@ void Scheduler::fill_slots(const AgentId& id) {
     const ActiveSweep& sweep = sweep_of(job);
     message::Assign assignment{index, sweep.job(job.key, job.record.identity)};
     assignment.job.pair_goes_on = !slot.group.empty();
+    assignment.job.process_goes_on = !slot.group.empty() && share_process(job, jobs_.at(slot.group.front()));
     if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
     if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
     actions_.messages.push_back({id, std::move(assignment)});
@@ -130,7 +131,8 @@ bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep,
 bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot,
                           SlotState& slot) {
   const auto suits = [&](const JobKey& key) {
-    return sweep.queue.fits(sweep_slot, key) && has_time_for(agent, sweep.time_needed(key));
+    return sweep.queue.fits(sweep_slot, key) && has_time_for(agent, sweep.time_needed(key)) &&
+           is_server_free(sweep, key);
   };
   const auto again =
       std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
@@ -139,44 +141,96 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Swe
     if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, is_busy)) return true;
     slot.group.push_back(*again);
     sweep.released.erase(again);
-    take_partners(sweep, slot);
+    take_partners(sweep, agent, slot);
     return true;
   }
   JobQueue::Group group = sweep.queue.take(sweep_slot, [&](const JobQueue::Group& next) {
     Seconds needed = 0;
     for (const JobKey& key : next.jobs) needed += sweep.time_needed(key);
-    return has_time_for(agent, needed);
+    return has_time_for(agent, needed) &&
+           std::ranges::all_of(next.jobs, [&](const JobKey& key) { return is_server_free(sweep, key); });
   });
   if (group.jobs.empty()) {
     group = {sweep.extra.next(suits, seed_from(sweep.submission.id.text)), true};
   }
   for (const JobKey& key : group.jobs) slot.group.push_back(open_job(sweep, key).record.identity.id);
-  if (group.whole) name_pair(slot.group);
+  order_by_process(slot.group);
+  if (group.whole) name_pairs(slot.group);
   return !group.jobs.empty();
 }
 
-// Retries that come from one pair_on group, and have not started yet, make a pair again.
-void Scheduler::take_partners(ActiveSweep& sweep, SlotState& slot) {
+// Two jobs that loaded one server at once would each measure the other.
+bool Scheduler::is_server_free(const ActiveSweep& sweep, const JobKey& key) const {
+  const std::string& server = sweep.plan->outside_server(key.point);
+  if (server.empty()) return true;
+  const auto loads_it = [&](const JobId& id) {
+    if (id.empty()) return false;
+    const OpenJob& job = jobs_.at(id);
+    return sweeps_.at(job.record.identity.sweep_id).plan->outside_server(job.key.point) == server;
+  };
+  const auto slot_loads_it = [&](const SlotState& slot) { return std::ranges::any_of(slot.group, loads_it); };
+  return std::ranges::none_of(
+             jobs_, [&](const auto& job) { return job.second.is_leased() && loads_it(job.first); }) &&
+         std::ranges::none_of(agents_, [&](const auto& agent) {
+           return std::ranges::any_of(agent.second.slots, slot_loads_it);
+         });
+}
+
+bool Scheduler::share_process(const OpenJob& one, const OpenJob& other) {
+  const Plan& plan = *sweep_of(one).plan;
+  const auto process_of = [&](const JobKey& key) {
+    return std::tuple(plan.process_of(key.point), key.trial, std::string_view(key.queue));
+  };
+  return plan.process_of(one.key.point) != 0 && process_of(one.key) == process_of(other.key);
+}
+
+// Retries that come from one group, and have not started yet, make pairs again. Other jobs that were put back
+// run unpaired, but still share their process.
+void Scheduler::take_partners(ActiveSweep& sweep, const AgentState& agent, SlotState& slot) {
   const auto is_fresh_retry = [](const OpenJob& job) {
     return !job.record.supersedes.empty() && job.record.given_to.empty();
   };
   const OpenJob& first = jobs_.at(slot.group.front());
-  if (!sweep.plan->definition().pair_on || !is_fresh_retry(first)) return;
+  const bool pairs_again = sweep.plan->definition().pair_on && is_fresh_retry(first);
+  if (!pairs_again && sweep.plan->process_of(first.key.point) == 0) return;
   const auto group_of = [&](const JobKey& key) {
     return std::tuple(sweep.plan->group_of(key.point), key.trial, std::string_view(key.queue));
   };
+  Seconds needed = sweep.time_needed(first.key);
   std::erase_if(sweep.released, [&](const JobId& id) {
-    const bool is_partner = is_fresh_retry(jobs_.at(id)) && group_of(jobs_.at(id).key) == group_of(first.key);
-    if (is_partner) slot.group.push_back(id);
-    return is_partner;
+    const OpenJob& job = jobs_.at(id);
+    const bool joins = pairs_again ? is_fresh_retry(job) && group_of(job.key) == group_of(first.key)
+                                   : share_process(first, job) && !job.is_suspect() &&
+                                         has_time_for(agent, needed += sweep.time_needed(job.key));
+    if (joins) slot.group.push_back(id);
+    return joins;
   });
-  name_pair(slot.group);
+  order_by_process(slot.group);
+  if (pairs_again) name_pairs(slot.group);
 }
 
-void Scheduler::name_pair(const std::deque<JobId>& group) {
+// Moves each job up to the first one that has its process. Otherwise the group keeps its seeded order.
+void Scheduler::order_by_process(std::deque<JobId>& group) {
+  if (group.size() < 3) return;
+  std::map<uint32_t, size_t> starts;  // by process
+  std::map<JobId, size_t> places;
+  for (const JobId& id : group) {
+    const uint32_t process = sweep_of(jobs_.at(id)).plan->process_of(jobs_.at(id).key.point);
+    places.emplace(id, process == 0 ? places.size() : starts.emplace(process, places.size()).first->second);
+  }
+  std::ranges::stable_sort(group, {}, [&](const JobId& id) { return places.at(id); });
+}
+
+void Scheduler::name_pairs(const std::deque<JobId>& group) {
   if (group.size() < 2) return;
+  std::map<size_t, std::vector<JobId>> pairs;
   for (const JobId& id : group)
-    jobs_.at(id).record.identity.pair_id = {short_hash("pair " + group.front().text)};
+    pairs[sweep_of(jobs_.at(id)).plan->pair_of(jobs_.at(id).key.point)].push_back(id);
+  for (const auto& [number, members] : pairs) {
+    if (members.size() < 2) continue;
+    for (const JobId& id : members)
+      jobs_.at(id).record.identity.pair_id = {short_hash("pair " + members.front().text)};
+  }
 }
 
 Scheduler::OpenJob& Scheduler::open_job(ActiveSweep& sweep, const JobKey& key) {

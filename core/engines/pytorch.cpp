@@ -1,6 +1,14 @@
 #include "core/engine.h"
 
 namespace nightbench {
+namespace {
+
+std::optional<Conflict> find_wrong_entry(const Params& params) {
+  if (!params.contains("entry") || split(spelled(params, "entry"), ':').size() == 2) return std::nullopt;
+  return Conflict{"entry", "entry names a function, as in package.module:function"};
+}
+
+}  // namespace
 
 EngineDescriptor pytorch_engine() {
   return {.name = "pytorch",
@@ -9,7 +17,8 @@ EngineDescriptor pytorch_engine() {
           .free_parameters = FreeParameters::passed_to_own_program,
           .unstated_precision = UnstatedPrecision::is_the_files_if_quantized,
           .own_program_parameter = "entry",
-          .main_metrics = {"decode.throughput", "prefill.throughput"}};
+          .main_metrics = {"decode.throughput", "prefill.throughput"},
+          .find_conflict = find_wrong_entry};
 }
 
 }  // namespace nightbench

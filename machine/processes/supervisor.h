@@ -9,14 +9,16 @@
 
 namespace nightbench {
 
-// The agent's handle on one `nightbench-supervisor` process. The destructor stops it and waits for its exit.
+// A handle on one `nightbench-supervisor` process, which starts a command, times it, keeps its log and kills
+// its whole process tree. Use run_process(), which keeps a pool of these. The destructor stops the
+// supervisor.
 class Supervisor : Immovable {
  public:
   // Throws if it cannot be started.
   Supervisor();
   ~Supervisor() { end(); }
 
-  // Whether the supervisor is alive and waiting for an order.
+  // Whether the supervisor is alive and waiting for a request.
   bool is_ready() const;
   // As run_process, but returns nothing if the supervisor exited before it had started the request.
   std::optional<ProcessOutcome> run(const ProcessRequest& request, const Wakeup& cancel);

@@ -24,7 +24,7 @@ TEST(EngineDescriptors, AValueMustSuitTheTypeThatItsEngineDeclares) {
   EXPECT_FALSE(find_wrong_value(engine, {{"slots", 8}}));
   EXPECT_FALSE(find_wrong_value(engine, {{"slots", "auto"}}));
   EXPECT_THAT(find_wrong_value(engine, {{"slots", 9}}).value().message, HasSubstr("from 1 to 8"));
-  EXPECT_EQ(find_wrong_value(engine, {{"slots", "AUTO"}}).value().message, "write slots as auto");
+  EXPECT_EQ(engine.parameters[0].normalized("AUTO"), Value("auto"));
 }
 
 TEST(KnownParameters, HaveTheirTypesAndDefaults) {

@@ -4,7 +4,10 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "base/json.h"
 #include "engine/model/safetensors.h"
+#include "engine/serving/reply_reader.h"
+#include "engine/serving/workload_file.h"
 #include "formats/imports.h"
 #include "formats/jsonl.h"
 #include "protocol/messages.h"
@@ -111,6 +114,28 @@ std::vector<std::string> pasted_seeds() {
       R"({"results": [{"command": "a", "times": [1], "exit_codes": [0], "parameters": {"n": "1"}, "measurements": [{"x": {"value": 1, "unit": "byte"}}]}]})"};
 }
 
+void read_workload_file(std::string_view bytes) {
+  for (const Conversation& conversation : parse_workload(bytes, "w.jsonl", {.sample = 2}).conversations) {
+    if (conversation.turns.empty() ||
+        conversation.turns[0].messages.empty() != conversation.traced.has_value())
+      throw std::logic_error("a conversation has nothing to send");
+  }
+}
+
+// Where the bytes are cut makes no difference.
+void read_streamed_reply(std::string_view bytes) {
+  std::array<RequestRow, 2> rows;
+  for (const size_t piece : {size_t{0}, size_t{1}}) {
+    ReplyReader reader(1000, true);
+    const size_t step = piece == 0 ? bytes.size() : 3;
+    for (size_t at = 0; at < bytes.size(); at += step) reader.read(bytes.substr(at, step), 1);
+    reader.finish(1, rows.at(piece));
+  }
+  if (to_json_text(rows[0]) != to_json_text(rows[1]))
+    throw std::logic_error("a reply reads differently in pieces");
+  if (rows[0].error) throw input_error("{}", *rows[0].error);
+}
+
 std::string safetensors_seed() {
   const std::string header =
       R"({"__metadata__":{"format":"pt"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},"b":{"dtype":"BF16","shape":[2],"data_offsets":[8,12]}})";
@@ -141,6 +166,16 @@ const std::vector<FuzzedReader>& fuzzed_readers() {
        {"batch * (new_tokens + 1) / 2 <= 4096 and not precision in [fp16, int4]",
         "model ~ 'm' or hardware.memory >= 80GiB or free != -1e3", "device = (device)"}},
       {"pasted", read_pasted_file, pasted_seeds()},
+      {"workload",
+       read_workload_file,
+       {R"([{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]}, {"conversations": []}])",
+        R"({"prompt": "a", "max_tokens": 2} {"turns": ["a", "b"]} {"messages": [{"role": "user", "content": "c"}]})",
+        R"({"timestamp": 5, "input_length": 600, "output_length": 2, "hash_ids": [0, 1]})"}},
+      {"reply",
+       read_streamed_reply,
+       {": ping\r\n\r\ndata: {\"choices\": [{\"delta\": {\"content\": \"a\"}}]}\n\nevent: x\ndata: "
+        "{\"choices\": [{\"text\": \"b\", "
+        "\"finish_reason\": \"stop\"}],\ndata: \"usage\": {\"completion_tokens\": 2}}\n\ndata: [DONE]"}},
       {"safetensors", read_safetensors, {safetensors_seed()}},
   };
   return readers;

@@ -33,10 +33,13 @@ function intervalsPlugin(plot) {
       context.save();
       context.strokeStyle = themed('ink');
       context.setLineDash([4, 4]);
-      for (const x of plot.rules.map((rule) => scales.x.getPixelForValue(rule))) {
+      context.fillStyle = themed('ink');
+      plot.rules.map((rule) => scales.x.getPixelForValue(rule)).forEach((x, at) => {
         trace(context, [[x, chartArea.top], [x, chartArea.bottom]]);
         context.stroke();
-      }
+        context.textAlign = x > chartArea.right - 40 ? 'right' : 'left';
+        context.fillText(` ${plot.ruleLabels[at]} `, x, chartArea.bottom - 6);
+      });
       context.globalAlpha = 0.18;
       eachSeries(chart, (series, drawn) => series.marks.forEach((mark, at) => {
         const next = series.marks[at + 1];
