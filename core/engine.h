@@ -23,7 +23,8 @@ constexpr auto names_of(FreeParameters /*unused*/) {
   return spellings("refused", "options of its tool", "read by your code");
 }
 
-// Where a result's `precision` comes from when the sweep states none.
+// Where a result's `precision` comes from when the sweep states none. Under `is_unknown` the parameter has no
+// default, so stating any makes another point.
 enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_quantized, is_unknown };
 
 // What one point needs, for an engine whose points differ in that.
@@ -33,6 +34,9 @@ struct PointNeeds {
   std::optional<std::string> workload{};  // a file of requests to deliver, as the sweep spells it
   // The host and port of a server that nightbench does not start. Only one job at a time may load it.
   std::optional<std::string> outside_server{};
+  // The secrets that are surely meant for that server. It gets others only if the sweep has no other use for
+  // them.
+  std::set<std::string> outside_secrets{};
   // In each trial, the points that differ only in these share one process of the engine.
   std::set<std::string> load_parameters{};
 };

@@ -19,7 +19,7 @@ KnownParams::KnownParams(const Params& params) : engine(&engine_of(params)) {
   };
   model = text("model");
   device = choice<Device>(complete, "device");
-  precision = choice<Precision>(complete, "precision");
+  precision = complete.contains("precision") ? choice<Precision>(complete, "precision") : Precision{};
   batch = count("batch");
   prompt_len = count("prompt_len");
   new_tokens = count("new_tokens");

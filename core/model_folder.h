@@ -15,12 +15,26 @@ namespace nightbench {
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
 inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
-// What a server reads beside the weights and the config. A model has some of these.
-inline constexpr std::array kTokenizerFiles = {
-    "added_tokens.json", "chat_template.jinja",      "chat_template.json",    "generation_config.json",
-    "merges.txt",        "preprocessor_config.json", "processor_config.json", "special_tokens_map.json",
-    "tekken.json",       "tokenizer.json",           "tokenizer.model",       "tokenizer_config.json",
-    "vocab.json"};
+// What a server reads beside the weights and config.json: mostly the tokenizer. A model has some of these.
+inline constexpr std::array kTokenizerFiles = {"added_tokens.json",
+                                               "chat_template.jinja",
+                                               "chat_template.json",
+                                               "generation_config.json",
+                                               "merges.txt",
+                                               "preprocessor_config.json",
+                                               "processor_config.json",
+                                               "special_tokens_map.json",
+                                               "tekken.json",
+                                               "tokenizer.json",
+                                               "tokenizer.model",
+                                               "tokenizer_config.json",
+                                               "vocab.json",
+                                               "spiece.model",
+                                               "tiktoken.model",
+                                               "hf_quant_config.json",
+                                               "quant_config.json",
+                                               "quantization_config.json",
+                                               "quantize_config.json"};
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
 
 // Maps tensor names to shard files. Throws an input error if the index is malformed or leaves its folder.

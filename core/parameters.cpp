@@ -207,7 +207,11 @@ Params with_defaults(const Params& given) {
     if (auto value = given.contains(name) ? std::nullopt : derived_default(name, params))
       params.emplace(name, std::move(*value));
   }
-  if (const EngineDescriptor* engine = find_engine(params)) complete_own_parameters(*engine, params);
+  if (const EngineDescriptor* engine = find_engine(params)) {
+    if (engine->unstated_precision == UnstatedPrecision::is_unknown && !given.contains("precision"))
+      params.erase("precision");
+    complete_own_parameters(*engine, params);
+  }
   return params;
 }
 
@@ -231,8 +235,10 @@ Params canonical_params(const Params& params) {
   for (const auto& [name, value] : engine != nullptr && !engine->parameters.empty() ? complete : params) {
     const Parameter* known = find_parameter(name);
     if (known == nullptr) known = engine_of(complete).find_parameter(name);
-    const bool is_default =
-        known != nullptr && (known->fixed_default == value || derived_default(name, complete) == value);
+    const bool has_default = name != "precision" || engine == nullptr ||
+                             engine->unstated_precision != UnstatedPrecision::is_unknown;
+    const bool is_default = known != nullptr && has_default &&
+                            (known->fixed_default == value || derived_default(name, complete) == value);
     if (!is_default && parameter_applies(name, complete)) canonical.emplace(name, value);
   }
   return canonical;

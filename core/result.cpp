@@ -70,8 +70,7 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   result.error = std::move(error);
   if (const EngineDescriptor* engine = find_engine(job.params)) {
     // It follows from the file, which the engine has yet to read.
-    if (!job.precision_is_stated && (engine->unstated_precision == UnstatedPrecision::is_the_files ||
-                                     engine->unstated_precision == UnstatedPrecision::is_unknown))
+    if (!job.precision_is_stated && engine->unstated_precision == UnstatedPrecision::is_the_files)
       result.params.erase("precision");
     if (engine->applies != nullptr)
       std::erase_if(result.params,

@@ -184,6 +184,7 @@ uint32_t Plan::note_needs(const Params& complete, const PointNeeds& needs) {
     if (needs.tokenizer) tokenizers_.insert(model->second.text());
   }
   if (needs.workload) workloads_.insert(*needs.workload);
+  starts_engines_ = starts_engines_ || !needs.outside_server;
   if (!needs.outside_server) return 0;
   if (outside_servers_.back() != needs.outside_server) outside_servers_.push_back(*needs.outside_server);
   return static_cast<uint32_t>(outside_servers_.size() - 1);

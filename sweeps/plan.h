@@ -47,6 +47,7 @@ class Plan {
   const std::string& outside_server(size_t point) const {
     return outside_servers_[points_[point].outside_server];
   }
+  bool is_of_one_outside_server() const { return outside_servers_.size() == 2 && !starts_engines_; }
   // A group runs back to back on one slot. It is the points that are joined by being a pair or by a process.
   size_t groups() const { return group_starts_.size() - 1; }
   size_t group_of(size_t point) const { return points_[point].group; }
@@ -107,6 +108,7 @@ class Plan {
   std::vector<uint32_t> group_members_;
   std::vector<uint32_t> group_starts_;
   size_t pairs_ = 0;
+  bool starts_engines_ = false;  // some point has no outside server
   std::vector<std::string> outside_servers_ = {""};
   std::map<std::string, bool> models_;
   std::set<std::string> tokenizers_, workloads_;

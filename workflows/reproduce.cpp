@@ -92,8 +92,7 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   const UnstatedPrecision unstated = engine_of(params).unstated_precision;
   if (unstated == UnstatedPrecision::is_the_files) sweep["params"].erase("precision");
   if (const auto precision = precision_of(original);
-      precision &&
-      (unstated == UnstatedPrecision::is_the_files_if_quantized || unstated == UnstatedPrecision::is_unknown))
+      precision && unstated == UnstatedPrecision::is_the_files_if_quantized)
     sweep["params"]["precision"] = name_of(*precision);
   if (submission) {
     const SweepDefinition earlier = parse_sweep(submission->text, submission->file, submission->sets);

@@ -49,7 +49,13 @@ std::string last_line(std::string_view log) {
 }
 
 bool says_out_of_memory(std::string_view log) {
-  const std::string text = lowercase(log);
+  std::vector<std::string> lines = split(lowercase(log), '\n');
+  // Advice, and a failure that the tool has worked around, are no cause.
+  std::erase_if(lines, [](const std::string& line) {
+    return std::ranges::any_of(spellings("warn", "avoid", "pinned memory"),
+                               [&](std::string_view word) { return line.find(word) != std::string::npos; });
+  });
+  const std::string text = join(lines, "\n");
   return std::ranges::any_of(
       spellings("out of memory", "failed to allocate", "cannot allocate memory", "can't allocate memory",
                 "bad_alloc", "memoryerror", "requires more system memory", "no available memory"),

@@ -31,14 +31,14 @@ std::optional<std::string> api_key_for(const EngineSite& site, const Params& par
 // secrets.
 void run_load_generator(EngineSite site, EngineInput input, LoadOrder order,
                         const std::optional<std::string>& key, Attempt& attempt) {
-  constexpr Seconds kTimeToReport = 30;
+  constexpr Seconds kForEver = 1e9;  // it keeps to order.time_limit by itself
   const Path order_file = site.scratch / "load.json";
   order.workload = site.workload;
   order.time_limit = site.timeout;
   order.progress_file = site.scratch / "progress";
   write_file(order_file, to_json_text(order));
   write_file(order.progress_file, "");
-  site.timeout += kTimeToReport;
+  site.timeout = kForEver;
   site.secrets = {{kApiKeyVariable, key.value_or("")}};
   std::erase_if(input.params, [](const auto& entry) { return entry.first.starts_with(kEnvironmentPrefix); });
 
@@ -117,13 +117,13 @@ class ServerAdapter : public Adapter {
       throw unsupported_error("{} cannot be run on this machine's {} device", preset->name, name_of(device));
   }
 
-  bool prepare(const Preparation& with, EngineInput& input, Attempt& /*attempt*/) const override {
+  bool prepare(const Preparation& /*with*/, EngineInput& input, Attempt& /*attempt*/) const override {
     const ServerPreset& preset = *find_server_preset(input.params);
     if (input.params.contains("url")) return true;
     const bool is_passed_on = preset.takes_dtype
                                   ? KnownParams(input.params).precision < Precision::int8
                                   : spelled(input.params, "command").find("{precision}") != std::string::npos;
-    if (with.site.precision_is_stated && !is_passed_on)
+    if (input.params.contains("precision") && !is_passed_on)
       throw unsupported_error("{} cannot be told this precision; give it a model that has it", preset.name);
     if (!input.model_path) return true;
     check_model_kind(preset.name, preset.model, *input.model_path);

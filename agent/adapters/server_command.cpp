@@ -21,7 +21,8 @@ Params options_among(const Params& params) {
   const std::string& prefix = engine_of(params).option_prefix;
   Params options;
   for (const auto& [name, value] : params) {
-    if (name.starts_with(prefix)) options[name.substr(prefix.size())] = value;
+    if (name.starts_with(prefix))
+      options[name.substr(prefix.size())] = value.is_text() ? fill_placeholders(value.text(), params) : value;
   }
   return options;
 }
@@ -41,12 +42,12 @@ std::string server_program(const EngineSite& site, const Params& params, const S
 
 ServerCommand::ServerCommand(const EngineSite& site, const EngineInput& input, int port)
     : preset_(*find_server_preset(input.params)),
-      sets_precision_(site.precision_is_stated),
       values_(input.params),
       program_(server_program(site, input.params, preset_)) {
   if (input.model_path) values_["model"] = *input.model_path;
   values_["port"] = port;
   values_["scratch"] = site.scratch.native();
+  values_["on_cpu"] = spelled(values_, "device") == "cpu" ? 1 : 0;
   values_["gpu_layers"] = spelled(values_, "device") == "cpu" ? 0 : 999;
 }
 
@@ -61,7 +62,8 @@ void ServerCommand::add_option(const std::string& name, const Value& value,
   }
   if (value != Value(false)) words.push_back(option);
   if (!value.is_bool()) words.push_back(value.spelled());
-  if (value == Value(false) && preset_.negates_options && !option.starts_with("--no-"))
+  if (value == Value(false) && preset_.negates_options && !option.starts_with("--no-") &&
+      !option.starts_with("--disable-"))
     words.push_back("--no-" + option.substr(2));
 }
 
@@ -74,7 +76,7 @@ std::vector<std::string> ServerCommand::arguments_with(const Params& values,
     words = words_in(preset_.arguments + " " + lookup(preset_.devices, known.device).value_or(""), values);
     words.insert(words.begin(), program);
   }
-  if (sets_precision_ && preset_.takes_dtype)
+  if (values.contains("precision") && preset_.takes_dtype)
     add_option("dtype",
                known.precision == Precision::fp32   ? "float32"
                : known.precision == Precision::fp16 ? "float16"

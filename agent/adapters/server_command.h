@@ -30,7 +30,6 @@ class ServerCommand {
   void add_option(const std::string& name, const Value& value, std::vector<std::string>& words) const;
 
   const ServerPreset& preset_;
-  bool sets_precision_;
   Params values_;  // the parameters, and the other placeholders
   std::string program_;
 };

@@ -1,5 +1,6 @@
 #include "agent/adapters/server_process.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/files.h"
@@ -52,7 +53,12 @@ void ServerProcess::explain_failure(Result& result) {
                                     : ending.error.value_or("exited with status 0" + last_line(log)));
   }
   // A server whose worker has run out of memory may go on, and answer with errors.
-  if (result.status == Status::failed && says_out_of_memory(log + result.error.value_or("")))
+  const auto is_servers_fault = [](const RequestRow& row) {
+    return row.error && row.http_status.value_or(0) / 100 != 4;
+  };
+  const bool may_be_memory =
+      ended_by_itself || result.requests.empty() || std::ranges::any_of(result.requests, is_servers_fault);
+  if (result.status == Status::failed && may_be_memory && says_out_of_memory(log + result.error.value_or("")))
     result.status = Status::oom;
 }
 

@@ -306,8 +306,13 @@ class ExpressionParser {
     }
     if (at_quote()) return literal(quoted());
     if (starts_with_date(rest())) return literal(std::string(bare_token()));
-    const std::string word(next_word());
+    std::string word(next_word());
     if (word.empty()) throw mistake("expected a name, a number or '('");
+    // A dash is a minus, unless it is part of a field's name, as in server.max-num-seqs.
+    for (size_t end = word.size(); !is_digit(word[0]) && end < rest().size() && rest()[end] == '-';) {
+      for (++end; end < rest().size() && is_name_character(rest()[end]);) ++end;
+      if (fields_.contains(rest().substr(0, end))) word = rest().substr(0, end);
+    }
     if (is_digit(word[0]) || word[0] == '.') return number();
     const auto flag = parse_bool(word);
     const auto field = fields_.find(word);

@@ -109,12 +109,13 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.workspace = plan->definition().workspace;
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
-  job.precision_is_stated = known.engine->unstated_precision == UnstatedPrecision::is_unknown
-                                ? plan->stated(key.point).contains("precision")
-                                : plan->definition().places.contains("precision");
+  job.precision_is_stated = plan->definition().places.contains("precision");
   job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;
   job.agent_secrets = plan->definition().secrets;
+  if (needs.outside_server && !plan->is_of_one_outside_server())
+    std::erase_if(job.agent_secrets,
+                  [&](const std::string& name) { return !needs.outside_secrets.contains(name); });
   if (known.engine->is_black_box) job.stated = stated_for_command(job, plan->stated(key.point));
   if (submission.place && runs_own_program(job.params)) job.place = place_of(job, *submission.place);
   if (job.place && !job.source) job.repository = submission.repository;

@@ -16,8 +16,12 @@ bool has_random_prompts(const Params& params) { return is_any_of(spelled(params,
 
 // Whether the server is started, or built, with the parameter's value.
 bool server_is_given(const Params& params, std::string_view name) {
-  std::string text = spelled(params, "build");
-  if (spelled(params, "server") == "custom") text += spelled(params, "command");
+  std::string text;
+  for (const auto& [own, value] : params) {
+    if (own == "build" || own.starts_with(kServerPrefix) || own.starts_with(kEnvironmentPrefix) ||
+        (own == "command" && spelled(params, "server") == "custom"))
+      text += value.spelled();
+  }
   if (const ServerPreset* preset = find_server_preset(params)) {
     text += preset->arguments + preset->import_file;
     for (const auto& entry : preset->environment) text += entry.second;
@@ -61,9 +65,7 @@ std::optional<Conflict> find_server_conflict(const Params& params) {
   if (preset->name == "url")
     return Conflict{"server", "server: url needs a url, such as http://localhost:8000"};
   if (preset->name == "custom") {
-    const bool has_port = std::ranges::any_of(
-        params, [](const auto& entry) { return entry.second.spelled().find("{port}") != std::string::npos; });
-    if (params.contains("command") && has_port) return std::nullopt;
+    if (params.contains("command") && server_is_given(params, "port")) return std::nullopt;
     return Conflict{"command",
                     R"(server: custom needs a command with the port, such as [./serve, --port, "{port}"])"};
   }
@@ -87,6 +89,9 @@ std::optional<Conflict> find_load_conflict(const Params& params) {
     if (load.shared_prefix > 0 &&
         static_cast<double>(load.shared_prefix) >= static_cast<double>(load.prompt_len) * (2 - spread))
       return Conflict{"shared_prefix", "shared_prefix must be shorter than the shortest prompt"};
+    if (!params.contains("request_rate") && load.requests && load.requests < load.concurrency)
+      return Conflict{"requests",
+                      "requests must be at least concurrency, or some clients would send nothing"};
     if (load.warmup > kMaxOpenRequests)
       return Conflict{"warmup", fmt::format("a server gets up to {} warm-up requests", kMaxOpenRequests)};
     if (!load.requests && load.request_rate.value_or(0) * load.duration.value_or(0) > kMaxRequests)
@@ -105,6 +110,7 @@ PointNeeds server_needs(const Params& params) {
   needs.tokenizer = needs.model_files && preset != nullptr && preset->model != ModelKind::gguf_file;
   if (!has_random_prompts(params)) needs.workload = spelled(params, "workload");
   if (const auto address = ServerAddress::parse(spelled(params, "url"))) needs.outside_server = address->host;
+  needs.outside_secrets = {"OPENAI_API_KEY", spelled(params, "api_key_env")};
   if (!starts_its_server(params)) return needs;
   needs.load_parameters = distinct(load_parameters(), &Parameter::name);
   needs.load_parameters.insert({"prompt_len", "new_tokens", "seed", "warmup"});
@@ -117,8 +123,8 @@ PointMetrics server_metrics(const Params& params) {
   if (spelled(params, "request_rate") == "max") return {{"max_request_rate"}, {"max_request_rate"}};
   PointMetrics metrics{{"goodput", "slo_attainment", "output_throughput", "ttft", "tpot"},
                        {"output_throughput", "ttft", "tpot"}};
-  // While a server keeps up with an open loop, its throughput is just what it is offered.
-  if (params.contains("request_rate") || !params.contains("concurrency"))
+  // While a server keeps up with an open loop or a trace, its throughput is just what it is offered.
+  if (params.contains("request_rate") || !has_random_prompts(params))
     metrics.guarded.insert(metrics.guarded.begin(), "e2el");
   return metrics;
 }

@@ -53,6 +53,7 @@ ServerPreset sglang_preset() {
               "serve --model-path {model} --host 127.0.0.1 --port {port} --enable-metrics "
               "--enable-cache-report",
           .devices = {{Device::cpu, "--device cpu"}, {Device::cuda, "--device cuda"}},
+          .environment = {{"SGLANG_USE_CPU_ENGINE", "{on_cpu}"}},
           .takes_dtype = true,
           .version_path = "/server_info",
           .full_length = kIgnoreEos,

@@ -14,8 +14,8 @@ enum class Api { automatic, completions, chat };
 constexpr auto names_of(Api /*unused*/) { return spellings("auto", "completions", "chat"); }
 
 // Commands are words between spaces. In them, in `environment` and in `import_file`, the agent fills in
-// {model}, {port}, {threads}, {gpu_layers} (0 on a CPU) and {scratch}, a folder that lasts as long as the
-// server.
+// {model}, {port}, {threads}, {gpu_layers} (0 on a CPU), {on_cpu} (1 or 0) and {scratch}, a folder that lasts
+// as long as the server.
 struct ServerPreset {
   std::string name;  // the value of the `server` parameter
   ModelKind model = ModelKind::anything_or_none;

@@ -17,11 +17,13 @@ std::optional<ServerAddress> ServerAddress::parse(std::string_view url) {
   for (const std::string_view ending : {"/", "/completions", "/chat", "/v1"}) {
     if (url.substr(host_end).ends_with(ending)) url.remove_suffix(ending.size());
   }
-  return ServerAddress{std::string(url), lowercase(host)};
-}
-
-bool ServerAddress::is_loopback() const {
-  return host.starts_with("127.") || host.starts_with("[::1]") || split(host, ':').front() == "localhost";
+  const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+  const std::string name = lowercase(host.substr(0, colon));
+  const std::string_view port = colon != std::string_view::npos ? host.substr(colon)
+                                : scheme == 5                   ? ":443"
+                                                                : ":80";
+  return ServerAddress{std::string(url), (name.starts_with("127.") || name == "[::1]" ? "localhost" : name) +
+                                             std::string(port)};
 }
 
 }  // namespace nightbench

@@ -12,9 +12,9 @@ struct ServerAddress {
   static std::optional<ServerAddress> parse(std::string_view url);
 
   std::string root;  // what /v1/completions is added to
-  std::string host;  // with its port, in lower case
+  std::string host;  // with its port, in lower case; any loopback address is "localhost"
 
-  bool is_loopback() const;
+  bool is_loopback() const { return host.starts_with("localhost:"); }
 };
 
 }  // namespace nightbench

@@ -1,6 +1,6 @@
 #include "core/serving/slo.h"
 
-#include <cctype>
+#include <regex>
 
 #include "base/error.h"
 #include "base/expressions/bounds.h"
@@ -18,12 +18,14 @@ Fields slo_fields() {
   return fields;
 }
 
-// A reply that came in one chunk has no gap, and took no time after its first token.
+// A reply of a token or two has no gap worth the name. One of many tokens in a single chunk hides its gaps.
 Reading read_request(const RequestRow& request, const std::string& name) {
   if (name == "ttft") return {request.ttft};
   if (name == "e2el") return {request.e2el};
-  if (name == "itl") return {request.max_itl.value_or(0)};
-  if (name == "tpot") return {request.tpot.value_or(0), request.chunks > 1 && !request.output_tokens};
+  const bool hides_gaps = request.chunks == 1 && request.output_tokens > 4;
+  if (name == "itl") return {request.max_itl.value_or(0), hides_gaps};
+  if (name == "tpot")
+    return {request.tpot.value_or(0), hides_gaps || (request.chunks > 1 && !request.output_tokens)};
   const std::optional<int64_t>& count =
       name == "prompt_tokens" ? request.prompt_tokens : request.output_tokens;
   return {count, !count};
@@ -33,15 +35,9 @@ Reading read_request(const RequestRow& request, const std::string& name) {
 
 Slo::Slo(const std::string& text) : expression_(Expression::parse(text, slo_fields())) {
   // Other tools take these in milliseconds, and every request would meet 500 seconds.
-  constexpr Seconds kLongestBare = 10;
-  for (const auto& [name, limit] : limits()) {
-    const std::string digits = Value(limit).spelled();
-    const size_t at = text.find(digits, text.find(name));
-    if (limit <= kLongestBare || at == std::string::npos) continue;
-    const std::string_view rest = trim(std::string_view(text).substr(at + digits.size()));
-    if (rest.empty() || rest.starts_with(')') || lowercase(rest).starts_with("and"))
-      throw input_error("{} needs a unit: write {}ms or {}s", name, digits, digits);
-  }
+  static const std::regex bare_limit(R"((ttft|tpot|itl|e2el) *<=? *([0-9.]+)( |\)|$))");
+  if (std::smatch found; std::regex_search(text, found, bare_limit))
+    throw input_error("{0} needs a unit: write {1}ms or {1}s", found.str(1), found.str(2));
 }
 
 std::optional<bool> Slo::is_met_by(const RequestRow& request) const {
@@ -59,7 +55,7 @@ std::map<std::string, Seconds> Slo::limits() const {
   for (const Bounds& part : bounds.kind == Bounds::Kind::all_of ? bounds.parts : std::vector{bounds}) {
     if (part.kind == Bounds::Kind::between && is_request_time(part.field) && part.high &&
         part.high->is_number())
-      limits[part.field] = part.high->number();
+      limits[part.field] = std::stod(fmt::format("{:.7g}", part.high->number()));  // bounds have some slack
   }
   return limits;
 }

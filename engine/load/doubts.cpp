@@ -27,20 +27,23 @@ std::optional<std::string> why_client_bound(const LoadRun& run, std::optional<do
   return std::nullopt;
 }
 
-std::map<Flag, std::string> check_random_prompts(const LoadRun& run, const Prompts& prompts) {
+std::map<Flag, std::string> check_work_done(const LoadRun& run, const Prompts& prompts) {
   double counted = 0, meant = 0, prompt = 0, unasked_hits = 0, asked = 0, output = 0;
+  std::set<std::pair<size_t, int64_t>> blocks;
   for (const RequestRow& request : run.requests) {
+    const Prompts::Expected expected = prompts.expected(static_cast<size_t>(request.conversation), blocks);
     if (request.error) continue;
-    if (request.prompt_tokens) {
+    if (request.prompt_tokens && request.turn == 0) {
+      const auto tokens = static_cast<double>(*request.prompt_tokens);
       ++counted;
-      meant += static_cast<double>(prompts.prompt_tokens(static_cast<size_t>(request.conversation)));
-      prompt += static_cast<double>(*request.prompt_tokens);
-      unasked_hits +=
-          std::max(0.0, static_cast<double>(request.cached_tokens.value_or(0)) - prompts.shared_tokens());
+      prompt += tokens;
+      meant += expected.prompt_tokens.value_or(std::max(tokens, expected.fewest_tokens));
+      unasked_hits += std::max(0.0, static_cast<double>(request.cached_tokens.value_or(0)) -
+                                        expected.most_cached.value_or(HUGE_VAL));
     }
-    if (request.output_tokens) {
+    if (request.output_tokens || request.chunks == 0) {
       asked += static_cast<double>(request.max_tokens);
-      output += static_cast<double>(*request.output_tokens);
+      output += static_cast<double>(request.output_tokens.value_or(0));
     }
   }
   if (std::abs(prompt - meant) > std::max(0.05 * meant, counted))

@@ -15,8 +15,9 @@ namespace nightbench {
 // `busy_share` is how much of its `cpus` was in use meanwhile.
 std::optional<std::string> why_client_bound(const LoadRun& run, std::optional<double> busy_share, int cpus);
 
-// For random prompts: the flags `cached` and `stopped_early`, each with its evidence. Throws an input error
-// if the server's counts show that the prompts were over 5% off their length.
-std::map<Flag, std::string> check_random_prompts(const LoadRun& run, const Prompts& prompts);
+// The flags `cached` and `stopped_early`, each with its evidence. Throws an input error
+// if the server's counts show that the prompts were over 5% off their length, or that it cut a file's text
+// short.
+std::map<Flag, std::string> check_work_done(const LoadRun& run, const Prompts& prompts);
 
 }  // namespace nightbench

@@ -17,6 +17,7 @@ namespace nightbench {
 namespace {
 
 constexpr size_t kMostBufferedBytes = size_t{64} << 20;  // of unfinished events, over all streams
+constexpr size_t kMostBodyBytes = size_t{1} << 30;       // of open requests; past it, the next has to wait
 constexpr size_t kMostKeptReplyBytes = size_t{4} << 20;
 constexpr int kMostRefusals = 20;  // in a row, before the server is taken to have gone
 
@@ -39,7 +40,7 @@ struct OpenConversation : Transfer {
   explicit OpenConversation(StreamTotals& shared) : totals(shared) {}
 
   bool on_bytes(int64_t http_status, std::string_view bytes) noexcept override {
-    if (http_status != 200) return refusal.append(bytes.substr(0, 400)).size() < 400;
+    if (http_status != 200) return refusal.append(bytes.substr(0, 1000)).size() < 1000;
     const Seconds now = steady_now();
     const int64_t chunks = reader.chunks();
     totals.buffered_bytes -= reader.buffered_bytes();
@@ -105,7 +106,8 @@ class LoadGenerator {
 
   // When the next conversation can start, as far as is known now.
   Seconds next_due() const {
-    if (!has_more() || open_.size() >= most_open_ || (schedule_.concurrency && room_since_.empty()))
+    if (!has_more() || open_.size() >= most_open_ || body_bytes_ > kMostBodyBytes ||
+        (schedule_.concurrency && room_since_.empty()))
       return HUGE_VAL;
     return schedule_.is_open() ? origin_ + schedule_.starts[started_] : room_since_.front();
   }
@@ -131,6 +133,7 @@ class LoadGenerator {
     const bool is_last = conversation.turn + 1 == conversation.turns.size();
     std::ranges::move(turn.messages, std::back_inserter(conversation.history));
     conversation.body = source_.dialect.body(conversation.history, max_tokens);
+    body_bytes_ += conversation.body.size();
     if (is_last) conversation.history.clear();
     conversation.due = due;
     conversation.reader = {static_cast<int64_t>(max_tokens), limits_.keep_replies || !is_last};
@@ -160,6 +163,7 @@ class LoadGenerator {
     RequestRow& row = run_.requests[conversation.row];
     ReplyReader& reader = conversation.reader;
     totals_.buffered_bytes -= reader.buffered_bytes();
+    body_bytes_ -= conversation.body.size();
     reader.finish(now - conversation.due, row);
     if (conversation.status != 0) row.http_status = conversation.status;
     if (conversation.failure || conversation.status != 200)
@@ -168,7 +172,7 @@ class LoadGenerator {
       row.reply = reader.text();
     if (row.error) {
       // A record has to hold them all.
-      if (++errors_ > 1000) row.error = shorten(*row.error, 40);
+      if (++errors_ > 1000) row.error = excerpt_of(*row.error, 40);
       return row;
     }
     for (const float gap : reader.gaps()) {
@@ -186,6 +190,7 @@ class LoadGenerator {
     } else if (now > limits_.deadline) {
       give_up(Status::timeout, "the job's timeout came before its requests had ended");
     } else if (!open_.empty() && now > totals_.progress_at + limits_.stall_timeout) {
+      run_.left_only_stragglers = !has_more();
       give_up(Status::timeout,
               fmt::format("the server sent no token for {}", format_duration(limits_.stall_timeout)));
     }
@@ -211,7 +216,7 @@ class LoadGenerator {
   size_t started_ = 0;
   bool is_stopping_ = false;
   int refusals_ = 0;
-  size_t errors_ = 0, gaps_seen_ = 0, kept_bytes_ = 0;
+  size_t errors_ = 0, gaps_seen_ = 0, kept_bytes_ = 0, body_bytes_ = 0;
   Random random_{0};
   StreamTotals totals_;
   std::list<OpenConversation> open_;

@@ -21,6 +21,7 @@ struct LoadRun {
   Seconds cpu_time = 0;  // of this process
   // Why the run was given up, if it was. The server may then still be at work.
   std::optional<StatusEvent> given_up{};
+  bool left_only_stragglers = false;  // it was given up for a stall, after every request had been sent
 };
 
 struct LoadSource {

@@ -49,8 +49,25 @@ size_t Prompts::words_for(double tokens) const {
   return static_cast<size_t>(std::max(0.0, std::round(tokens / scale_.tokens_a_word)));
 }
 
-double Prompts::shared_tokens() const {
-  return scale_.overhead + static_cast<double>(load_.shared_prefix) + kSaltWords * scale_.tokens_a_word;
+Prompts::Expected Prompts::expected(size_t index, std::set<std::pair<size_t, int64_t>>& blocks) const {
+  constexpr double kMostBytesAToken = 16;
+  // Two prompts may start with the same word by chance.
+  double most_cached = scale_.overhead + kSaltWords * scale_.tokens_a_word;
+  if (!file_)
+    return {static_cast<double>(prompt_tokens(index)), 0,
+            most_cached + static_cast<double>(load_.shared_prefix)};
+  const Conversation& conversation = file_->conversations[index % file_->conversations.size()];
+  if (!conversation.traced) {
+    double bytes = 0;
+    for (const ChatMessage& message : conversation.turns.front().messages)
+      bytes += static_cast<double>(message.content.size());
+    return {std::nullopt, bytes / kMostBytesAToken, std::nullopt};
+  }
+  for (const int64_t block : conversation.traced->blocks)
+    most_cached +=
+        blocks.emplace(index / file_->conversations.size(), block).second ? 0 : TracedRequest::kBlockTokens;
+  return {std::max(static_cast<double>(conversation.traced->prompt_tokens), scale_.overhead + 1), 0,
+          most_cached};
 }
 
 void Prompts::add_words(std::string& text, size_t count, uint64_t salt, uint64_t seed) const {

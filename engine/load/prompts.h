@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,11 +34,18 @@ class Prompts {
   // Every turn has its messages and max_tokens. A file that has run out starts again, with other first words.
   Conversation conversation(size_t index, uint64_t salt) const;
   size_t turns(size_t index) const;
-  // How long a random prompt is meant to be, and how much of it a prefix cache may rightly have.
-  size_t prompt_tokens(size_t index) const { return spread(load_.prompt_len, index, 1); }
-  double shared_tokens() const;
+
+  // What a server should report of a conversation's first request.
+  struct Expected {
+    std::optional<double> prompt_tokens;  // unknown for a file's own text
+    double fewest_tokens = 0;             // that such text can come to in any vocabulary
+    std::optional<double> most_cached;    // unknown for a file's own text
+  };
+  // Call it for the conversations of a run in order. `blocks` gathers those of a trace that have been sent.
+  Expected expected(size_t index, std::set<std::pair<size_t, int64_t>>& blocks) const;
 
  private:
+  size_t prompt_tokens(size_t index) const { return spread(load_.prompt_len, index, 1); }
   size_t spread(size_t length, size_t index, uint64_t stream) const;
   size_t words_for(double tokens) const;
   void add_words(std::string& text, size_t count, uint64_t salt, uint64_t seed) const;

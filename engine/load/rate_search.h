@@ -9,8 +9,8 @@ namespace nightbench {
 // What the search needs of a server. Each call is one run of load, which leaves the server idle.
 struct RateProbes {
   struct Closed {
-    double throughput = 0;  // requests a second
-    bool meets_slo = false;
+    double throughput = 0;   // requests a second
+    bool meets_slo = false;  // for most of its requests
     bool has_too_many_errors = false;
   };
   std::function<Closed(size_t concurrency)> closed_loop;

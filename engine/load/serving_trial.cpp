@@ -1,5 +1,6 @@
 #include "engine/load/serving_trial.h"
 
+#include <unistd.h>
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -50,10 +51,11 @@ class ServingTrial {
         load_(input.params),
         // The members of a pair have one trial number, and so get the same load.
         seed_(Random::mix(Random::mix(load_.seed) + static_cast<uint64_t>(input.identity.trial))),
-        limits_{steady_now() + order.time_limit, load_.stall_timeout, load_.keep_replies},
+        limits_{0, load_.stall_timeout, load_.keep_replies},
         endpoint_(order.root, environment_variable(kApiKeyVariable)) {}
 
   void run(const EmitEvent& emit) {
+    allow_time(order_.time_limit);
     if (order_.workload)
       file_ = read_workload(*order_.workload,
                             {.seed = seed_, .max_conversation_len = load_.max_conversation_len});
@@ -104,19 +106,23 @@ class ServingTrial {
   }
 
   Schedule point_schedule() const {
-    Schedule schedule = load_.request_rate         ? open_loop(*load_.request_rate)
-                        : file_ && file_->is_trace ? replay()
-                                                   : closed_loop(load_.concurrency.value_or(1));
-    if (const Seconds span = schedule.is_open() ? schedule.starts.back() : load_.duration.value_or(0);
-        span > order_.time_limit)
-      throw input_error("its requests are spread over {}, which is more than the sweep's timeout",
-                        format_duration(span));
-    return schedule;
+    if (load_.request_rate) return open_loop(*load_.request_rate);
+    return file_ && file_->is_trace ? replay() : closed_loop(load_.concurrency.value_or(1));
+  }
+
+  // Only this program knows how long its load lasts, so it is its own watchdog too.
+  void allow_time(Seconds time) {
+    constexpr Seconds kTimeToReport = 60;
+    limits_.deadline = steady_now() + time;
+    ::alarm(static_cast<unsigned>(std::min(time + kTimeToReport, 1e8)));
   }
 
   LoadRun send(const std::string& stage, const Schedule& schedule,
                const std::function<bool(const RequestRow&)>& goes_on) {
     monitor_.set_stage(stage, schedule.duration ? std::nullopt : std::optional(schedule.requests));
+    // What the sweep has asked to last long is no overrun. A search's own choice of a low rate would be.
+    const Seconds span = schedule.is_open() ? schedule.starts.back() : schedule.duration.value_or(0);
+    allow_time(order_.time_limit + (load_.finds_max_rate ? load_.duration.value_or(0) : span));
     const uint64_t salt = fresh_salt();
     const LoadSource source{dialect_, [&](size_t index) { return prompts_->conversation(index, salt); },
                             [&](const RequestRow& row) {
@@ -125,6 +131,7 @@ class ServingTrial {
                             }};
     LoadRun run = generate_load(transfers_, schedule, source, limits_);
     const RequestTotals totals(run.requests, load_.slo);
+    if (run.left_only_stragglers && totals.error_rate() <= load_.max_error_rate) run.given_up.reset();
     fmt::print(stderr, "{}: {} of {} requests completed in {}, {} a second{}\n", stage, totals.completed,
                totals.sent, format_quantity(run.elapsed, "s"), format_number(totals.request_throughput()),
                totals.within_slo ? fmt::format("; {} met the SLO", *totals.within_slo) : "");
@@ -170,27 +177,29 @@ class ServingTrial {
     emit(std::move(event));
     for (const SamplesEvent& samples : measured.readings.samples) emit(samples);
     if (measured.run.given_up) throw GivenUp(*measured.run.given_up);
-    auto flags = file_ ? std::map<Flag, std::string>() : check_random_prompts(measured.run, *prompts_);
+    auto flags = check_work_done(measured.run, *prompts_);
     if (measured.client_bound) flags[Flag::client_bound] = *measured.client_bound;
     for (const auto& [flag, seen] : flags) emit(FlagsEvent{{flag}, seen});
   }
 
-  // One run of the search. With `stops_at_miss`, it stops sending once the SLO can no longer be met.
-  std::pair<MeasuredRun, RateProbes::Closed> probe(const std::string& stage, const Schedule& schedule,
-                                                   bool stops_at_miss) {
+  // One run of the search. An open loop stops sending once the SLO can no longer be met.
+  std::pair<MeasuredRun, RateProbes::Closed> probe(const std::string& stage, const Schedule& schedule) {
     double misses = 0;
     MeasuredRun measured = measure(stage, schedule, [&](const RequestRow& row) {
       misses += load_.slo->is_met_by(row) == true ? 0 : 1;
-      return !stops_at_miss ||
+      return !schedule.is_open() ||
              misses <= (1 - load_.slo_share) * static_cast<double>(schedule.requests) + 1e-9;
     });
     if (const auto& given_up = measured.run.given_up)
       throw GivenUp({given_up->status, fmt::format("{}, while {}", given_up->reason, stage)});
     const RequestTotals totals(measured.run.requests, load_.slo);
     if (!totals.within_slo)
-      throw input_error("the server gives no token counts, so this slo cannot be judged");
+      throw input_error(
+          "the server gives no token counts, or whole replies at once, so this slo cannot be judged");
     const bool has_too_many_errors = totals.error_rate() > load_.max_error_rate;
-    const bool is_met = !has_too_many_errors && *totals.within_slo + 1e-9 >= load_.slo_share * totals.sent;
+    // A closed loop may have too few requests to judge a tail by.
+    const double share = schedule.is_open() ? load_.slo_share : std::min(load_.slo_share, 0.5);
+    const bool is_met = !has_too_many_errors && *totals.within_slo + 1e-9 >= share * totals.sent;
     return {std::move(measured), {totals.request_throughput(), is_met, has_too_many_errors}};
   }
 
@@ -198,20 +207,23 @@ class ServingTrial {
   // client.
   void search(const EmitEvent& emit) {
     constexpr size_t kMostClients = 4096;
+    constexpr Seconds kLongestClosedLoop = 30;
     MeasuredRun best;
     std::optional<std::string> bound_by_client;  // in the run that set the bracket's upper end
     const auto closed = [&](size_t concurrency) {
       Schedule schedule = closed_loop(concurrency);
       schedule.requests = std::max(schedule.requests, 4 * concurrency);
+      schedule.duration =
+          std::min({load_.duration.value_or(HUGE_VAL), kLongestClosedLoop, order_.time_limit / 4});
       auto [measured, outcome] =
-          probe("finding the capacity with " + counted(concurrency, "client"), schedule, false);
+          probe("finding the capacity with " + counted(concurrency, "client"), schedule);
       bound_by_client = measured.client_bound;
       if (concurrency == 1) best = std::move(measured);
       return outcome;
     };
     const auto open = [&](double rate) {
       auto [measured, outcome] =
-          probe(fmt::format("trying {} requests a second", format_number(rate)), open_loop(rate), true);
+          probe(fmt::format("trying {} requests a second", format_number(rate)), open_loop(rate));
       if (!outcome.meets_slo) bound_by_client = measured.client_bound;
       if (outcome.meets_slo) best = std::move(measured);
       return outcome.meets_slo;

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/quick_json.h"
 #include "base/text.h"
+#include "engine/serving/reply_reader.h"
 
 namespace nightbench {
 namespace {
@@ -27,8 +28,7 @@ int is_cancelled(void* cancel, curl_off_t /*unused*/, curl_off_t /*unused*/, cur
 }  // namespace
 
 std::string HttpAnswer::describe() const {
-  return failure.value_or(
-      fmt::format("HTTP {}: {}", status, shorten(repair_utf8(trim(body).substr(0, 400)), 300)));
+  return failure.value_or(fmt::format("HTTP {}: {}", status, excerpt_of(body)));
 }
 
 Endpoint::Endpoint(std::string root, const std::optional<std::string>& key) : root_(std::move(root)) {

@@ -20,8 +20,8 @@ struct LoadOrder {
   bool shares_machine = false;            // the server runs on this machine
   bool meters_energy = false;             // the server has this machine's device to itself
   std::optional<std::string> gpu{};       // that device's UUID, if it is an NVIDIA GPU
-  Seconds time_limit = 0;
-  std::string progress_file{};  // where it keeps a line about how far it has come
+  Seconds time_limit = 0;                 // for each run of load, beyond the time that its schedule takes
+  std::string progress_file{};            // where it keeps a line about how far it has come
 
   NIGHTBENCH_FIELDS(root, model, workload, shares_machine, meters_energy, gpu, time_limit, progress_file)
 };

@@ -24,9 +24,20 @@ void take_count(const Found& found, std::optional<int64_t>& count) {
 
 bool is_set(const Found& found) { return found.error() == simdjson::SUCCESS && !found.is_null(); }
 
-std::string excerpt_of(std::string_view text) { return shorten(repair_utf8(trim(text).substr(0, 400)), 300); }
+// A buffer that one long event has grown must not stay that large in each of thousands of streams.
+void empty_buffer(std::string& buffer) {
+  constexpr size_t kUsualSize = 2048;
+  buffer.clear();
+  if (buffer.capacity() > kUsualSize) buffer.shrink_to_fit();
+}
 
 }  // namespace
+
+std::string excerpt_of(std::string_view text, size_t limit) {
+  text = trim(text);
+  if (text.size() <= limit) return repair_utf8(text);
+  return repair_utf8(text.substr(0, text.find_last_of(" \"'<>,", limit) + 1)) + "...";
+}
 
 Seconds to_microseconds(Seconds time) { return std::round(time * 1e6) / 1e6; }
 
@@ -46,7 +57,7 @@ bool ReplyReader::read(std::string_view bytes, Seconds elapsed) {
     } else {
       read_line(line_.empty() ? bytes.substr(0, end) : std::string_view(line_.append(bytes.substr(0, end))),
                 elapsed);
-      line_.clear();
+      empty_buffer(line_);
       follows_cr_ = bytes[end] == '\r';
       bytes.remove_prefix(end + 1);
     }
@@ -61,8 +72,8 @@ void ReplyReader::read_line(std::string_view line, Seconds elapsed) {
   // Older releases of llama-server have a field "error".
   if (field == "data" || field == "error") data_.append(value) += '\n';
   if (field == "error" || (field == "event" && trim(value) == "error")) is_error_event_ = true;
-  if (!is_any_of(field, "data", "error", "event", "id", "retry", "") && stray_.size() < 400)
-    stray_ += line.substr(0, 400);
+  if (!is_any_of(field, "data", "error", "event", "id", "retry", "") && stray_.size() < 1000)
+    stray_ += line.substr(0, 1000);
 }
 
 void ReplyReader::read_event(Seconds elapsed) {
@@ -71,7 +82,7 @@ void ReplyReader::read_event(Seconds elapsed) {
   if (std::exchange(is_error_event_, false)) return fail("an error in the stream: " + excerpt_of(data));
   if (data.empty() || data == "[DONE]") {
     has_ended_ = has_ended_ || !data.empty();
-    return data_.clear();
+    return empty_buffer(data_);
   }
   const Found event = parser.parse(data.data(), data.size());
   if (!event.is_object()) return fail("an event that is no JSON object: " + excerpt_of(data));
@@ -92,7 +103,7 @@ void ReplyReader::read_event(Seconds elapsed) {
     take_count(usage["completion_tokens"], output_tokens_);
     take_count(usage["prompt_tokens_details"]["cached_tokens"], cached_tokens_);
   }
-  data_.clear();
+  empty_buffer(data_);
 }
 
 void ReplyReader::note_chunk(std::string_view text, Seconds elapsed) {
@@ -107,7 +118,7 @@ void ReplyReader::note_chunk(std::string_view text, Seconds elapsed) {
 
 void ReplyReader::fail(const std::string& reason) {
   if (!error_) error_ = reason;
-  data_.clear();
+  empty_buffer(data_);
 }
 
 void ReplyReader::finish(Seconds elapsed, RequestRow& row) {

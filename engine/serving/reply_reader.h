@@ -52,6 +52,9 @@ class ReplyReader {
   std::optional<std::string> error_;
 };
 
+// The start of what a server said, for an error message. It is cut between words, since half of a key that
+// the server has repeated would no longer be recognised and masked.
+std::string excerpt_of(std::string_view text, size_t limit = 300);
 // Finer times would only make the record longer.
 Seconds to_microseconds(Seconds time);
 

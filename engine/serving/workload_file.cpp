@@ -22,12 +22,16 @@ const Json* first_of(const Json& entry, std::initializer_list<const char*> keys)
   return nullptr;
 }
 
-std::string text_under(const Json& entry, std::initializer_list<const char*> keys) {
+std::string checked_text(const Json& text) {
   constexpr size_t kLongestText = size_t{8} << 20;
+  if (text.get_ref<const std::string&>().size() > kLongestText) throw input_error("a text has up to 8 MiB");
+  return text.get<std::string>();
+}
+
+std::string text_under(const Json& entry, std::initializer_list<const char*> keys) {
   const Json* text = first_of(entry, keys);
   if (text == nullptr || !text->is_string()) throw input_error("\"{}\" must be text", *keys.begin());
-  if (text->get_ref<const std::string&>().size() > kLongestText) throw input_error("a text has up to 8 MiB");
-  return text->get<std::string>();
+  return checked_text(*text);
 }
 
 std::optional<size_t> length_under(const Json& entry, std::initializer_list<const char*> keys) {
@@ -57,7 +61,7 @@ std::vector<Turn> turns_of(const Json& messages) {
   for (const Json& message : messages) {
     const std::string role = message.is_string() ? "user" : role_of(message);
     const std::string content =
-        message.is_string() ? message.get<std::string>() : text_under(message, {"content", "value"});
+        message.is_string() ? checked_text(message) : text_under(message, {"content", "value"});
     std::vector<ChatMessage>& asked = turns.back().messages;
     if (role == "assistant") {
       if (has_question()) turns.back().max_tokens = estimated_tokens(content);

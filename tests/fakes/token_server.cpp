@@ -227,8 +227,9 @@ class TokenServer {
     if (reply.fault == "error")
       send(reply, "data: {\"error\":{\"message\":\"engine fell over\"}}\n\ndata: [DONE]\n\n");
     if (reply.fault == "garbage") send(reply, "data: \x01\xFF<html>\n\n");
+    if (reply.fault == "empty") send(reply, chunk(reply, "", R"("stop")"));
     if (reply.fault == "cut") send(reply, chunk(reply, " one"));
-    if (is_any_of(reply.fault, "error", "garbage", "cut") ||
+    if (is_any_of(reply.fault, "error", "garbage", "empty", "cut") ||
         evhttp_request_get_connection(reply.request) == nullptr)
       return finish(reply);
     if (reply.fault == "endless-line") send(reply, std::string(size_t{64} << 10, 'x'));

@@ -55,7 +55,7 @@ TEST_F(ServingPages, AResultHasATimelineOfItsRequestsWhoseErrorsStayText) {
   const std::string timeline =
       under("Requests", page("/results/" + select_results(database, "").at(0).id.text));
   EXPECT_EQ(between(timeline, "<g>", "</g>").size(), 100);
-  EXPECT_THAT(timeline, AllOf(HasSubstr("Due at 4.000 s: &lt;script&gt;"), Not(HasSubstr("<script>"))));
+  EXPECT_THAT(timeline, AllOf(HasSubstr("Due at 4 s: &lt;script&gt;"), Not(HasSubstr("<script>"))));
 }
 
 TEST_F(ServingPages, AnOpenLoopIsComparedByItsLatenciesAndNoShortReplyWins) {

@@ -179,6 +179,13 @@ TEST_F(Serving, AServerThatCrashesHangsOrRunsOutOfMemoryGivesThatCauseAndItsLog)
   EXPECT_THAT(processes(), AllOf(testing::SizeIs(12), Each(testing::ResultOf(process_exists, false))));
 }
 
+TEST(ToolLogs, AdviceAboutMemoryIsNoLackOfIt) {
+  EXPECT_FALSE(
+      says_out_of_memory("lower it to avoid out of memory errors\nwarning: failed to allocate 9 MB\nfailed"));
+  EXPECT_TRUE(says_out_of_memory(
+      "WARNING: slow\ntorch.OutOfMemoryError: CUDA out of memory\nSee the root cause above."));
+}
+
 TEST_F(Serving, AConversationGoesOnWithTheServersOwnReplies) {
   const Result result = measure(with_workload(R"({"turns": ["one", "two"], "max_tokens": 2})", "--ttft 20",
                                               {{"requests", 3}, {"warmup", 0}}));
@@ -206,6 +213,34 @@ TEST_F(Serving, ATraceIsReplayedOnItsOwnClockWithItsPrefixes) {
                                  *row.cached_tokens / 100));
   }
   EXPECT_THAT(rows, ElementsAre("0 700 2 0", "0.25 900 3 5", "0.3 600 5 0"));
+}
+
+TEST_F(Serving, TheWorkOfFilesAndTracesIsCheckedToo) {
+  const std::string trace =
+      R"({"timestamp": 0, "input_length": 900, "output_length": 9, "hash_ids": [1, 2]})";
+  EXPECT_THAT(outcome(with_workload(trace, "--context 512")),
+              HasSubstr("counted 512 tokens a prompt, and not 900"));
+  EXPECT_THAT(measure(with_workload(trace, "--claim-cached --stop-after 2")).flags,
+              testing::IsSupersetOf({Flag::cached, Flag::stopped_early}));
+  const std::string text =
+      to_json_text(Params{{"prompt", join(std::vector<std::string>(2000, "word"), " ")}});
+  EXPECT_THAT(outcome(with_workload(text, "--context 100")), HasSubstr("is its context too short?"));
+  EXPECT_TRUE(measure(with_workload(text, "--stop-after 2")).flags.contains(Flag::stopped_early));
+}
+
+TEST_F(Serving, AFewRequestsThatHangOrAreEmptyDoNotPassForServed) {
+  const Result hung =
+      measure(serve("--every 8 --fault silent",
+                    {{"warmup", 0}, {"stall_timeout", 1}, {"max_error_rate", 0.2}, {"slo", "ttft < 1h"}}));
+  EXPECT_EQ(trial_value(hung, "slo_attainment"), 0.875);
+  EXPECT_THAT(hung.requests.back().error.value_or(""), testing::StartsWith("unfinished"));
+  EXPECT_TRUE(measure(serve("--every 2 --fault empty --no-usage")).flags.contains(Flag::stopped_early));
+}
+
+TEST_F(Serving, TheTimeoutStartsWhereTheScheduleEnds) {
+  Job job = serve("", {{"request_rate", 0.2}, {"arrivals", "constant"}, {"requests", 2}});
+  job.timeout = 4.5;
+  EXPECT_EQ(measure(job).requests.back().due, 5);
 }
 
 TEST_F(Serving, ARateAboveTheCapacityIsNotMetHoweverLooseTheSlo) {
@@ -239,9 +274,9 @@ TEST_F(Serving, AGeneratorThatCannotKeepUpIsFlagged) {
 }
 
 TEST_F(Serving, APresetMakesTheCommandAndOptionsBecomeFlags) {
-  const auto recorded = [&](const char* server, Params params, bool states_precision = false) {
+  const auto recorded = [&](const char* server, Params params) {
     params.insert({{"engine", "server"}, {"server", server}, {"device", "cpu"}, {"threads", 3}});
-    const EngineSite site{.cancel = cancel, .precision_is_stated = states_precision};
+    const EngineSite site{.cancel = cancel};
     return ServerCommand(site, {.params = with_defaults(params), .model_path = "/m"}, 99).as_recorded();
   };
   EXPECT_EQ(recorded("llama.cpp", {{"server.n_gpu_layers", 5},
@@ -250,7 +285,7 @@ TEST_F(Serving, APresetMakesTheCommandAndOptionsBecomeFlags) {
                                    {"server.api-key", "a1b2c3d4e5f6"}}),
             "llama-server --model {model} --host 127.0.0.1 --port {port} --threads 3 --metrics --device none "
             "--api-key *** --mlock --no-mmap --n-gpu-layers 5");
-  EXPECT_THAT(recorded("sglang", {{"precision", "bf16"}, {"server.disable-radix-cache", false}}, true),
+  EXPECT_THAT(recorded("sglang", {{"precision", "bf16"}, {"server.disable-radix-cache", false}}),
               testing::EndsWith("--device cpu --dtype bfloat16"));
   EXPECT_THAT(recorded("ollama", {{"server.num-parallel", 4}}),
               AllOf(HasSubstr("OLLAMA_NUM_PARALLEL=4 "), testing::EndsWith(" ollama serve")));
@@ -259,9 +294,8 @@ TEST_F(Serving, APresetMakesTheCommandAndOptionsBecomeFlags) {
 TEST_F(Serving, APresetRefusesWhatItCannotRun) {
   const auto with = [&](Params params) {
     params.insert({{"engine", "server"}, {"model", "m"}});
-    Job job{{}, with_defaults(params), 60, folder.path(), PinnedModel{.random_config = presets().at("tiny")}};
-    job.precision_is_stated = params.contains("precision");
-    return outcome(job);
+    return outcome(
+        {{}, with_defaults(params), 60, folder.path(), PinnedModel{.random_config = presets().at("tiny")}});
   };
   EXPECT_THAT(with({{"server", "llama.cpp"}}),
               testing::StartsWith("unsupported: llama.cpp needs a GGUF file"));

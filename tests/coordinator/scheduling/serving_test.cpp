@@ -45,6 +45,28 @@ TEST_F(SchedulingServers, ALoadParameterThatTheServerIsGivenGetsItsOwnServer) {
       "params: {engine: server, command: [s, '{port}', '{concurrency}']}\ntrials: 1\nmatrix: {concurrency: "
       "[1, 2], prompt_len: [8, 9]}");
   EXPECT_EQ(distinct(run_all("a"), &Job::process_key).size(), 2);
+  submit_serving(
+      "params: {engine: server, server: vllm, model: m, env.A: '{concurrency}', server.b: '{seed}'}\ntrials: "
+      "1\n"
+      "matrix: {concurrency: [1, 2], seed: [1, 2], prompt_len: [8, 9]}");
+  EXPECT_EQ(distinct(run_all("a"), &Job::process_key).size(), 4);
+}
+
+TEST_F(SchedulingServers, ASecretGoesToAUrlOnlyIfItCannotBeMeantForAnythingElse) {
+  AgentProfile agent = fake_agent("a");
+  agent.secrets = {"TOKEN"};
+  hello(agent);
+  const auto receivers = [&](const std::string& rows) {
+    submit_serving("params: {engine: server}\nsecrets: [TOKEN]\ntrials: 1\nzip: [[" + rows + "]]");
+    std::set<std::string> urls;
+    for (const Job& job : run_all("a")) {
+      if (!job.agent_secrets.empty()) urls.insert(spelled(job.params, "url"));
+    }
+    return urls;
+  };
+  EXPECT_THAT(receivers("{url: 'http://x'}"), ElementsAre("http://x"));
+  EXPECT_THAT(receivers("{url: 'http://x'}, {server: vllm, model: m}"), ElementsAre(""));
+  EXPECT_THAT(receivers("{url: 'http://x'}, {url: 'http://y', api_key_env: TOKEN}"), ElementsAre("http://y"));
 }
 
 TEST_F(SchedulingServers, WhatIsLeftOfALostAgentsGroupStillSharesOneServer) {

@@ -61,6 +61,8 @@ TEST(ServingMetrics, WhatNeedsACountThatTheServerDidNotGiveIsAbsent) {
        {"tpot", "output_throughput", "total_token_throughput", "slo_attainment", "goodput", "cached_share"})
     EXPECT_FALSE(result.metrics.contains(metric)) << metric;
   EXPECT_EQ(trial_value(served({{"slo", "ttft <= 1s"}}, {uncounted}), "slo_attainment"), 1);
+  const RequestRow all_at_once{.ttft = 1, .e2el = 1, .chunks = 1, .output_tokens = 32};
+  EXPECT_FALSE(served({{"slo", "tpot <= 1us"}}, {all_at_once}).metrics.contains("slo_attainment"));
 }
 
 TEST(ServerAddresses, AreTakenWithOrWithoutARoute) {
@@ -70,6 +72,8 @@ TEST(ServerAddresses, AreTakenWithOrWithoutARoute) {
     EXPECT_EQ(ServerAddress::parse(url).value().host, "host:80");
   }
   EXPECT_EQ(ServerAddress::parse("https://chat").value().root, "https://chat");
+  for (const char* url : {"https://127.0.0.1", "http://[::1]:443", "http://LocalHost:443"})
+    EXPECT_EQ(ServerAddress::parse(url).value().host, "localhost:443");
   for (const char* url : {"host:80", "file:///etc/passwd", "http://", "http://a?b"})
     EXPECT_FALSE(ServerAddress::parse(url)) << url;
 }
@@ -82,6 +86,14 @@ TEST(ServingSweeps, SpellingsAndParametersThatDoNotApplyMakeNoNewPoint) {
             id("server: vLLM, duration: 60, slo_share: 0.95, slo: ttft < 1s"));
   EXPECT_EQ(id("server: vllm"),
             id("server: vllm, concurrency: 1, arrivals: gamma, batch: 8, threads: 2, api: auto"));
+  EXPECT_NE(id("server: vllm"), id("server: vllm, precision: fp32"));
+  EXPECT_EQ(
+      plan_from(
+          serving_sweep(
+              "server: vllm, model: m",
+              "matrix: {server.max-num-seqs: [1, 2, 3], seed: [1]}\nwhere: server.max-num-seqs-seed > 1"))
+          ->size(),
+      1);
   EXPECT_NE(id("server: llama.cpp"), id("server: llama.cpp, threads: 2"));
   EXPECT_EQ(
       plan_from(
@@ -112,6 +124,7 @@ TEST(ServingSweeps, MistakesAreRefusedWithTheirCause) {
            {"url: 'http://a', slo: tftt < 1s", "did you mean 'ttft'"},
            {"url: 'http://a', slo: ttft <= 500 and tpot <= 50ms", "write 500ms or 500s"},
            {"url: 'http://a', slo_share: 99, slo: ttft < 1s", "from 0 to 1"},
+           {"url: 'http://a', requests: 8, concurrency: 9", "at least concurrency"},
            {"url: 'http://a', shared_prefix: 128", "shorter than the shortest prompt"},
            {"url: 'http://a', request_rate: 1000, duration: 1h", "up to 50000 requests"},
            {"url: 'http://a', request_rat: 1", "did you mean 'request_rate'"}})

@@ -58,12 +58,14 @@ TEST(RandomPrompts, DifferFromRunToRunOnlyInTheirFirstWords) {
   const std::optional<WorkloadFile> none;
   const Prompts prompts(load, none, {.overhead = 10}, 7, 1);
   std::set<size_t> lengths;
+  std::set<std::pair<size_t, int64_t>> blocks;
   for (size_t index = 0; index < 200; ++index) {
     const std::string one = prompts.conversation(index, 1).turns[0].messages[0].content;
     const std::string other = prompts.conversation(index, 2).turns[0].messages[0].content;
     EXPECT_NE(one.substr(0, 20), other.substr(0, 20));
     EXPECT_EQ(one.substr(20), other.substr(20));
-    EXPECT_EQ(*lengths.insert(split(trim(one), ' ').size() + 10).first, prompts.prompt_tokens(index));
+    EXPECT_EQ(*lengths.insert(split(trim(one), ' ').size() + 10).first,
+              prompts.expected(index, blocks).prompt_tokens);
   }
   EXPECT_NEAR(static_cast<double>(*lengths.begin()), 50, 3);
   EXPECT_NEAR(static_cast<double>(*lengths.rbegin()), 150, 3);
@@ -79,7 +81,7 @@ TEST(LoadGeneratorsOwnLimit, IsToldByItsCpuItsLagOrAFullMachine) {
   EXPECT_EQ(verdict(3, 0.001, 0.5), "no");
   EXPECT_EQ(verdict(3, 0.001, std::nullopt), "no");
   EXPECT_THAT(verdict(9, 0.001, 0.5), HasSubstr("kept its core 90% busy"));
-  EXPECT_THAT(verdict(0.1, 0.02, 0.5), HasSubstr("left 20.00 ms or more"));
+  EXPECT_THAT(verdict(0.1, 0.02, 0.5), HasSubstr("left 20 ms or more"));
   EXPECT_THAT(verdict(3, 0.001, 0.95), HasSubstr("took 0.3 of the 2 CPUs"));
 }
 

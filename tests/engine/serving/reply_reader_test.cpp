@@ -70,6 +70,11 @@ TEST(StreamedReplies, WithNoUsageTheCountsAndTpotAreAbsent) {
   }
 }
 
+TEST(StreamedReplies, AnErrorIsNeverCutInsideAWordThatMayBeAKey) {
+  EXPECT_EQ(excerpt_of("HTTP 429: limit for Zq81mvXw02LkPa77Rt", 30), "HTTP 429: limit for ...");
+  EXPECT_EQ(excerpt_of("Zq81mvXw02LkPa77Rt", 10), "...");
+}
+
 TEST(StreamedReplies, WhatIsNoWholeReplyIsAnError) {
   const std::string token = event_of(R"({"content": "a"})");
   std::string endless;
