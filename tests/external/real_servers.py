@@ -21,15 +21,20 @@ TAKES_GGUF = {"llama.cpp", "ollama"}
 # These have no way to ignore the end of a text.
 MAY_STOP_EARLY = {"ollama", "mlx-lm"}
 SUMMARY = """
-SELECT json_extract(params, '$.server'), json_extract(environment, '$."library ' || json_extract(params, '$.server') || '"'),
-       count(DISTINCT result_id), min(prompt_tokens), max(prompt_tokens), min(output_tokens), max(output_tokens),
+SELECT json_extract(params, '$.server'),
+       json_extract(environment, '$."library ' || json_extract(params, '$.server') || '"'),
+       count(DISTINCT result_id), min(prompt_tokens), max(prompt_tokens),
+       min(output_tokens), max(output_tokens),
        round(1000 * avg(ttft)), round(1000 * avg(tpot), 1), group_concat(DISTINCT flags)
 FROM results JOIN setups USING (result_id) JOIN requests USING (result_id) WHERE NOT warmup GROUP BY 1
 """
 
 
 def run_sweep(program: str, folder: Path, sweep: dict[str, object]) -> None:
-    environment = os.environ | {"NIGHTBENCH_DB": str(folder / "r.db"), "NIGHTBENCH_CACHE_DIR": str(folder / "cache")}
+    environment = os.environ | {
+        "NIGHTBENCH_DB": str(folder / "r.db"),
+        "NIGHTBENCH_CACHE_DIR": str(folder / "cache"),
+    }
     (folder / "s.yaml").write_text(json.dumps(sweep))
     with contextlib.ExitStack() as running:
 
@@ -40,7 +45,9 @@ def run_sweep(program: str, folder: Path, sweep: dict[str, object]) -> None:
         start("coordinator", "--listen", "tcp://127.0.0.1:0")
         token = subprocess.check_output([program, "invite"], env=environment, text=True).strip()
         start("agent", "--join", token, "--state-dir", str(folder / "agent"))
-        if subprocess.run([program, "submit", str(folder / "s.yaml"), "--wait"], env=environment, timeout=3600).returncode:
+        if subprocess.run(
+            [program, "submit", str(folder / "s.yaml"), "--wait"], env=environment, timeout=3600
+        ).returncode:
             subprocess.run([program, "logs", "last", "--failed"], env=environment)
 
 
@@ -54,14 +61,19 @@ def main(program: str, gguf: str, servers: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run_sweep(program, Path(scratch), sweep)
         with contextlib.closing(sqlite3.connect(Path(scratch, "r.db"))) as database:
-            failures = database.execute("SELECT params, status, error FROM results WHERE status != 'ok'").fetchall()
-            starts = database.execute("SELECT count(DISTINCT median) FROM metrics WHERE metric = 'startup.latency'").fetchone()
+            failures = database.execute(
+                "SELECT params, status, error FROM results WHERE status != 'ok'"
+            ).fetchall()
+            starts = database.execute(
+                "SELECT count(DISTINCT median) FROM metrics WHERE metric = 'startup.latency'"
+            ).fetchone()
             summaries = database.execute(SUMMARY).fetchall()
     expect(not failures, failures)
     expect(starts == (len(servers),) and len(summaries) == len(servers), (starts, summaries))
     for summary in summaries:
         server, version, results, shortest, longest, fewest, most, ttft, tpot, flags = summary
-        print(f"{server} {version}: prompts of {shortest} to {longest} tokens, TTFT {ttft} ms, TPOT {tpot} ms, {flags}")
+        times = f"TTFT {ttft} ms, TPOT {tpot} ms"
+        print(f"{server} {version}: prompts of {shortest} to {longest} tokens, {times}, {flags}")
         expect(version and results == 2 and "cached" not in flags, summary)
         expect(0.95 * PROMPT <= shortest <= longest <= 1.05 * PROMPT, summary)
         expect(most <= REPLY and (fewest == REPLY or server in MAY_STOP_EARLY), summary)

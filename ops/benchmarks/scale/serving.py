@@ -25,7 +25,11 @@ def tree_megabytes(pid: int) -> float:
     """The proportional set size of a process and its descendants, so that shared pages count once."""
     try:
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1]
-        children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+        children = [
+            child
+            for task in Path(f"/proc/{pid}/task").iterdir()
+            for child in (task / "children").read_text().split()
+        ]
     except (OSError, IndexError):
         return 0
     return int(rollup.split()[0]) * 1.024e-3 + sum(tree_megabytes(int(child)) for child in children)
@@ -35,7 +39,10 @@ def run_client(command: list[str], folder: str, watches_memory: bool) -> Figures
     """The CPU time of the whole process tree, and if asked its peak memory."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     megabytes = 0.0
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+    ):
         while watches_memory and process.poll() is None:
             megabytes = max(megabytes, tree_megabytes(process.pid))
             time.sleep(0.1)
@@ -43,7 +50,10 @@ def run_client(command: list[str], folder: str, watches_memory: bool) -> Figures
             log.seek(0)
             raise RuntimeError(log.read().decode(errors="replace")[-3000:])
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return {"cpu": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, "megabytes": megabytes}
+    return {
+        "cpu": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
+        "megabytes": megabytes,
+    }
 
 
 @contextlib.contextmanager
@@ -74,23 +84,52 @@ class Bench:
         """On the first core that this may use."""
         return server("taskset", "-c", min(os.sched_getaffinity(0)), self.programs / "token-server", *options)
 
-    def ours(self, url: str, own_core: bool = False, watches_memory: bool = False, **params: object) -> Figures:
+    def ours(
+        self, url: str, own_core: bool = False, watches_memory: bool = False, **params: object
+    ) -> Figures:
         """Each metric's median, and client.lag.p99 and ttft.p99."""
         nightbench = [str(self.programs / "nightbench")]
         pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))] if own_core else []
         with tempfile.TemporaryDirectory() as folder:
             sweep = {"params": {"engine": "server", "url": url} | params, "trials": 1, "reruns": 0}
             Path(folder, "s.yaml").write_text(json.dumps(sweep))
-            figures = run_client([*pinned, *nightbench, "run", "s.yaml", "--db", "r.db"], folder, watches_memory)
-            query = ["query", "--results", "--metric", "client.lag.p99", "--metric", "ttft.p99", "--format", "json"]
+            figures = run_client(
+                [*pinned, *nightbench, "run", "s.yaml", "--db", "r.db"], folder, watches_memory
+            )
+            query = [
+                "query",
+                "--results",
+                "--metric",
+                "client.lag.p99",
+                "--metric",
+                "ttft.p99",
+                "--format",
+                "json",
+            ]
             (result,) = json.loads(subprocess.check_output([*nightbench, *query, "--db", "r.db"], cwd=folder))
         return figures | result["metrics"]
 
 
 def aiperf(url: str, watches_memory: bool = False, **options: object) -> dict[str, Any]:
-    command = ["aiperf", "profile", "--model", "counting", "--url", url, "--tokenizer", TOKENIZER, "--streaming"]
+    command = [
+        "aiperf",
+        "profile",
+        "--model",
+        "counting",
+        "--url",
+        url,
+        "--tokenizer",
+        TOKENIZER,
+        "--streaming",
+    ]
     command += ["--no-gpu-telemetry", "--no-server-metrics", "--ui-type", "none", "--artifact-dir", "out"]
-    command += ["--use-server-token-count", "--extra-inputs", "ignore_eos:true", "--extra-inputs", "temperature:0"]
+    command += [
+        "--use-server-token-count",
+        "--extra-inputs",
+        "ignore_eos:true",
+        "--extra-inputs",
+        "temperature:0",
+    ]
     for name, value in options.items():
         command += [f"--{name.replace('_', '-')}", str(value)]
     with tempfile.TemporaryDirectory() as folder:
@@ -114,23 +153,45 @@ def measure_capacity(bench: Bench) -> None:
     with bench.token_server("--ttft", 40, "--slots", 4) as url:
         for arrivals, slo in ("constant", "ttft <= 50ms"), ("poisson", "ttft <= 10s"):
             load = {"request_rate": "max", "arrivals": arrivals, "slo": slo, "new_tokens": 2, "requests": 200}
-            errors = [abs(bench.ours(url, False, False, **load)["max_request_rate"] - 100) for _ in range(bench.rounds)]
-            at_most(f"the error of `max_request_rate` at a capacity of 100, {arrivals}, `{slo}`", errors, "%", 10)
+            errors = [
+                abs(bench.ours(url, False, False, **load)["max_request_rate"] - 100)
+                for _ in range(bench.rounds)
+            ]
+            at_most(
+                f"the error of `max_request_rate` at a capacity of 100, {arrivals}, `{slo}`", errors, "%", 10
+            )
 
 
 def measure_streams(bench: Bench) -> None:
     with bench.token_server("--ttft", 2000, "--itl", 250) as url:
-        runs = [bench.ours(url, concurrency=5000, requests=5000, new_tokens=16, warmup=0) for _ in range(bench.rounds)]
+        runs = [
+            bench.ours(url, concurrency=5000, requests=5000, new_tokens=16, warmup=0)
+            for _ in range(bench.rounds)
+        ]
     # All were open at once if the last got its first token before the first could have ended.
     assert all(run["ttft.p99"] < 5.7 and run["error_rate"] == 0 for run in runs), runs
-    at_most("the generator's peak memory with 5,000 open streams", [run["client.max_ram"] / 1e6 for run in runs], " MB", 200)
+    at_most(
+        "the generator's peak memory with 5,000 open streams",
+        [run["client.max_ram"] / 1e6 for run in runs],
+        " MB",
+        200,
+    )
 
 
 def measure_lag(bench: Bench) -> None:
     with bench.token_server() as url:
         runs = [bench.ours(url, own_core=True, request_rate=1000) for _ in range(bench.rounds)]
-    at_most("`client.lag.p99` at 1,000 requests a second", [1000 * run["client.lag.p99"] for run in runs], " ms", 1)
-    report("`ttft.p99` in those runs, which has the round trip too", [1000 * run["ttft.p99"] for run in runs], " ms")
+    at_most(
+        "`client.lag.p99` at 1,000 requests a second",
+        [1000 * run["client.lag.p99"] for run in runs],
+        " ms",
+        1,
+    )
+    report(
+        "`ttft.p99` in those runs, which has the round trip too",
+        [1000 * run["ttft.p99"] for run in runs],
+        " ms",
+    )
 
 
 def measure_chunks(bench: Bench) -> None:
@@ -138,23 +199,51 @@ def measure_chunks(bench: Bench) -> None:
     chunks, clients, few = 256, 16, 32
 
     def rate(requests: int, short: Figures, long: Figures) -> Figures:
-        return {"rate": chunks * (requests - few) / (long["cpu"] - short["cpu"]), "megabytes": long["megabytes"]}
+        return {
+            "rate": chunks * (requests - few) / (long["cpu"] - short["cpu"]),
+            "megabytes": long["megabytes"],
+        }
 
     with bench.token_server() as url:
 
         def ours(requests: int) -> Figures:
-            return bench.ours(url, watches_memory=True, api="chat", concurrency=clients, requests=requests, new_tokens=chunks, warmup=0)
+            return bench.ours(
+                url,
+                watches_memory=True,
+                api="chat",
+                concurrency=clients,
+                requests=requests,
+                new_tokens=chunks,
+                warmup=0,
+            )
 
         def theirs(requests: int) -> Figures:
-            return aiperf(url, True, endpoint_type="chat", concurrency=clients, request_count=requests, isl=128, osl=chunks)
+            return aiperf(
+                url,
+                True,
+                endpoint_type="chat",
+                concurrency=clients,
+                request_count=requests,
+                isl=128,
+                osl=chunks,
+            )
 
-        runs = interleaved(bench.rounds, {"nightbench": lambda: rate(2000, ours(few), ours(2000)),
-                                          "AIPerf": lambda: rate(2000, theirs(few), theirs(2000))})
-    rates, sizes = ({name: [run[key] for run in own] for name, own in runs.items()} for key in ("rate", "megabytes"))
+        runs = interleaved(
+            bench.rounds,
+            {
+                "nightbench": lambda: rate(2000, ours(few), ours(2000)),
+                "AIPerf": lambda: rate(2000, theirs(few), theirs(2000)),
+            },
+        )
+    rates, sizes = (
+        {name: [run[key] for run in own] for name, own in runs.items()} for key in ("rate", "megabytes")
+    )
     for name in runs:
         report(f"chunks for a second of CPU: {name}", rates[name], "")
         report(f"peak memory of all its processes: {name}", sizes[name], " MB")
-    at_least("chunks for a second of CPU, against AIPerf", ratios(rates["nightbench"], rates["AIPerf"]), "x", 10)
+    at_least(
+        "chunks for a second of CPU, against AIPerf", ratios(rates["nightbench"], rates["AIPerf"]), "x", 10
+    )
     at_most("memory, against AIPerf", ratios(sizes["nightbench"], sizes["AIPerf"]), "x", 0.2)
 
 
@@ -165,21 +254,40 @@ def measure_agreement(bench: Bench) -> None:
     names = {"ttft": "time_to_first_token", "tpot": "inter_token_latency", "e2el": "request_latency"}
     seeds = iter(range(1000))  # AIPerf would otherwise repeat its prompts, and the server has them cached
     # One thread leaves the clients a core.
-    with server("llama-server", "--model", bench.gguf, "--host", "127.0.0.1", "--threads", 1, "--parallel", 1) as url:
+    with server(
+        "llama-server", "--model", bench.gguf, "--host", "127.0.0.1", "--threads", 1, "--parallel", 1
+    ) as url:
 
         def theirs() -> Figures:
-            exported = aiperf(url, endpoint_type="completions", concurrency=1, request_count=20, warmup_request_count=2,
-                              isl=32, osl=16, random_seed=next(seeds))
+            exported = aiperf(
+                url,
+                endpoint_type="completions",
+                concurrency=1,
+                request_count=20,
+                warmup_request_count=2,
+                isl=32,
+                osl=16,
+                random_seed=next(seeds),
+            )
             return {ours: exported[name]["p50"] / 1000 for ours, name in names.items()}
 
-        runs = interleaved(bench.rounds, {"ours": lambda: bench.ours(url, requests=20, prompt_len=32, new_tokens=16), "theirs": theirs})
+        runs = interleaved(
+            bench.rounds,
+            {"ours": lambda: bench.ours(url, requests=20, prompt_len=32, new_tokens=16), "theirs": theirs},
+        )
     for metric in names:
         shares = ratios(*([run[metric] for run in own] for own in runs.values()))
         report(f"median `{metric}` on llama-server, against AIPerf's", shares, "x")
 
 
-ROWS = {"timings": measure_timings, "capacity": measure_capacity, "streams": measure_streams, "lag": measure_lag,
-        "chunks": measure_chunks, "agreement": measure_agreement}
+ROWS = {
+    "timings": measure_timings,
+    "capacity": measure_capacity,
+    "streams": measure_streams,
+    "lag": measure_lag,
+    "chunks": measure_chunks,
+    "agreement": measure_agreement,
+}
 
 
 def main() -> None:
