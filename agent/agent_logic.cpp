@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ranges.h"
+
 namespace nightbench {
 
 AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
@@ -25,7 +27,8 @@ std::vector<HeldJob> AgentLogic::held() const {
   for (const SlotState& slot : slots_) {
     if (slot.running && !slot.cancelled) jobs.push_back(*slot.running);
     for (const message::Assign& waiting : slot.waiting)
-      jobs.push_back({waiting.job.identity.id, waiting.slot, waiting.job.identity.attempt});
+      jobs.push_back(
+          {waiting.job.identity.id, waiting.slot, waiting.job.identity.attempt, waiting.job.gpu_slots});
   }
   for (const auto& entry : undelivered_) jobs.push_back({entry.first, std::nullopt});
   return jobs;
@@ -63,6 +66,7 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
     assign(*assignment, now, actions);
   } else if (const auto* order = std::get_if<message::Abort>(&message)) {
     abort(*order, actions);
+    for (size_t slot = 0; slot < slots_.size(); ++slot) start_next(slot, now, actions);
   } else if (const auto* acknowledged = std::get_if<message::Acknowledge>(&message)) {
     if (undelivered_.erase(acknowledged->job_id) > 0)
       (acknowledged->stored ? actions.forget : actions.keep).push_back(acknowledged->job_id);
@@ -78,7 +82,9 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
 
 void AgentLogic::assign(const message::Assign& assignment, Seconds now, AgentActions& actions) {
   const JobId& id = assignment.job.identity.id;
-  const bool valid = assignment.slot >= 0 && assignment.slot < std::ssize(slots_) && is_hex(id.text, 16);
+  const auto is_slot = [&](int slot) { return slot >= 0 && slot < std::ssize(slots_); };
+  const bool valid = is_slot(assignment.slot) && std::ranges::all_of(assignment.job.gpu_slots, is_slot) &&
+                     is_hex(id.text, 16);
   if (!valid || std::ranges::count(held(), id, &HeldJob::id) > 0) return;
   if (condition_.state != AgentCondition::State::ready) {
     if (welcome_) speak(now, actions);  // which hands it back
@@ -111,11 +117,26 @@ AgentActions AgentLogic::on_cancel(size_t slot) {
   return actions;
 }
 
+// A job on several GPUs shares none of them, however many slots each has.
+bool AgentLogic::would_clash(const HeldJob& one, const HeldJob& other) const {
+  if (one.gpu_slots.empty() && other.gpu_slots.empty()) return false;
+  const auto devices_of = [&](const HeldJob& job) {
+    return mapped(job.gpu_slots.empty() ? std::vector{job.slot.value()} : job.gpu_slots,
+                  [&](int slot) { return profile_.slots[static_cast<size_t>(slot)].device_name(); });
+  };
+  const std::vector<std::string> ours = devices_of(one);
+  return std::ranges::find_first_of(ours, devices_of(other)) != ours.end();
+}
+
 void AgentLogic::start_next(size_t slot, Seconds now, AgentActions& actions) {
   SlotState& state = slots_[slot];
   if (state.running || state.waiting.empty()) return;
   const Job& job = state.waiting.front().job;
-  state.running = {job.identity.id, static_cast<int>(slot), job.identity.attempt};
+  const HeldJob next{job.identity.id, static_cast<int>(slot), job.identity.attempt, job.gpu_slots};
+  if (std::ranges::any_of(
+          slots_, [&](const SlotState& other) { return other.running && would_clash(*other.running, next); }))
+    return;
+  state.running = next;
   state.stop_at = job.time_left ? std::optional(now + *job.time_left) : std::nullopt;
   state.cancelled = false;
   actions.start.push_back(std::move(state.waiting.front()));
@@ -140,7 +161,7 @@ AgentActions AgentLogic::on_job_ended(size_t slot, bool spooled, Seconds now) {
   if (job && spooled) undelivered_[job->id] = std::nullopt;
   if (!spooled && welcome_) speak(now, actions);
   deliver_due(now, actions);
-  start_next(slot, now, actions);
+  for (size_t any = 0; any < slots_.size(); ++any) start_next(any, now, actions);
   return actions;
 }
 

@@ -59,6 +59,7 @@ class AgentLogic {
   void assign(const message::Assign& assignment, Seconds now, AgentActions& actions);
   void abort(const message::Abort& order, AgentActions& actions);
   void cancel(size_t slot, AgentActions& actions);
+  bool would_clash(const HeldJob& one, const HeldJob& other) const;
   void start_next(size_t slot, Seconds now, AgentActions& actions);
   void deliver_due(Seconds now, AgentActions& actions);
 

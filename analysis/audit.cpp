@@ -55,6 +55,16 @@ Gap widest_gap(const OutputGroup& a, const OutputGroup& b) {
   return widest;
 }
 
+// The hash of a checkpoint's tensors, from the newest of its results that has one.
+std::optional<std::string> tensors_of(Sqlite& database, const std::vector<ResultRow>& results) {
+  constexpr size_t kMostRead = 100;
+  for (size_t back = 1; back <= std::min(results.size(), kMostRead); ++back) {
+    if (auto hash = whole_result(database, results[results.size() - back]).checkpoint.value().tensors_sha256)
+      return hash;
+  }
+  return std::nullopt;
+}
+
 class Auditor {
  public:
   Auditor(Sqlite& database, const std::string& sha256)
@@ -71,6 +81,7 @@ class Auditor {
     check_tokens();
     check_timings();
     check_names();
+    check_tensors();
     const auto is_ok = [](const Result& result) { return result.status == Status::ok; };
     list(FindingKind::wrong_output, Severity::disagreement, "The engine found its own output wrong",
          [](const Result& result) { return result.status == Status::wrong_output; });
@@ -114,7 +125,7 @@ class Auditor {
     std::map<std::string, std::map<std::string, OutputGroup>> models;
     for (const Result& result : results_) {
       if (result.status != Status::ok || !has_fingerprint(result)) continue;
-      const OutputGroup blank{precision_of(result), result.types.quantization, {}};
+      const OutputGroup blank{precision_of(result), quantization_of(result), {}};
       const std::string model = fmt::format("{} {}", result.checkpoint->config_sha256.value_or(""),
                                             result.output.fingerprint_version.value_or(0));
       models[model]
@@ -260,6 +271,19 @@ class Auditor {
                     "These weights ran under several configs, whose outputs are not compared", configs);
   }
 
+  void check_tensors() {
+    const auto tensors = tensors_of(database_, audit_.results);
+    for (const std::string& other :
+         tensors ? find_checkpoints(database_, *tensors) : std::vector<std::string>()) {
+      if (other == audit_.checkpoint) continue;
+      const ResultRow newest = results_of_checkpoint(database_, other).back();
+      find(FindingKind::same_tensors, Severity::note,
+           fmt::format("Checkpoint {} ({}) holds the same tensors, {}, in other files.", abbreviated(other),
+                       newest.model, abbreviated(*tensors)),
+           {newest.id});
+    }
+  }
+
   Sqlite& database_;
   Audit audit_;
   std::vector<Result> results_;  // as audit_.results, without their samples
@@ -273,6 +297,9 @@ std::string resolve_checkpoint(Sqlite& database, const std::string& prefix) {
   if (hashes.empty()) throw input_error("no result is from weights with the hash {}", prefix);
   if (hashes.size() == 1 || std::ranges::count(hashes, lowercase(prefix)) > 0)
     return hashes.size() == 1 ? hashes.front() : lowercase(prefix);
+  if (const auto tensors = tensors_of(database, results_of_checkpoint(database, hashes.front()));
+      tensors && find_checkpoints(database, *tensors) == hashes && tensors->starts_with(lowercase(prefix)))
+    return hashes.front();
   throw input_error("{} fits {} checkpoints, so name one of them: {}", prefix, hashes.size(),
                     shorten(join(hashes, ", "), 660));
 }

@@ -20,7 +20,7 @@ NIGHTBENCH_ENUM(Severity, failure, disagreement, warning, note)
 
 NIGHTBENCH_ENUM(FindingKind, fingerprints_differ, tokens_differ, precisions_differ, wrong_output,
                 timings_differ, name_has_several_hashes, several_configs, unknown_commit, dirty_commit,
-                no_output_check, quantization_drift)
+                no_output_check, quantization_drift, same_tensors)
 
 struct AuditFinding {
   FindingKind kind{};
@@ -38,8 +38,8 @@ struct Audit {
   AuditVerdict verdict = AuditVerdict::not_enough_evidence;
 };
 
-// Returns the full hash of the checkpoint whose hash, or a shard's, starts with `prefix`. Throws an input
-// error unless exactly one checkpoint matches.
+// Returns the full hash of the checkpoint whose hash, or a shard's or its tensors', starts with `prefix`.
+// Throws an input error unless one checkpoint matches, or all that match hold the same tensors.
 std::string resolve_checkpoint(Sqlite& database, const std::string& prefix);
 
 Audit audit_checkpoint(Sqlite& database, const std::string& sha256);

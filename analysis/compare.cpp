@@ -64,16 +64,19 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
     const std::string& name = difference.name;
     const bool other_code =
         intended.contains("engine") || intended.contains("server") || intended.contains("source");
-    const bool expected = name == "commit"
-                              ? other_code || intended.contains("commit") || intended.contains("code_commit")
-                          : name == "checkpoint" || name == "config" ? intended.contains("model")
-                          : name == "quantization"                   ? intended.contains("precision")
-                          : name == "machine"                        ? true
-                          : name == "server command"                 ? !intended.empty()
-                          : name == "driver" || name == "power limit" || (name == "folder" && !other_code) ||
-                                  name.starts_with("variable ")
-                              ? false
-                              : other_code || intended.contains("hardware");
+    const bool expected =
+        name == "commit" ? other_code || intended.contains("commit") || intended.contains("code_commit")
+        : name == "checkpoint" || name == "config"
+            ? intended.contains("model") ||
+                  (base.example.traits.model_mapping && base.example.model != candidate.example.model)
+        : name == "quantization"                                ? intended.contains("precision")
+        : name == "GPU links" && intended.contains("gpu_count") ? true
+        : name == "machine"                                     ? true
+        : name == "server command"                              ? !intended.empty()
+        : name == "driver" || name == "power limit" || (name == "folder" && !other_code) ||
+                name.starts_with("variable ")
+            ? false
+            : other_code || intended.contains("hardware");
     if (!expected) warnings.push_back(difference.text());
   }
   if (const auto output = output_warning(database, base, candidate)) warnings.push_back(*output);
@@ -113,6 +116,42 @@ std::vector<std::string> shared_main_metrics(const PointSummary& base, const Poi
 bool breaks_more(const PointSummary& base, const PointSummary& candidate) {
   return failing_share(candidate) > failing_share(base) + kMostFailing ||
          (candidate.statuses.contains(Status::wrong_output) && !base.statuses.contains(Status::wrong_output));
+}
+
+// Between two tools, a setting that only one side has is taken to be unknown on the other. But a load with no
+// rate is a closed loop, and one with no concurrency has no cap, and neither may be held against a load that
+// has them.
+void part_unlike_loads(const Comparison& comparison, Matching& matching) {
+  const auto load_of = [](const PointSummary& point) {
+    Params load = point.example.is_import() ? point.example.params : with_defaults(point.example.identity());
+    std::erase_if(load,
+                  [](const auto& entry) { return !is_any_of(entry.first, "concurrency", "request_rate"); });
+    return load;
+  };
+  std::map<size_t, std::vector<std::string>> bases;
+  std::map<size_t, std::vector<std::string>> candidates;
+  std::erase_if(matching.matches, [&](const Matching::Match& match) {
+    const PointSummary& base = comparison.bases[match.base];
+    const PointSummary& candidate = comparison.candidates[match.candidate];
+    if (!base.example.is_import() && !candidate.example.is_import()) return false;
+    if (matching.apart.contains("point") || matching.apart.contains("series")) return false;
+    const Params ours = load_of(base);
+    const Params theirs = load_of(candidate);
+    std::vector<std::string> names;
+    for (const char* name : {"concurrency", "request_rate"}) {
+      if (ours.contains(name) != theirs.contains(name) && !matching.apart.contains(name))
+        names.emplace_back(name);
+    }
+    if (names.empty() || ours.empty() || theirs.empty()) return false;
+    bases[match.base] = candidates[match.candidate] = names;
+    return true;
+  });
+  for (const Matching::Match& match : matching.matches) {
+    bases.erase(match.base);
+    candidates.erase(match.candidate);
+  }
+  for (const auto& [point, names] : bases) matching.single_bases.push_back({point, names});
+  for (const auto& [point, names] : candidates) matching.single_candidates.push_back({point, names});
 }
 
 void add_rows(Sqlite& database, const CompareRequest& request, const Matching::Match& match,
@@ -199,6 +238,7 @@ Comparison compare_results(Sqlite& database, const CompareRequest& request) {
     ignored.insert(setting_named_by(name));
   }
   Matching matching = match_points(comparison.bases, comparison.candidates, named, ignored);
+  part_unlike_loads(comparison, matching);
   comparison.passed_over = matching.passed_over;
   for (const std::string& name : named) {
     if (name.ends_with("commit") || name == "source") matching.apart.insert(name);

@@ -17,7 +17,7 @@ void add_environment(Environment& environment, const Result& result) {
   if (result.setup && !result.setup->build_edits.empty())
     add("edited by the build", join(result.setup->build_edits, ", "));
   add("machine", result.machine_name);
-  add("quantization", result.types.quantization);
+  add("quantization", quantization_of(result));
   if (result.checkpoint) {
     add("checkpoint", result.checkpoint->sha256);
     add("config", result.checkpoint->config_sha256);

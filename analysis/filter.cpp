@@ -23,9 +23,9 @@ Field enum_field(FieldType type) {
 const Fields& column_fields() {
   static const Fields table = [] {
     Fields fields;
-    for (const char* name :
-         {"sweep", "sweep_name", "error", "machine", "machine_name", "hardware_class", "source",
-          "source_format", "source_file", "folder", "date", "started_at", "finished_at"}) {
+    for (const char* name : {"sweep", "sweep_name", "error", "machine", "machine_name", "hardware_class",
+                             "source", "source_format", "source_file", "folder", "types.quantization", "date",
+                             "started_at", "finished_at"}) {
       fields[name] = {FieldType::text};
     }
     for (const char* name : {"result_id", "sweep_id", "point_id", "series_id", "job_id", "pair_id",
@@ -85,6 +85,7 @@ Reading read_field(const ResultRow& row, const std::string& name) {
   if (name == "commit") return {row.column("code_commit"), false, lookup(row.params, "commit")};
   if (name == "checkpoint") return {row.column("checkpoint_sha256")};
   if (name == "folder") return {row.traits.folder};
+  if (name == "types.quantization") return {row.traits.quantization};
   if (name == "date")
     return {row.column("started_at") ? std::optional<Value>(row.started_at.substr(0, 10)) : std::nullopt};
   if (column_fields().contains(name)) return {row.column(name)};
@@ -119,7 +120,8 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   auto parts = mapped(bounds.parts, [&](const Bounds& part) { return stored_bounds(part, stored); });
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
-  if (bounds.field == "folder" || Percentile::parse(bounds.field)) return {};  // these are not listed
+  if (is_any_of(bounds.field, "folder", "types.quantization") || Percentile::parse(bounds.field))
+    return {};  // these are not listed
   // A date is only the start of what is stored, and a result with no such field differs from everything.
   const std::vector<std::string> places = places_of(bounds.field, stored);
   const bool is_cut = bounds.field == "date";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "core/engine.h"
 
 namespace nightbench {
 namespace {
@@ -23,10 +24,17 @@ Settings settings_of(const PointSummary& point) {
   if (!is_import(point) && !chosen.contains("max_sequence_len")) settings["max_sequence_len"] = "";
   if (!row.params.contains("precision") || row.traits.reported.contains("precision"))
     settings.erase("precision");
+  if (!is_import(point)) settings["gpu_count"] = std::to_string(gpu_count_of(complete));
   settings.erase("commit");
   settings.erase("repo");
   settings["hardware"] = row.hardware_class.text;
   return settings;
+}
+
+bool has_precision_of_file(const ResultRow& row) {
+  const EngineDescriptor* engine = find_engine(row.params);
+  return engine != nullptr && (engine->unstated_precision == UnstatedPrecision::is_the_files ||
+                               (!engine->is_built_in && row.traits.quantization));
 }
 
 class Matcher {
@@ -142,7 +150,8 @@ class Matcher {
     }
     std::vector<std::string> names;
     for (const auto& [name, count] : counts) {
-      if (count == bases_.size() + candidates_.size() && name != "model" && !is_apart(name))
+      if (count == bases_.size() + candidates_.size() && !is_any_of(name, "model", "precision") &&
+          !is_apart(name))
         names.push_back(name);
     }
     return names;
@@ -182,6 +191,15 @@ class Matcher {
       }
     }
     if (have_same(base, candidate, "checkpoint_sha256")) names.erase("model");
+    // A mapping says that its files are one model. The precision that such a file brings is no choice of its
+    // own.
+    const ResultRow& one = bases_[base].example;
+    const ResultRow& other = candidates_[candidate].example;
+    if (one.traits.model_mapping && one.traits.model_mapping == other.traits.model_mapping &&
+        one.model != other.model) {
+      names.erase("model");
+      if (has_precision_of_file(one) || has_precision_of_file(other)) names.erase("precision");
+    }
     if (of_a_kind && !is_apart("folder") &&
         !may_share_folder(bases_[base].example, candidates_[candidate].example))
       names.insert("folder");

@@ -16,37 +16,37 @@ namespace {
 int64_t size_on_disk(const Path& file) { return static_cast<int64_t>(std::filesystem::file_size(file)); }
 
 // One request for the rest of the file. Returns why it fell short, if it did.
-std::string fetch_rest(const RemoteFile& file, const Path& partial, const std::optional<std::string>& token,
+std::string fetch_rest(const RemoteFile& file, const Path& partial, const HubAccess& hub,
                        const DownloadProgress& progress) {
   const Descriptor output = open_file(partial, O_WRONLY | O_APPEND);
   int64_t done = size_on_disk(partial);
   bool started = false;
   const HttpResponse response =
-      http_exchange({file.url, token, done, [&](int64_t status, std::string_view bytes) {
-                       // A server that ignores the range starts again from the top.
-                       if (!std::exchange(started, true) && status == 200)
-                         std::filesystem::resize_file(partial, static_cast<uintmax_t>(done = 0));
-                       done += std::ssize(bytes);
-                       if (done > file.size)
-                         throw environment_error("{} is longer than the {} bytes that the hub announced",
-                                                 file.name, file.size);
-                       write_all(output, bytes, partial);
-                       if (progress) progress(file.name, done, file.size);
-                     }});
+      hub.exchange({file.url, std::nullopt, done, [&](int64_t status, std::string_view bytes) {
+                      // A server that ignores the range starts again from the top.
+                      if (!std::exchange(started, true) && status == 200)
+                        std::filesystem::resize_file(partial, static_cast<uintmax_t>(done = 0));
+                      done += std::ssize(bytes);
+                      if (done > file.size)
+                        throw environment_error("{} is longer than the {} bytes that the hub announced",
+                                                file.name, file.size);
+                      write_all(output, bytes, partial);
+                      if (progress) progress(file.name, done, file.size);
+                    }});
   sync_file(output, partial);
-  const bool worth_retrying = response.status < 400 || response.status == 429 || response.status >= 500;
+  const bool worth_retrying = response.status < 400 || response.status >= 500;
   if (!worth_retrying)
     throw environment_error("cannot download {}: the hub answered {}", file.name, response.status);
   return response.failure.value_or(
       fmt::format("the hub answered {} without the rest of the file", response.status));
 }
 
-void fetch_whole(const RemoteFile& file, const Path& partial, const std::optional<std::string>& token,
+void fetch_whole(const RemoteFile& file, const Path& partial, const HubAccess& hub,
                  const DownloadProgress& progress) {
   constexpr int kFruitlessTries = 5;
   int fruitless = 0;
   for (int64_t furthest = size_on_disk(partial); size_on_disk(partial) < file.size;) {
-    const std::string reason = fetch_rest(file, partial, token, progress);
+    const std::string reason = fetch_rest(file, partial, hub, progress);
     if (size_on_disk(partial) > furthest) {
       furthest = size_on_disk(partial);
       fruitless = 0;
@@ -69,7 +69,7 @@ bool matches_etag(const Path& file, const std::string& etag) {
   return digest.finish() == etag;
 }
 
-void download(const RemoteFile& file, const Path& blob, const std::optional<std::string>& token,
+void download(const RemoteFile& file, const Path& blob, const HubAccess& hub,
               const DownloadProgress& progress) {
   const Path partial = blob.native() + ".incomplete";
   open_file(partial, O_WRONLY | O_CREAT);
@@ -80,7 +80,7 @@ void download(const RemoteFile& file, const Path& blob, const std::optional<std:
                             format_quantity(room, "B"));
   }
   for (bool resumed = size_on_disk(partial) > 0;; resumed = false) {
-    fetch_whole(file, partial, token, progress);
+    fetch_whole(file, partial, hub, progress);
     if (matches_etag(partial, file.etag)) break;
     // What an earlier try left may be the damaged part, so that gets one more try from the top.
     std::filesystem::resize_file(partial, 0);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/files.h"
+#include "checkpoints/hub_access.h"
 
 namespace nightbench {
 
@@ -24,7 +25,7 @@ bool matches_etag(const Path& file, const std::string& etag);
 
 // Downloads into BLOB.incomplete, resuming after an earlier attempt or a broken connection, and renames that
 // file to `blob` once its hash is right. The caller holds the blob's lock.
-void download(const RemoteFile& file, const Path& blob, const std::optional<std::string>& token,
+void download(const RemoteFile& file, const Path& blob, const HubAccess& hub,
               const DownloadProgress& progress);
 
 }  // namespace nightbench

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/gguf_names.h"
 #include "core/model_folder.h"
 
 namespace nightbench {
@@ -35,14 +36,18 @@ FileState file_state(const Path& file) {
 
 // The weights first, then whatever else says how to read them.
 std::vector<Path> checkpoint_files(const Path& path, size_t& weights) {
-  weights = 1;
-  if (!std::filesystem::is_directory(path)) return {path};
+  if (!std::filesystem::is_directory(path)) {
+    const std::vector<std::string> parts = gguf_parts(path);
+    weights = parts.size();
+    return {parts.begin(), parts.end()};
+  }
   if (!std::filesystem::exists(path / kConfigFile))
     throw input_error("{} has no {}", path.native(), kConfigFile);
   auto files = mapped(weight_file_names(path), [&](const std::string& name) { return path / name; });
   weights = files.size();
-  if (files.front().filename() != kWeightsFile && std::filesystem::exists(path / kShardIndexFile))
-    files.push_back(path / kShardIndexFile);
+  const std::string whole = files.front().extension() == ".bin" ? kPickledWeightsFile : kWeightsFile;
+  if (files.front().filename() != whole && std::filesystem::exists(path / shard_index_of(whole)))
+    files.push_back(path / shard_index_of(whole));
   files.push_back(path / kConfigFile);
   return files;
 }
@@ -112,6 +117,12 @@ Checkpoint identify_checkpoint(const Path& path, const FileHashes& hashes) {
   }
   if (checkpoint.files.size() > weights) checkpoint.config_sha256 = checkpoint.files.back().sha256;
   return checkpoint;
+}
+
+Path checkpoint_file_path(const Path& path, const std::vector<CheckpointFile>& files,
+                          const CheckpointFile& file) {
+  if (std::filesystem::is_directory(path)) return path / file.name;
+  return files.size() > 1 ? path.parent_path() / file.name : path;
 }
 
 Checkpoint rehash_checkpoint(const Path& path) {

@@ -36,7 +36,11 @@ class FileHashes {
   Path folder_;
 };
 
-// `path` is a model's folder, or a single file such as a GGUF.
+// Where one of a checkpoint's `files` is. `path` is as for identify_checkpoint().
+Path checkpoint_file_path(const Path& path, const std::vector<CheckpointFile>& files,
+                          const CheckpointFile& file);
+
+// `path` is a model's folder, a single file, or a part of a split GGUF, which stands for all its parts.
 Checkpoint identify_checkpoint(const Path& path, const FileHashes& hashes);
 
 // As identify_checkpoint, but ignores remembered hashes: a disk can flip a bit without changing the stamp.

@@ -88,6 +88,9 @@ HttpResponse http_exchange(const HttpRequest& request) {
   const CURLcode code = curl_easy_perform(curl);
   if (exchange.thrown) std::rethrow_exception(exchange.thrown);
   exchange.response.status = exchange.status();
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  exchange.response.retry_after = retry_after;
   if (code != CURLE_OK) exchange.response.failure = curl_easy_strerror(code);
   return std::move(exchange.response);
 }

@@ -15,6 +15,7 @@ struct HttpResponse {
   int64_t status = 0;
   std::map<std::string, std::string> headers;  // of the last response, by lowercase name
   std::optional<std::string> failure;          // why the exchange did not reach its end
+  int64_t retry_after = 0;                     // in seconds, from Retry-After
 
   // Empty when it is missing.
   std::string header(const std::string& name) const { return lookup(headers, name).value_or(""); }

@@ -4,8 +4,12 @@
 
 #include "base/error.h"
 #include "base/folders.h"
+#include "base/json.h"
+#include "base/ranges.h"
 #include "base/urls/percent_coding.h"
+#include "checkpoints/gguf_choice.h"
 #include "checkpoints/http.h"
+#include "core/gguf_names.h"
 #include "core/model_folder.h"
 
 namespace nightbench {
@@ -15,52 +19,85 @@ std::string repository_folder(const std::string& repository) {
   return "models--" + join(split(repository, '/'), "--");
 }
 
+struct HubListing {
+  struct File {
+    std::string rfilename;
+
+    NIGHTBENCH_FIELDS(rfilename)
+  };
+
+  std::string sha;
+  std::vector<File> siblings;
+
+  NIGHTBENCH_FIELDS(sha, siblings)
+};
+
 class HubFetch {
  public:
   HubFetch(const std::string& repository, const HubSettings& settings, const FileHashes& hashes,
-           const DownloadProgress& progress)
+           const Notice& notice, const DownloadProgress& progress)
       : repository_(repository),
         settings_(settings),
+        access_{settings.token, notice, settings.cancel},
         hashes_(hashes),
         progress_(progress),
         folder_(settings.cache / repository_folder(repository)) {}
 
-  // The commit that the cache has for a revision, if it has all its files.
-  std::optional<std::string> cached_commit(const std::string& revision) const {
-    std::string commit(is_hex(revision, 40) ? revision
-                                            : trim(try_read_file(folder_ / "refs" / revision).value_or("")));
-    if (!is_hex(commit, 40) || !std::filesystem::exists(snapshot(commit) / kConfigFile)) return std::nullopt;
+  // A revision, and the files of it that a `model` value means.
+  struct Version {
+    std::string commit;
+    std::optional<std::string> gguf{};  // the path of its first part
+  };
+
+  // Nothing unless the cache has all its files.
+  std::optional<Version> cached(const ModelReference& model) const {
+    Version version{std::string(is_hex(model.revision, 40)
+                                    ? model.revision
+                                    : trim(try_read_file(folder_ / "refs" / model.revision).value_or("")))};
+    if (!is_hex(version.commit, 40) || !std::filesystem::exists(snapshot(version.commit)))
+      return std::nullopt;
     try {
-      checkpoint_stamp(snapshot(commit));
-      return commit;
+      if (!model.gguf.empty()) {
+        std::vector<std::string> files;
+        for (const auto& entry : std::filesystem::recursive_directory_iterator(snapshot(version.commit)))
+          files.push_back(entry.path().lexically_relative(snapshot(version.commit)));
+        version.gguf = choose_gguf(files, model.gguf);
+      }
+      checkpoint_stamp(path_of(version));
+      return version;
     } catch (const Error&) {
       return std::nullopt;
     }
   }
 
-  // Asks the hub which commit a revision is. Throws an environment error if it cannot be reached.
-  std::string resolve(const std::string& revision) const {
-    const HttpResponse response = head(revision, kConfigFile);
-    if (response.status == 404) {
-      throw input_error("the hub has no such model{}, or it has no {}",
-                        revision == "main" ? "" : " or revision", kConfigFile);
+  // Asks the hub. Throws an environment error if it cannot be reached.
+  Version resolve(const ModelReference& model) const {
+    const bool is_file = lowercase(model.gguf).ends_with(".gguf");
+    if (model.gguf.empty() || is_file) {
+      const std::string name = is_file ? gguf_parts(model.gguf).front() : kConfigFile;
+      const HttpResponse response = head(model.revision, name);
+      if (response.status == 404) {
+        throw input_error("the hub has no such model{}, or it has no {}{}",
+                          model.revision == "main" ? "" : " or revision", name,
+                          is_file ? "" : "; a GGUF is named as in hf:" + repository_ + ":Q4_K_M");
+      }
+      return {checked_commit(response.header("x-repo-commit")), is_file ? std::optional(name) : std::nullopt};
     }
-    std::string commit = response.header("x-repo-commit");
-    if (!is_hex(commit, 40))
-      throw environment_error("{} did not say which commit '{}' is; is it a Hugging Face hub?",
-                              settings_.endpoint, revision);
-    return commit;
+    const auto [commit, files] = listing(model.revision);
+    const std::string chosen = choose_gguf(files, model.gguf);
+    // A path that the hub gives must be one that a user could have named.
+    return {commit, ModelReference::parse("hf:" + repository_ + ":" + chosen).gguf};
   }
 
-  void fetch(const std::string& revision, const std::string& commit) const {
-    fetch_needed(commit, kConfigFile);
-    if (!fetch_file(commit, kWeightsFile)) {
-      if (!fetch_file(commit, kShardIndexFile))
-        throw input_error("it has no {}; only safetensors weights are read", kWeightsFile);
-      std::set<std::string> shards;
-      for (const auto& entry : read_shard_index(snapshot(commit) / kShardIndexFile))
-        shards.insert(entry.second);
-      for (const std::string& shard : shards) fetch_needed(commit, shard);
+  void fetch(const std::string& revision, const Version& version) const {
+    const std::string& commit = version.commit;
+    if (version.gguf) {
+      for (const std::string& part : gguf_parts(*version.gguf)) fetch_needed(commit, part);
+    } else {
+      fetch_needed(commit, kConfigFile);
+      if (!fetch_weights(commit, kWeightsFile) && !fetch_weights(commit, kPickledWeightsFile))
+        throw unsupported_error("{} has no {} and no {}; a GGUF is named as in hf:{}:Q4_K_M", repository_,
+                                kWeightsFile, kPickledWeightsFile, repository_);
     }
     if (const Path ref = folder_ / "refs" / revision; revision != commit && try_read_file(ref) != commit) {
       make_folders(ref.parent_path());
@@ -68,23 +105,31 @@ class HubFetch {
     }
   }
 
-  PinnedModel pin(const std::string& commit) const {
-    Checkpoint checkpoint = identify_checkpoint(snapshot(commit), hashes_);
+  PinnedModel pin(const Version& version) const {
+    const Path path = path_of(version);
+    Checkpoint checkpoint = identify_checkpoint(path, hashes_);
     for (const CheckpointFile& file : checkpoint.files) {
-      // A blob is named by its hash, which lets even an offline cache be checked.
-      const Path blob = std::filesystem::canonical(snapshot(commit) / file.name);
-      if (const std::string etag = blob.filename(); is_etag(etag) && !is_intact(blob, etag)) {
+      // A snapshot's link names its blob's hash, which lets even an offline cache be checked. The blob may be
+      // a link too, to a file that is named by another kind of hash.
+      const Path link = checkpoint_file_path(path, checkpoint.files, file);
+      std::error_code no_link;
+      const Path blob = std::filesystem::read_symlink(link, no_link);
+      if (const std::string etag = blob.filename();
+          blob.parent_path().filename() == "blobs" && is_etag(etag) && !is_intact(link, etag))
         throw environment_error("{} is damaged in the cache; fetch it again with the network on",
-                                blob.native());
-      }
+                                link.native());
     }
     checkpoint.repository = repository_;
-    checkpoint.revision = commit;
-    return {snapshot(commit), checkpoint, std::nullopt};
+    checkpoint.revision = version.commit;
+    checkpoint.hub_file = version.gguf;
+    return {path, checkpoint, std::nullopt};
   }
 
-  void fetch_tokenizer(const std::string& commit) const {
+  void fetch_tokenizer(const std::string& commit, bool with_code) const {
     for (const char* name : kTokenizerFiles) fetch_file(commit, name);
+    for (const std::string& name : with_code ? listing(commit).second : std::vector<std::string>()) {
+      if (name.ends_with(".py") && is_plain_file_name(name)) fetch_needed(commit, name);
+    }
   }
 
  private:
@@ -94,21 +139,25 @@ class HubFetch {
     return snapshot_folder(settings_.cache, repository_, commit);
   }
 
-  std::string url(const std::string& revision, const std::string& name) const {
-    return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, repository_, percent_encoded(revision),
-                       percent_encoded(name));
+  Path path_of(const Version& version) const {
+    return version.gguf ? snapshot(version.commit) / *version.gguf : snapshot(version.commit);
   }
 
-  // The hub's own answer about a file. It redirects within itself for a renamed model, and to another host
-  // for the contents of a large file; only the first kind is followed.
-  HttpResponse head(const std::string& revision, const std::string& name) const {
-    const std::string origin =
-        settings_.endpoint.substr(0, settings_.endpoint.find('/', settings_.endpoint.find("//") + 2));
-    HttpResponse response = http_exchange({url(revision, name), settings_.token});
-    for (int hops = 0; hops < 5 && response.status / 100 == 3 && response.header("location").starts_with('/');
-         ++hops) {
-      response = http_exchange({origin + response.header("location"), settings_.token});
-    }
+  std::string url(const std::string& revision, const std::string& name) const {
+    const auto parts =
+        mapped(split(name, '/'), [](const std::string& part) { return percent_encoded(part); });
+    return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, repository_, percent_encoded(revision),
+                       join(parts, "/"));
+  }
+
+  std::string checked_commit(const std::string& commit) const {
+    if (is_hex(commit, 40)) return commit;
+    throw environment_error("{} did not name the revision's commit; is it a Hugging Face hub?",
+                            settings_.endpoint);
+  }
+
+  // Throws unless the answer is a success, a redirect or 404.
+  void check_answer(const HttpResponse& response) const {
     if (response.failure)
       throw environment_error("cannot reach {}: {}", settings_.endpoint, *response.failure);
     if (response.status == 401 || response.status == 403) {
@@ -119,7 +168,49 @@ class HubFetch {
     }
     if (response.status >= 400 && response.status != 404)
       throw environment_error("{} answered {}", settings_.endpoint, response.status);
+  }
+
+  // The revision's commit, and the paths of its files.
+  std::pair<std::string, std::vector<std::string>> listing(const std::string& revision) const {
+    constexpr size_t kLongestHubListing = size_t{32} << 20;
+    std::string body;
+    const HttpResponse response =
+        access_.exchange({.url = fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, repository_,
+                                             percent_encoded(revision)),
+                          .receive = [&](int64_t /*status*/, std::string_view bytes) {
+                            if (body.append(bytes).size() > kLongestHubListing)
+                              throw environment_error("the hub's list of files is over 32 MiB");
+                          }});
+    check_answer(response);
+    if (response.status == 404)
+      throw input_error("the hub has no such model{}", revision == "main" ? "" : " or revision");
+    const auto listed =
+        with_context("the hub's list of files", [&] { return from_json_text<HubListing>(body); });
+    return {checked_commit(listed.sha), mapped(listed.siblings, &HubListing::File::rfilename)};
+  }
+
+  // The hub's own answer about a file. It redirects within itself for a renamed model, and to another host
+  // for the contents of a large file; only the first kind is followed.
+  HttpResponse head(const std::string& revision, const std::string& name) const {
+    const std::string origin =
+        settings_.endpoint.substr(0, settings_.endpoint.find('/', settings_.endpoint.find("//") + 2));
+    HttpResponse response = access_.exchange({url(revision, name)});
+    for (int hops = 0; hops < 5 && response.status / 100 == 3 && response.header("location").starts_with('/');
+         ++hops)
+      response = access_.exchange({origin + response.header("location")});
+    check_answer(response);
     return response;
+  }
+
+  // The one file, or else its index and shards. False if the hub has neither.
+  bool fetch_weights(const std::string& commit, const std::string& whole) const {
+    if (fetch_file(commit, whole)) return true;
+    if (!fetch_file(commit, shard_index_of(whole))) return false;
+    const auto shard_of = [](const auto& entry) { return entry.second; };
+    for (const std::string& shard :
+         distinct(read_shard_index(snapshot(commit) / shard_index_of(whole)), shard_of))
+      fetch_needed(commit, shard);
+    return true;
   }
 
   bool is_intact(const Path& file, const std::string& etag) const {
@@ -152,16 +243,17 @@ class HubFetch {
     for (const Path& folder : {blob.parent_path(), link.parent_path(), locks}) make_folders(folder);
     const Descriptor lock = lock_file(locks / (etag + ".lock"));
     if (!is_intact(blob, etag))
-      download({name, url(commit, name), etag, size->integer()}, blob, settings_.token, progress_);
+      download({name, url(commit, name), etag, size->integer()}, blob, access_, progress_);
     if (std::error_code missing; !std::filesystem::equivalent(link, blob, missing)) {
       std::filesystem::remove(link);
-      std::filesystem::create_symlink(Path("../../blobs") / etag, link);
+      std::filesystem::create_symlink(blob.lexically_relative(link.parent_path()), link);
     }
     return true;
   }
 
   const std::string& repository_;
   const HubSettings& settings_;
+  HubAccess access_;
   const FileHashes& hashes_;
   const DownloadProgress& progress_;
   Path folder_;
@@ -194,34 +286,34 @@ Path snapshot_folder(const Path& cache, const std::string& repository, const std
   return cache / repository_folder(repository) / "snapshots" / commit;
 }
 
-PinnedModel fetch_from_hub(const std::string& repository, const std::string& revision,
-                           const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
-                           const DownloadProgress& progress) {
-  const HubFetch hub(repository, settings, hashes, progress);
-  const std::optional<std::string> cached = hub.cached_commit(revision);
+PinnedModel fetch_from_hub(const ModelReference& model, const HubSettings& settings, const FileHashes& hashes,
+                           const Notice& notice, const DownloadProgress& progress) {
+  const HubFetch hub(model.name, settings, hashes, notice, progress);
+  const std::optional<HubFetch::Version> cached = hub.cached(model);
   if (settings.offline) {
     if (!cached)
       throw environment_error("HF_HUB_OFFLINE is set, and the model is not in {}", settings.cache.native());
     return hub.pin(*cached);
   }
-  std::string commit;
+  HubFetch::Version version;
   try {
-    commit = hub.resolve(revision);
+    version = hub.resolve(model);
   } catch (const Error& error) {
     if (!cached || error.fault() != Fault::environment) throw;
-    notice(
-        fmt::format("{}; using the cached commit {} of {}", error.what(), cached->substr(0, 12), repository));
+    notice(fmt::format("{}; using the cached commit {} of {}", error.what(), cached->commit.substr(0, 12),
+                       model.name));
     return hub.pin(*cached);
   }
-  hub.fetch(revision, commit);
-  return hub.pin(commit);
+  hub.fetch(model.revision, version);
+  return hub.pin(version);
 }
 
-void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit,
+void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit, bool with_code,
                               const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
                               const DownloadProgress& progress) {
   try {
-    if (!settings.offline) HubFetch(repository, settings, hashes, progress).fetch_tokenizer(commit);
+    if (!settings.offline)
+      HubFetch(repository, settings, hashes, notice, progress).fetch_tokenizer(commit, with_code);
   } catch (const Error& error) {
     const Path cached = snapshot_folder(settings.cache, repository, commit) / "tokenizer_config.json";
     if (error.fault() != Fault::environment || !std::filesystem::exists(cached)) throw;

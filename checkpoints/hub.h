@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "checkpoints/download.h"
 #include "checkpoints/hashing.h"
+#include "checkpoints/model_reference.h"
 
 namespace nightbench {
 
@@ -16,6 +17,7 @@ struct HubSettings {
   std::optional<std::string> token;
   Path cache;
   bool offline = false;
+  const Wakeup* cancel = nullptr;  // see HubAccess
 
   // HF_ENDPOINT, HF_TOKEN or the token file, HF_HUB_CACHE or HF_HOME, and HF_HUB_OFFLINE.
   static HubSettings from_environment();
@@ -26,12 +28,12 @@ Path snapshot_folder(const Path& cache, const std::string& repository, const std
 
 // Pins the revision to a commit, downloads the config and weights that the cache lacks, and checks every file
 // against the hub's hash. Offline, or when the hub cannot be reached, it uses the cache alone.
-PinnedModel fetch_from_hub(const std::string& repository, const std::string& revision,
-                           const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
-                           const DownloadProgress& progress);
+PinnedModel fetch_from_hub(const ModelReference& model, const HubSettings& settings, const FileHashes& hashes,
+                           const Notice& notice, const DownloadProgress& progress);
 
-// Adds those of kTokenizerFiles that the commit has to its snapshot_folder(), in the same way.
-void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit,
+// Adds those of kTokenizerFiles that the commit has to its snapshot_folder(), in the same way, and
+// `with_code` the Python files at its top.
+void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit, bool with_code,
                               const HubSettings& settings, const FileHashes& hashes, const Notice& notice,
                               const DownloadProgress& progress);
 

@@ -59,7 +59,7 @@ int64_t chunk_end(const CheckpointFiles& files, int64_t offset) {
 
 StreamChunk read_chunk(const Path& path, const CheckpointFiles& files, int64_t offset) {
   const auto [file, within] = locate_byte(files, offset);
-  const Path source = std::filesystem::is_directory(path) ? path / file.name : path;
+  const Path source = checkpoint_file_path(path, files, file);
   const std::string stamp = file_stamp(source);
   const auto size = static_cast<size_t>(chunk_end(files, offset) - offset);
   StreamChunk chunk{read_at(source, within, size), short_hash(stamp)};

@@ -26,7 +26,7 @@ struct StreamChunk {
   std::string bytes;
   std::string version;  // changes whenever the chunk's file may have changed
 };
-// `path` is the checkpoint's folder, or its only file. Throws if a file no longer has its size.
+// `path` is the checkpoint's folder, or its first file. Throws if a file no longer has its size.
 StreamChunk read_chunk(const Path& path, const CheckpointFiles& files, int64_t offset);
 
 // Whether every file has been received. It does not read their contents.

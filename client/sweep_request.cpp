@@ -4,12 +4,15 @@
 
 #include "base/digest.h"
 #include "base/folders.h"
+#include "base/json.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hub.h"
 #include "checkpoints/model_reference.h"
 #include "client/sources.h"
+#include "core/gguf_names.h"
 #include "core/model_folder.h"
 #include "engine/model/presets.h"
+#include "engine/model/tensor_hash.h"
 #include "engine/model/weight_files.h"
 #include "engine/serving/workload_file.h"
 #include "machine/git.h"
@@ -20,8 +23,11 @@ namespace nightbench {
 namespace {
 
 Path model_path(const std::string& name, const Path& folder) {
-  return std::filesystem::weakly_canonical(
-      folder / (name.starts_with("~/") ? home_folder() / name.substr(2) : Path(name)));
+  const Path path = folder / (name.starts_with("~/") ? home_folder() / name.substr(2) : Path(name));
+  // The parts of a GGUF find each other by their names, which their links' targets may not have.
+  const std::vector<std::string> parts = gguf_parts(path.filename());
+  return parts.size() > 1 ? std::filesystem::weakly_canonical(path.parent_path()) / parts.front()
+                          : std::filesystem::weakly_canonical(path);
 }
 
 std::string random_config(const std::string& name, const Path& folder) {
@@ -33,7 +39,10 @@ std::string random_config(const std::string& name, const Path& folder) {
                       suggestion_or_list(name, names));
   }
   std::string config = decode_text(read_file(file, kMaxConfigBytes), file.native());
-  parse_config(config, file.native());
+  // What the rest means is for each engine to say.
+  with_context(file.native(), [&] {
+    if (!parse_json(config).contains("model_type")) throw input_error("model_type is missing");
+  });
   return config;
 }
 
@@ -83,19 +92,40 @@ std::map<std::string, Path> checked_workloads(const SweepRequest& request) {
 
 // Nothing for a model that is one file, or that has no tokenizer.
 std::optional<PinnedModel> pin_tokenizer(const SweepRequest& request, const std::string& model,
-                                         const Notice& notice, const DownloadProgress& progress) {
+                                         bool with_code, const Notice& notice,
+                                         const DownloadProgress& progress) {
   const PinnedModel& pinned = request.submission.models.at(model);
+  if (pinned.refusal || (pinned.checkpoint && !pinned.checkpoint->config_sha256)) return std::nullopt;
   if (const auto& checkpoint = pinned.checkpoint;
       checkpoint && checkpoint->repository && checkpoint->revision)
-    fetch_tokenizer_from_hub(*checkpoint->repository, *checkpoint->revision, HubSettings::from_environment(),
-                             FileHashes(cache_folder()), notice, progress);
+    fetch_tokenizer_from_hub(*checkpoint->repository, *checkpoint->revision, with_code,
+                             HubSettings::from_environment(), FileHashes(cache_folder()), notice, progress);
   const Path folder = pinned.random_config
                           ? model_path(ModelReference::parse(model).name, base_folder(request, model))
                           : Path(pinned.path);
   std::vector<std::string> files;
   std::ranges::copy_if(kTokenizerFiles, std::back_inserter(files),
                        [&](const char* name) { return std::filesystem::is_regular_file(folder / name); });
+  if (with_code && std::filesystem::is_directory(folder)) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (entry.path().extension() == ".py" && entry.is_regular_file())
+        files.push_back(entry.path().filename());
+    }
+    std::sort(files.begin(), files.end());
+  }
   return files.empty() ? std::nullopt : std::optional(pin_archive(folder, files, "tokenizer"));
+}
+
+void warn_if_native_refuses(const std::string& model, const PinnedModel& pinned, const Notice& notice) {
+  try {
+    if (pinned.random_config) return void(parse_config(*pinned.random_config, kConfigFile));
+    if (!std::filesystem::is_directory(pinned.path))
+      throw unsupported_error("it is no folder of safetensors");
+    const Model described = describe_model(read_config(pinned.path));
+    const WeightFiles files(pinned.path, described);
+  } catch (const Error& error) {
+    notice(fmt::format("warning: the native engine will refuse {}: {}", model, error.what()));
+  }
 }
 
 void for_each_model(const SweepRequest& request,
@@ -159,21 +189,25 @@ PinnedModel pin_model(const std::string& model, const Path& folder, const Notice
   if (reference.kind == ModelReference::Kind::random)
     return {"", std::nullopt, random_config(reference.name, folder)};
   const FileHashes hashes(cache_folder());
+  PinnedModel pinned;
   if (reference.kind == ModelReference::Kind::hub) {
-    return fetch_from_hub(reference.name, reference.revision, HubSettings::from_environment(), hashes, notice,
-                          progress);
+    pinned = fetch_from_hub(reference, HubSettings::from_environment(), hashes, notice, progress);
+  } else {
+    pinned.path = model_path(reference.name, folder);
+    if (!std::filesystem::exists(pinned.path)) throw missing_model(pinned.path, model);
+    pinned.checkpoint = identify_checkpoint(pinned.path, hashes);
   }
-  const Path path = model_path(reference.name, folder);
-  if (!std::filesystem::exists(path)) throw missing_model(path, model);
-  return {path, identify_checkpoint(path, hashes), std::nullopt};
+  Checkpoint& checkpoint = pinned.checkpoint.value();
+  checkpoint.tensors_sha256 = tensors_sha256(pinned.path, checkpoint, cache_folder());
+  return pinned;
 }
 
 void pin_serving_files(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
   for (const auto& [name, file] : checked_workloads(request))
     request.submission.workloads[name] = {file, identify_checkpoint(file, FileHashes(cache_folder())),
                                           std::nullopt};
-  for (const std::string& model : request.plan->tokenizers()) {
-    if (const auto tokenizer = pin_tokenizer(request, model, notice, progress))
+  for (const auto& [model, with_code] : request.plan->tokenizers()) {
+    if (const auto tokenizer = pin_tokenizer(request, model, with_code, notice, progress))
       request.submission.tokenizers[model] = *tokenizer;
   }
 }
@@ -181,15 +215,15 @@ void pin_serving_files(SweepRequest& request, const Notice& notice, const Downlo
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
   pin_sources(request);
   for_each_model(request, [&](const std::string& model, bool native) {
-    const PinnedModel& pinned = request.submission.models[model] =
-        pin_model(model, base_folder(request, model), notice, progress);
-    if (!native || pinned.random_config) return;
+    PinnedModel& pinned = request.submission.models[model];
     try {
-      const Model described = describe_model(read_config(pinned.path));
-      const WeightFiles files(pinned.path, described);
+      pinned = pin_model(model, base_folder(request, model), notice, progress);
     } catch (const Error& error) {
-      notice(fmt::format("warning: the native engine will refuse {}: {}", model, error.what()));
+      if (error.fault() != Fault::unsupported) throw;
+      pinned.refusal = error.what();
+      return notice(fmt::format("warning: no engine can run {}: {}", model, error.what()));
     }
+    if (native) warn_if_native_refuses(model, pinned, notice);
   });
   pin_serving_files(request, notice, progress);
 }
@@ -199,14 +233,15 @@ void check_models(const SweepRequest& request, const Notice& notice) {
     return list_shipped_files(request.submission.folder, request.plan->definition().files);
   });
   checked_workloads(request);
-  for_each_model(request, [&](const std::string& model, bool /*native*/) {
+  for_each_model(request, [&](const std::string& model, bool native) {
     const ModelReference reference = ModelReference::parse(model);
-    if (reference.kind == ModelReference::Kind::random)
-      random_config(reference.name, base_folder(request, model));
-    if (reference.kind != ModelReference::Kind::path) return;
-    if (const Path path = model_path(model, base_folder(request, model)); !std::filesystem::exists(path)) {
-      notice(fmt::format("warning: model {}: {}", model, missing_model(path, model).what()));
+    if (reference.kind == ModelReference::Kind::random) {
+      const PinnedModel pinned{.random_config = random_config(reference.name, base_folder(request, model))};
+      if (native) warn_if_native_refuses(model, pinned, notice);
     }
+    if (reference.kind != ModelReference::Kind::path) return;
+    if (const Path path = model_path(model, base_folder(request, model)); !std::filesystem::exists(path))
+      throw missing_model(path, model);
   });
 }
 

@@ -10,7 +10,7 @@ foreach(engine nightbench-engine nightbench-engine-cuda nightbench-engine-apple)
 endforeach()
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${programs} RUNTIME DESTINATION ${private})
-install(DIRECTORY engine/python/ engine/pytorch/ DESTINATION ${private}/nightbench-engine-pytorch FILES_MATCHING PATTERN "*.py"
+install(DIRECTORY engine/python/ engine/pytorch/ engine/mlx/ DESTINATION ${private}/nightbench-engine-python FILES_MATCHING PATTERN "*.py"
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY sweeps/examples DESTINATION share/nightbench)
 install(DIRECTORY docs DESTINATION share/doc/nightbench)

@@ -37,6 +37,22 @@ const EngineDescriptor* engine_declaring(std::string_view parameter) {
   return find_by(engines(), true, [&](const auto& one) { return one.declares(parameter); });
 }
 
+std::vector<std::string> engines_loading(ModelKind kind) {
+  std::vector<std::string> names;
+  for (const EngineDescriptor& engine : engines()) {
+    if (engine.model == kind) names.push_back(engine.name);
+  }
+  return names;
+}
+
+std::string other_engines_hint(ModelKind kind, const EngineDescriptor& refusing) {
+  std::vector<std::string> names = engines_loading(kind);
+  // The built-in engine runs fewer models than any other of its kind.
+  std::erase_if(
+      names, [&](const std::string& name) { return is_any_of(name, refusing.name, engines().front().name); });
+  return names.empty() ? "" : "; try engine: " + join(names, " or ");
+}
+
 PointNeeds needs_of(const Params& params) {
   const EngineDescriptor* engine = find_engine(params);
   return engine != nullptr && engine->needs != nullptr ? engine->needs(params) : PointNeeds{};
@@ -66,7 +82,7 @@ bool runs_user_code(const Params& complete) {
     return (declared != nullptr && declared->type != ParameterType::text && !declared->holds_list()) ||
            std::ranges::count(engine.harmless_parameters, entry.first) > 0;
   };
-  return runs_own_program(complete) || complete.contains("repo") ||
+  return runs_own_program(complete) || complete.contains("repo") || needs_of(complete).model_code ||
          !std::ranges::all_of(complete, is_harmless);
 }
 

@@ -31,6 +31,7 @@ enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_qua
 struct PointNeeds {
   bool model_files = true;                // false if `model` is only a name, with nothing to deliver
   bool tokenizer = false;                 // the model's tokenizer is delivered too
+  bool model_code = false;                // and with it the Python files of the model's folder
   std::optional<std::string> workload{};  // a file of requests to deliver, as the sweep spells it
   // The host and port of a server that nightbench does not start. Only one job at a time may load it.
   std::optional<std::string> outside_server{};
@@ -78,6 +79,11 @@ struct EngineDescriptor {
   // A parameter whose name starts with this is an option of the engine's tool.
   std::string option_prefix{};
 
+  // The parameter that chooses among the engine's tools. Its values may be keys of a `model` mapping.
+  std::string tool_parameter{};
+  // Set if the engine seeds weights by itself, for a `random:` config that nightbench cannot read.
+  bool seeds_weights = false;
+
   // The rest is for what depends on a point's parameters, and each may be null. They must not throw for a
   // value of the wrong type, which an imported result may have.
   void (*add_derived)(Params& params) = nullptr;  // own parameters that follow from others
@@ -105,6 +111,11 @@ const EngineDescriptor* find_engine(const Params& params);
 const EngineDescriptor& engine_of(const Params& params);
 // The first engine that has this among its own parameters, or null.
 const EngineDescriptor* engine_declaring(std::string_view parameter);
+
+// The names of the engines whose `model` must be of this kind.
+std::vector<std::string> engines_loading(ModelKind kind);
+// For a message about a model that `refusing` cannot run: "; try engine: pytorch or mlx-lm".
+std::string other_engines_hint(ModelKind kind, const EngineDescriptor& refusing);
 
 PointNeeds needs_of(const Params& params);
 // Nothing unless the point's engine chooses metrics by point.

@@ -95,6 +95,13 @@ void apply_event(const Event& event, Result& result, std::optional<Seconds> life
           [&](const ModelEvent& model) { result.model = static_cast<const ModelShape&>(model); },
           [&](const CodeEvent& code) { result.code = static_cast<const Code&>(code); },
           [&](const TypesEvent& types) { apply_types(types, result); },
+          [&](const ImplementationEvent& chosen) {
+            JobSetup& setup = result.setup ? *result.setup : result.setup.emplace();
+            ImplementationEvent::fields(chosen,
+                                        [&](const char* name, const std::optional<std::string>& value) {
+                                          if (value) setup.implementation[name] = shorten(*value, 200);
+                                        });
+          },
           [&](const OutputEvent& output) { result.output = static_cast<const Output&>(output); },
       },
       event);

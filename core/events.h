@@ -68,12 +68,21 @@ struct TypesEvent : NumberTypes {
   static constexpr std::string_view kName = "types";
 };
 
+// See JobSetup::implementation.
+struct ImplementationEvent {
+  static constexpr std::string_view kName = "implementation";
+  std::optional<std::string> cache;
+  std::optional<std::string> attention;
+
+  NIGHTBENCH_FIELDS(cache, attention)
+};
+
 struct OutputEvent : Output {
   static constexpr std::string_view kName = "output";
 };
 
 using Event = std::variant<GenerationEvent, SamplesEvent, StatusEvent, FlagsEvent, ModelEvent, CodeEvent,
-                           TypesEvent, OutputEvent, RequestsEvent>;
+                           TypesEvent, OutputEvent, RequestsEvent, ImplementationEvent>;
 
 inline constexpr size_t kMaxEventsBytes = size_t{32} << 20;
 

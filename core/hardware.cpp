@@ -35,6 +35,19 @@ ClassId hardware_class(const Hardware& hardware) {
                       sha256(canonical_json(identity)).substr(0, 8))};
 }
 
+std::vector<int> AgentProfile::gpus_like(size_t slot) const {
+  std::vector<int> found;
+  std::set<std::string> seen;
+  if (!slots.at(slot).device_id) return found;
+  const ClassId own = hardware_class(slots[slot].hardware);
+  for (size_t other = 0; other < slots.size(); ++other) {
+    const Slot& one = slots[other];
+    if (one.device_id && seen.insert(*one.device_id).second && hardware_class(one.hardware) == own)
+      found.push_back(static_cast<int>(other));
+  }
+  return found;
+}
+
 ClassId machine_class(const Hardware& hardware, const MachineId& machine) {
   return {hardware_class(hardware).text + "@" + machine.text.substr(0, 8)};
 }

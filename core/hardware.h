@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -52,15 +53,23 @@ struct GpuCondition {
   std::string throttling;                          // what holds its clock down, if anything
 };
 
+// The closest path between two GPUs, fastest first. After NVLink come NVML's levels of PCIe: one board, one
+// switch, several switches, one host bridge, one NUMA node, and across nodes.
+NIGHTBENCH_ENUM(GpuLink, nvlink, board, pcie_switch, pcie_switches, host_bridge, numa_node, system)
+
+// One GPU's links to others, by their UUIDs. One that is not known is absent.
+using GpuLinks = std::map<std::string, GpuLink>;
+
 // A place on an agent where one job runs at a time.
 struct Slot {
   Hardware hardware;
   bool best = true;                      // whether `device: auto` picks this kind of device on its machine
   std::optional<std::string> device_id;  // which of its machine's GPUs: the UUID
+  GpuLinks links{};
 
   // Names the device. Slots that share a device have the same name.
   std::string device_name() const { return device_id.value_or(name_of(hardware.device)); }
-  NIGHTBENCH_FIELDS(hardware, best, device_id)
+  NIGHTBENCH_FIELDS(hardware, best, device_id, links)
 };
 
 // What tells apart hosts that were cloned with one machine id.
@@ -82,6 +91,9 @@ struct AgentProfile {
   std::string incarnation;          // a new id each time the agent's process starts
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
   HostMarks host{};
+  // The first slot of each GPU that is of the same hardware class as this slot's. None for another device.
+  std::vector<int> gpus_like(size_t slot) const;
+
   NIGHTBENCH_FIELDS(name, machine_id, tags, slots, allows_commands, only_sweep, version, incarnation, secrets,
                     host)
 };
@@ -106,7 +118,9 @@ struct SweepSlot {
   std::string machine_name;
   Slot slot;
   bool allows_commands = false;
-  NIGHTBENCH_FIELDS(hardware_class, machine_name, slot, allows_commands)
+  size_t gpus = 1;  // the largest `gpu_count` that its agent can give a job of this class
+
+  NIGHTBENCH_FIELDS(hardware_class, machine_name, slot, allows_commands, gpus)
 };
 
 }  // namespace nightbench

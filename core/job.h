@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "base/value.h"
 #include "core/ids.h"
+#include "core/model_choice.h"
 #include "core/parameters.h"
 #include "core/secrets.h"
 
@@ -32,15 +33,18 @@ struct Checkpoint {
   std::optional<std::string> repository;  // on the hub
   std::optional<std::string> revision;
   std::vector<CheckpointFile> files;
-  NIGHTBENCH_FIELDS(sha256, config_sha256, repository, revision, files)
+  std::optional<std::string> tensors_sha256{};  // the same however the tensors are sharded or annotated
+  std::optional<std::string> hub_file{};        // of a GGUF: the path of its first part in the repository
+  NIGHTBENCH_FIELDS(sha256, config_sha256, repository, revision, files, tensors_sha256, hub_file)
 };
 
 // A `model` value, resolved at submission: files with their hashes, or a config for random weights.
 struct PinnedModel {
-  std::string path;  // on the submitter's machine: a folder, or one GGUF file
+  std::string path;  // on the submitter's machine: a folder, or a file, which may be the first part of a GGUF
   std::optional<Checkpoint> checkpoint;
   std::optional<std::string> random_config;
-  NIGHTBENCH_FIELDS(path, checkpoint, random_config)
+  std::optional<std::string> refusal{};  // why no engine can run it, in place of the other two
+  NIGHTBENCH_FIELDS(path, checkpoint, random_config, refusal)
 };
 
 struct Commit {
@@ -161,8 +165,8 @@ struct Job {
   std::optional<JobSource> source{};
   std::optional<PinnedModel> shipped{};
   JobWorkspace workspace{};
-  bool precision_is_stated = false;  // the sweep sets `precision` explicitly
-  int retries = 0;                   // how many times `nightbench retry` has recreated the job
+  std::set<std::string> named{};  // for a tool or a framework: the parameters that the sweep sets
+  int retries = 0;                // how many times `nightbench retry` has recreated the job
 
   std::optional<std::set<std::string>> stated{};  // for a command: the parameters that the sweep sets
   std::optional<std::string> place{};             // see JobSetup::folder
@@ -174,6 +178,9 @@ struct Job {
   std::optional<PinnedModel> tokenizer{};
   std::string process_key{};     // if set, jobs that have the same one may share a process of their engine
   bool process_goes_on = false;  // the slot's next job has the same key
+
+  std::vector<int> gpu_slots{};  // with a `gpu_count` above 1: a slot of each of its GPUs, its own slot first
+  ModelsByEngine models_by_engine{};
 
   // Returns null if the job has no such payload, or the payload has no files to fetch.
   const PinnedModel* payload(Payload which) const {
@@ -188,8 +195,9 @@ struct Job {
   static void fields(auto& self, auto&& field) {
     JobIdentity::fields(self.identity, field);
     NIGHTBENCH_EACH_FIELD(params, timeout, folder, model, pair_goes_on, reruns, time_left, source, shipped,
-                          workspace, precision_is_stated, retries, stated, place, repository, submitted_at,
-                          secrets, agent_secrets, workload, tokenizer, process_key, process_goes_on);
+                          workspace, named, retries, stated, place, repository, submitted_at, secrets,
+                          agent_secrets, workload, tokenizer, process_key, process_goes_on, gpu_slots,
+                          models_by_engine);
   }
 };
 
@@ -197,11 +205,12 @@ struct Job {
 struct HeldJob {
   JobId id;
   std::optional<int> slot;
-  int attempt = 0;  // while it is in a slot
+  int attempt = 0;               // while it is in a slot
+  std::vector<int> gpu_slots{};  // see Job::gpu_slots
 
   static void fields(auto& self, auto&& field) {
     field("job_id", self.id);
-    NIGHTBENCH_EACH_FIELD(slot, attempt);
+    NIGHTBENCH_EACH_FIELD(slot, attempt, gpu_slots);
   }
 };
 
@@ -252,11 +261,14 @@ struct EngineInput {
   Params params;  // with defaults, and `device` and `threads` resolved
   std::optional<std::string> model_path;
   Calibration calibration;
+  std::set<std::string> named{};    // see Job::named
+  std::vector<std::string> gpus{};  // the UUIDs of its NVIDIA GPUs
+  bool seeds_weights = false;       // `model_path` has a config and no weights
 
   static void fields(auto& self, auto&& field) {
     NIGHTBENCH_EACH_FIELD(version);
     JobIdentity::fields(self.identity, field);
-    NIGHTBENCH_EACH_FIELD(params, model_path, calibration);
+    NIGHTBENCH_EACH_FIELD(params, model_path, calibration, named, gpus, seeds_weights);
   }
 };
 

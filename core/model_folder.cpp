@@ -27,27 +27,36 @@ std::map<std::string, std::string> read_shard_index(const Path& index) {
   });
 }
 
-std::vector<std::string> weight_file_names(const Path& folder) {
-  if (std::filesystem::exists(folder / kWeightsFile)) return {kWeightsFile};
+namespace {
+
+// The file, or else its shards, or else nothing.
+std::vector<std::string> whole_or_shards(const Path& folder, const std::string& whole) {
+  if (std::filesystem::exists(folder / whole)) return {whole};
+  if (!std::filesystem::exists(folder / shard_index_of(whole))) return {};
   std::set<std::string> names;
-  if (std::filesystem::exists(folder / kShardIndexFile)) {
-    for (const auto& [tensor, shard] : read_shard_index(folder / kShardIndexFile)) {
-      if (names.insert(shard).second && !std::filesystem::exists(folder / shard)) {
-        throw input_error("{} is missing; the index says that it holds tensor {}", (folder / shard).native(),
-                          tensor);
-      }
-    }
-    return {names.begin(), names.end()};
+  for (const auto& [tensor, shard] : read_shard_index(folder / shard_index_of(whole))) {
+    if (names.insert(shard).second && !std::filesystem::exists(folder / shard))
+      throw input_error("{} is missing; the index says that it holds tensor {}", (folder / shard).native(),
+                        tensor);
   }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+std::vector<std::string> weight_file_names(const Path& folder) {
+  std::vector<std::string> names = whole_or_shards(folder, kWeightsFile);
+  if (!names.empty()) return names;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".safetensors") && !name.starts_with("._")) names.insert(name);
+    if (name.ends_with(".safetensors") && !name.starts_with("._")) names.push_back(name);
   }
-  if (names.empty())
-    throw input_error("{} has no {}; only safetensors weights are read", folder.native(), kWeightsFile);
   if (names.size() > 1)
     throw input_error("{} has several .safetensors files, but no {}", folder.native(), kShardIndexFile);
-  return {*names.begin()};
+  if (names.empty()) names = whole_or_shards(folder, kPickledWeightsFile);
+  if (names.empty())
+    throw unsupported_error("{} has no {} and no {}", folder.native(), kWeightsFile, kPickledWeightsFile);
+  return names;
 }
 
 }  // namespace nightbench

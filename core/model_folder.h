@@ -15,6 +15,12 @@ namespace nightbench {
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
 inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
+// Only PyTorch and servers load this.
+inline constexpr const char* kPickledWeightsFile = "pytorch_model.bin";
+
+// The index that lists the shards of a model whose weights would otherwise be this one file.
+inline std::string shard_index_of(const std::string& weights_file) { return weights_file + ".index.json"; }
+
 // What a server reads beside the weights and config.json: mostly the tokenizer. A model has some of these.
 inline constexpr std::array kTokenizerFiles = {"added_tokens.json",
                                                "chat_template.jinja",
@@ -40,7 +46,8 @@ inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
 // Maps tensor names to shard files. Throws an input error if the index is malformed or leaves its folder.
 std::map<std::string, std::string> read_shard_index(const Path& index);
 
-// Sorted bytewise: model.safetensors, else the index's shards, else the folder's only .safetensors file.
+// Sorted bytewise: model.safetensors, else the index's shards, else the folder's only .safetensors file,
+// else pytorch_model.bin or its shards. Throws an `unsupported` error if the folder has none of these.
 std::vector<std::string> weight_file_names(const Path& folder);
 
 // Not empty, and with no folder part or control character.

@@ -89,6 +89,8 @@ std::string read_choice(const Parameter& parameter, std::string_view text) {
 std::optional<Value> derived_default(std::string_view name, const Params& params) {
   if (name == "max_sequence_len")
     return param(params, "prompt_len").integer() + param(params, "new_tokens").integer();
+  // A command has no default, so that stating any value makes a point of its own, as for its free parameters.
+  if (name == "gpu_count") return is_of_black_box(params) ? std::nullopt : std::optional<Value>(1);
   if (name != "forced_k") return std::nullopt;
   const auto policy = choice<Policy>(params, "policy");
   if (policy == Policy::budget0 || policy == Policy::controller) return std::nullopt;
@@ -117,6 +119,7 @@ const std::vector<Parameter>& known_parameters() {
       engine_parameter(),
       {"model", text},
       choice_parameter<Device>("device"),
+      {"gpu_count", count, std::nullopt, 0, kMostGpus},
       choice_parameter<Precision>("precision"),
       {"batch", count, 1, 1, kMostTokens},
       {"prompt_len", count, 128, 1, kMostTokens},
@@ -210,6 +213,8 @@ Params with_defaults(const Params& given) {
   if (const EngineDescriptor* engine = find_engine(params)) {
     if (engine->unstated_precision == UnstatedPrecision::is_unknown && !given.contains("precision"))
       params.erase("precision");
+    if (!engine->is_black_box && std::ranges::count(engine->cannot_set, "gpu_count") == 0)
+      params.try_emplace("gpu_count", 1);
     complete_own_parameters(*engine, params);
   }
   return params;
@@ -253,12 +258,16 @@ std::optional<Conflict> find_conflict(const Params& complete) {
   }
   const EngineDescriptor& engine = engine_of(complete);
   if (auto wrong = find_wrong_value(engine, complete)) return wrong;
+  if (gpu_count_of(complete) > 1 && !is_any_of(spelled(complete, "device"), "auto", "cuda"))
+    return Conflict{"gpu_count", "a gpu_count above 1 needs device: cuda or auto"};
   if (engine.is_black_box) {
     if (complete.contains("command")) return std::nullopt;
     return Conflict{"engine",
                     fmt::format(R"(engine: {} needs a command, such as command: [./bench.sh, "{{batch}}"])",
                                 engine.name)};
   }
+  if (lookup(complete, "gpu_count") == Value(0))
+    return Conflict{"gpu_count", "for no GPU, set device: cpu and leave gpu_count out"};
   if (auto own = engine.find_conflict != nullptr ? engine.find_conflict(complete) : std::nullopt) return own;
   if (!complete.contains("model") && engine.model != ModelKind::anything_or_none &&
       !runs_own_program(complete))
@@ -281,6 +290,13 @@ std::optional<Conflict> find_conflict(const Params& complete) {
                     fmt::format("policy {} needs a budget of at least 1", param(complete, "policy").text())};
   }
   return std::nullopt;
+}
+
+size_t gpu_count_of(const Params& params) {
+  const auto found = params.find("gpu_count");
+  return found != params.end() && found->second.is_integer()
+             ? static_cast<size_t>(std::clamp<int64_t>(found->second.integer(), 1, kMostGpus))
+             : 1;
 }
 
 const Value& param(const Params& params, std::string_view name) {

@@ -80,6 +80,11 @@ struct Conflict {
 };
 std::optional<Conflict> find_conflict(const Params& complete);
 
+inline constexpr int64_t kMostGpus = 64;
+
+// How many devices of one machine the point takes. It is 1 on a CPU too.
+size_t gpu_count_of(const Params& params);
+
 // Throws an input error when the parameter is missing.
 const Value& param(const Params& params, std::string_view name);
 template <Named Enum>

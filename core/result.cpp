@@ -2,7 +2,9 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "base/ranges.h"
 #include "core/engine.h"
+#include "core/gguf_names.h"
 
 namespace nightbench {
 namespace {
@@ -20,7 +22,15 @@ SeriesId series_of(const Result& result) {
     identity["config"] = encode(result.checkpoint->config_sha256);
   }
   if (result.code.files_sha256) identity["files"] = *result.code.files_sha256;
-  if (result.types.quantization) identity["quantization"] = *result.types.quantization;
+  if (result.setup && result.setup->seeded_config) identity["config"] = *result.setup->seeded_config;
+  // An import's `model_type` names its quantization already.
+  const bool has_it_as_parameter = result.origin && params.contains("model_type");
+  if (const auto& quantization = result.types.quantization; quantization && !has_it_as_parameter) {
+    // Series ids never change, and they name a GGUF's type as llama.cpp prints it.
+    const GgufType* type = find_by(gguf_types(), *quantization, &GgufType::name);
+    identity["quantization"] =
+        type != nullptr && !type->description.empty() ? type->description : *quantization;
+  }
   return {short_hash(canonical_json(identity))};
 }
 
@@ -70,13 +80,14 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   result.error = std::move(error);
   if (const EngineDescriptor* engine = find_engine(job.params)) {
     // It follows from the file, which the engine has yet to read.
-    if (!job.precision_is_stated && engine->unstated_precision == UnstatedPrecision::is_the_files)
+    if (!job.named.contains("precision") && engine->unstated_precision == UnstatedPrecision::is_the_files)
       result.params.erase("precision");
     if (engine->applies != nullptr)
       std::erase_if(result.params,
                     [&](const auto& entry) { return !engine->applies(entry.first, job.params); });
   }
   if (job.model) result.checkpoint = job.model->checkpoint;
+  result.models_by_engine = job.models_by_engine;
   return result;
 }
 
@@ -131,6 +142,19 @@ StoredResult without_secrets(StoredResult stored) {
       std::ranges::count(masked, '*') > std::ranges::count(stored.log, '*'))
     stored.log = masked;
   return stored;
+}
+
+void set_gguf_type(NumberTypes& types, const std::string& type) {
+  if (type.empty()) return;
+  types.weights = type;
+  if (!is_any_of(type, "F32", "F16", "BF16")) types.quantization = type;
+}
+
+std::optional<std::string> quantization_of(const Result& result) {
+  const auto& recorded = result.types.quantization;
+  const GgufType* type =
+      recorded && !recorded->empty() ? find_by(gguf_types(), *recorded, &GgufType::description) : nullptr;
+  return type != nullptr ? std::string(type->name) : recorded;
 }
 
 std::optional<Precision> precision_of(const Result& result) {

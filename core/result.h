@@ -66,9 +66,15 @@ struct JobSetup {
   std::map<std::string, std::string> variables;  // inherited environment variables that affect speed
   std::set<std::string> reported;        // parameters that the command reported and the sweep did not set
   std::vector<std::string> build_edits;  // tracked files that the build changed
-  std::map<std::string, std::string>
-      server;  // its `command`, and the `api`, `model` and fields of its requests
-  NIGHTBENCH_FIELDS(folder, repository, files, variables, reported, build_edits, server)
+  // The server's `command`, and the `api`, `model` and fields of its requests.
+  std::map<std::string, std::string> server;
+  // What ran where an engine has a choice: whose `cache`, and which `attention`.
+  std::map<std::string, std::string> implementation{};
+  std::optional<std::string> seeded_config{};  // the config's SHA-256, if the engine seeded the weights
+  std::map<std::string, GpuLinks> gpus{};      // if the job had several: each one's links to the others
+
+  NIGHTBENCH_FIELDS(folder, repository, files, variables, reported, build_edits, server, implementation,
+                    seeded_config, gpus)
 };
 
 NIGHTBENCH_ENUM(Better, higher, lower)
@@ -156,6 +162,7 @@ struct Result {
   std::optional<JobSetup> setup;         // none for an import, and in records from before it was noted
   std::map<std::string, Better> better;  // by metric, where its engine declared that
   std::vector<RequestRow> requests;      // of a server, warm-ups first
+  ModelsByEngine models_by_engine{};     // the mapping that its `model` came from, if any
 
   static void fields(auto& self, auto&& field) {
     NIGHTBENCH_EACH_FIELD(record_version);
@@ -164,7 +171,7 @@ struct Result {
     NIGHTBENCH_EACH_FIELD(series_id, supersedes, source, status, error, flags, params, machine_id,
                           machine_name, agent_version, hardware, checkpoint, model, code, types, output,
                           metrics, started_at, finished_at, device_id, disturbance, discarded, summaries,
-                          origin, reproduces, adaptive, setup, better, requests);
+                          origin, reproduces, adaptive, setup, better, requests, models_by_engine);
   }
 };
 
@@ -196,6 +203,11 @@ StoredResult without_secrets(StoredResult stored);
 // Masks secrets in the result's free text, such as its error, code and setup. It leaves `params` alone.
 void mask_secrets(Result& result);
 
+// Records a type such as Q4_K_M as that of the weights and, unless it is a float type, as their quantization.
+// An empty type sets nothing.
+void set_gguf_type(NumberTypes& types, const std::string& type);
+// `types.quantization`, with a GGUF's type under its usual name however the record spells it.
+std::optional<std::string> quantization_of(const Result& result);
 std::optional<Precision> precision_of(const Result& result);
 // Returns the parameters that are not at their defaults. An import has no defaults, so it keeps them all.
 Params chosen_params(const Params& params, std::string_view source);

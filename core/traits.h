@@ -16,7 +16,11 @@ struct Traits {
   std::set<std::string> reported;  // parameters that a command reported and the sweep did not set
   std::vector<std::map<std::string, double>> discarded;  // each discarded run's medians, if it ended ok
   std::map<std::string, Better> better;                  // by metric, where the engine declared a direction
-  NIGHTBENCH_FIELDS(has_setup, folder, repository, environment, reported, discarded, better)
+  std::optional<std::string> quantization{};
+  std::optional<std::string> model_mapping{};  // equal for the results whose `model` came from one mapping
+
+  NIGHTBENCH_FIELDS(has_setup, folder, repository, environment, reported, discarded, better, quantization,
+                    model_mapping)
 };
 
 // Traits are stored, and `nightbench verify` checks them against records, so a change here needs a migration.

@@ -53,9 +53,9 @@ if(MLX_FOUND)
   nightbench_engine(nightbench-engine-apple apple)
 endif()
 
-# Python runs a folder that has a __main__.py. Each framework's folder gets the shared runner too.
-file(GLOB runner CONFIGURE_DEPENDS python/*.py pytorch/*.py)
+# The Python engines and their shared runner lie in one folder, where they can import each other.
+file(GLOB runner CONFIGURE_DEPENDS python/*.py pytorch/*.py mlx/*.py)
 foreach(file ${runner})
   get_filename_component(name "${file}" NAME)
-  configure_file("${file}" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nightbench-engine-pytorch/${name}" COPYONLY)
+  configure_file("${file}" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nightbench-engine-python/${name}" COPYONLY)
 endforeach()

@@ -114,13 +114,19 @@ std::vector<Measurement> read_google_benchmark(const Document& document, ReadCon
       context.notes.insert("left out its BigO and RMS rows, which are fits and no measurements");
       continue;
     }
-    if (aggregate.empty() || !by_run.contains(run)) {
+    const std::string instance =
+        canonical_json({run, member(row, "family_index"), member(row, "per_family_instance_index")});
+    if (aggregate.empty() || !by_run.contains(instance)) {
       Measurement started = start_benchmark(member(document.value, "context"), row, run);
-      const auto [place, is_new] = by_settings.emplace(to_json_text(started.result.params), all.size());
+      // Two benchmarks may have one name. Their indexes differ, or each counts its repetitions from 0.
+      const std::string key = instance + to_json_text(started.result.params);
+      if (member(row, "repetition_index") == 0 && aggregate.empty() && !row.contains("family_index"))
+        by_settings.erase(key);
+      const auto [place, is_new] = by_settings.emplace(key, all.size());
       if (is_new) all.push_back(std::move(started));
-      by_run[run] = place->second;
+      by_run[instance] = place->second;
     }
-    Measurement& measurement = all[by_run.at(run)];
+    Measurement& measurement = all[by_run.at(instance)];
     // With the repetitions at hand, their aggregates add nothing.
     if (aggregate.empty() || measurement.result.metrics.empty())
       with_context(shorten(run, 80), [&, kind = aggregate] { add_benchmark_row(row, kind, measurement); });

@@ -74,7 +74,7 @@ std::vector<Measurement> read_hyperfine(const Document& document, ReadContext& /
     for (const auto& item : entry.items()) {
       if (!is_any_of(item.key(), "command", "parameters", "times", "memory_usage_byte", "mean", "median",
                      "stddev", "min", "max", "user", "system", "exit_codes", "measurements", "summary"))
-        measurement.set_parameter(item.key(), item.value());
+        measurement.set_unknown(item.key(), item.value());
     }
     measurement.time = text_in(metadata, "start_time");
     measurement.set_metadata("metadata", metadata);

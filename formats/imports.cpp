@@ -9,6 +9,7 @@
 #include "formats/bundle.h"
 #include "formats/jsonl.h"
 #include "formats/measurement.h"
+#include "formats/repeats.h"
 #include "formats/supplied.h"
 
 namespace nightbench {
@@ -16,16 +17,35 @@ namespace {
 
 const std::vector<ImportFormat>& import_formats() {
   static const std::vector<ImportFormat> formats = {
-      steps_json_format(),       steps_ms_json_format(), optimum_benchmark_format(), policy_json_format(),
-      llama_bench_format(),      vllm_serve_format(),    vllm_latency_format(),      vllm_throughput_format(),
-      google_benchmark_format(), hyperfine_format()};
+      // SGLang's benchmark grew out of vLLM's, whose keys it has too, so it comes first.
+      steps_json_format(),
+      steps_ms_json_format(),
+      optimum_benchmark_format(),
+      policy_json_format(),
+      llama_bench_format(),
+      llama_batched_bench_format(),
+      llama_sweep_bench_format(),
+      mlx_lm_format(),
+      guidellm_format(),
+      aiperf_format(),
+      sglang_format(),
+      vllm_serve_format(),
+      vllm_latency_format(),
+      vllm_throughput_format(),
+      google_benchmark_format(),
+      hyperfine_format()};
   return formats;
 }
 
-const ImportFormat& format_of(const Document& document) {
+const ImportFormat* find_format(const Document& document) {
   for (const ImportFormat& format : import_formats()) {
-    if (document.value.is_object() && format.recognises(document)) return format;
+    if (document.value.is_object() && format.recognises(document)) return &format;
   }
+  return nullptr;
+}
+
+const ImportFormat& format_of(const Document& document) {
+  if (const ImportFormat* format = find_format(document)) return *format;
   throw input_error("this is in none of the formats that can be imported: {}, jsonl and bundles",
                     fmt::join(mapped(import_formats(), &ImportFormat::name), ", "));
 }
@@ -35,9 +55,33 @@ bool is_log_record(const Document& document) {
   const Json& value = document.value;
   const bool like_log = document.in_log_line || value.contains("msg") || value.contains("message") ||
                         value.contains("level") || value.contains("event");
-  return like_log && !is_jsonl_line(value) && !is_bundle(value) &&
-         std::ranges::none_of(import_formats(),
-                              [&](const ImportFormat& format) { return format.recognises(document); });
+  return like_log && !is_jsonl_line(value) && !is_bundle(value) && find_format(document) == nullptr;
+}
+
+// A tool may both print its results and write them as JSON, and they must not count twice. A serving summary
+// has less than its JSON, whereas a table comes with its log.
+void drop_second_copies(std::vector<Document>& documents, Notes& notes) {
+  using enum Document::Kind;
+  std::set<const ImportFormat*> in_json;
+  std::set<const ImportFormat*> in_tables;
+  bool has_printed = false;
+  for (const Document& document : documents) {
+    has_printed = has_printed || document.kind != json;
+    if (document.kind != serving_summary)
+      (document.kind == json ? in_json : in_tables).insert(find_format(document));
+  }
+  if (!has_printed) return;
+  std::erase_if(documents, [&](const Document& document) {
+    const ImportFormat* format = find_format(document);
+    if (format == nullptr) return document.kind == json;
+    const bool is_copy = document.kind == json ? in_tables.contains(format)
+                                               : document.kind == serving_summary && in_json.contains(format);
+    if (is_copy)
+      notes.insert(fmt::format("left out the {} of {}, which may be of the same runs as its {}",
+                               document.kind == json ? "JSON" : "summary", format->name,
+                               document.kind == json ? "table" : "JSON"));
+    return is_copy;
+  });
 }
 
 // A list of rows is its rows.
@@ -48,7 +92,8 @@ std::vector<Document> without_lists(std::vector<Document> documents) {
       flat.push_back(std::move(document));
       continue;
     }
-    for (Json& item : document.value) flat.push_back({std::move(item), document.line});
+    for (Json& item : document.value)
+      flat.push_back({std::move(item), document.line, document.kind, false, document.section});
   }
   return flat;
 }
@@ -70,7 +115,8 @@ std::vector<Measurement> read_measurements(const std::vector<Document>& document
                                            ReadContext& context) {
   std::vector<Measurement> all;
   std::map<std::string, int> repeats;
-  for (const Document& document : documents) {
+  for (size_t number = 0; const Document& document : documents) {
+    ++number;
     with_context(Place{file, document.line}.text(), [&] {
       const ImportFormat& format = format_of(document);
       for (Measurement& measurement : format.read(document, context)) {
@@ -84,6 +130,8 @@ std::vector<Measurement> read_measurements(const std::vector<Document>& document
             {measurement.as_written.value_or(identifying_json(result)), encode(measurement.time)}));
         // Rows that agree in every digit are still two rows.
         result.origin->measurement = short_hash(fmt::format("{} {}", content, repeats[content]++));
+        measurement.section = document.section;
+        measurement.document = document.kind == Document::Kind::table ? 0 : number;
         all.push_back(std::move(measurement));
       }
     });
@@ -91,9 +139,8 @@ std::vector<Measurement> read_measurements(const std::vector<Document>& document
   return all;
 }
 
-ImportedFile read_foreign(const std::vector<Document>& documents, const std::string& file,
-                          const std::string& hash, const Supplied& supplied, ReadContext& context) {
-  std::vector<Measurement> measurements = read_measurements(documents, file, context);
+ImportedFile identify_foreign(std::vector<Measurement> measurements, const std::string& file,
+                              const std::string& hash, const Supplied& supplied, ReadContext& context) {
   if (measurements.empty()) throw error_at({file}, "it has no rows, so there is nothing to import");
   if (context.unit && !context.used_unit)
     context.notes.insert("--unit is not used, since the file names its units");
@@ -149,7 +196,8 @@ bool looks_like_results(std::string_view text) {
   };
   constexpr auto kKeys =
       spellings("\"avg_ts\"", "avg_ts,", "\"output_throughput\"", "_ttft_ms\"", "\"avg_latency\"",
-                "\"total_num_tokens\"", "\"real_time\"", "\"exit_codes\"");
+                "\"total_num_tokens\"", "\"real_time\"", "\"exit_codes\"", "\"speed_tg\"", "S_TG t/s",
+                " Serving Benchmark Result ", "generation_tps=", "\"time_to_first_token");
   return std::ranges::any_of(kKeys, [&](std::string_view key) { return has(text, key); }) ||
          (has(text, " test |") && has(text, " t/s |"));
 }
@@ -168,13 +216,20 @@ ImportedFile read_import(std::string_view bytes, const std::string& file, const 
   ReadContext context{settings.unit, supplied.has("commit"), {}};
   if (settings.unit && !is_any_of(*settings.unit, "s", "ms", "us", "ns"))
     throw input_error("--unit is s, ms, us or ns, not '{}'", shorten(*settings.unit, 40));
-  std::vector<Document> documents = without_lists(read_pasted(bytes, file, context.notes));
+  const Damage damage = settings.is_job_output ? Damage::refuse : Damage::pass_over;
+  std::vector<Document> documents = without_lists(read_pasted(bytes, file, context.notes, damage));
+  drop_second_copies(documents, context.notes);
   if (const size_t logged = std::erase_if(documents, is_log_record); logged > 0)
     context.notes.insert(fmt::format("passed over {} of a log", counted(logged, "JSON line")));
-  if (documents.empty() || (!is_bundle(documents.front().value) && !is_jsonl_line(documents.front().value)))
-    return read_foreign(documents, file, sha256(bytes), supplied, context);
+  if (documents.empty() || (!is_bundle(documents.front().value) && !is_jsonl_line(documents.front().value))) {
+    std::vector<Measurement> measurements = read_measurements(documents, file, context);
+    if (!settings.is_job_output) keep_apart(measurements, context.notes);
+    return identify_foreign(std::move(measurements), file, sha256(bytes), supplied, context);
+  }
   if (!settings.sets.empty() || settings.unit)
     throw error_at({file}, "nightbench's own records are hashed, so --set and --unit cannot change them");
+  // They are evidence, of which no part may be missing.
+  if (context.notes.contains(kReadInPart)) read_pasted(bytes, file, context.notes, Damage::refuse);
   return read_own(documents, file, context.notes);
 }
 

@@ -15,6 +15,9 @@ inline constexpr size_t kMaxImportBytes = size_t{256} << 20;
 struct ImportSettings {
   std::vector<std::string> sets;    // KEY=VALUE
   std::optional<std::string> unit;  // the unit of times for which the file gives none
+  // A job's output is of one run that must have ended well. So a damaged row is an error, and rows with the
+  // same settings are not numbered to keep them apart.
+  bool is_job_output = false;
 };
 
 struct ImportedFile {
@@ -24,9 +27,9 @@ struct ImportedFile {
 };
 
 // The same measurements and settings give the same ids, however the file was saved and whatever it is called.
-// Throws an input error that names the file.
+// With no settings, the bytes are a job's output. Throws an input error that names the file.
 ImportedFile read_import(std::string_view bytes, const std::string& file,
-                         const ImportSettings& settings = {});
+                         const ImportSettings& settings = {{}, {}, true});
 
 // Whether the text has a key or heading typical of a benchmark tool's output, even if it cannot be parsed.
 bool looks_like_results(std::string_view text);

@@ -3,43 +3,14 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "core/gguf_names.h"
+#include "formats/cells.h"
 #include "formats/measurement.h"
 
 namespace nightbench {
 namespace {
 
-bool is_all_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
-// A whole number, which a spreadsheet may have put in groups of three.
-std::string without_grouping(const std::string& text) {
-  for (const char mark : {',', '.', ' ', '\''}) {
-    const std::vector<std::string> groups = split(text, mark);
-    const auto is_group = [](const std::string& group) { return group.size() == 3 && is_all_digits(group); };
-    if (groups.size() > 1 && groups[0].size() <= 3 && is_all_digits(groups[0]) &&
-        !groups[0].starts_with('0') && std::all_of(groups.begin() + 1, groups.end(), is_group))
-      return join(groups, "");
-  }
-  return text;
-}
-
-double cell_number(const std::string& column, std::string text, Notes& notes) {
-  const std::string written = text;
-  if (!column.ends_with("_ts")) {
-    text = without_grouping(text);
-  } else if (const size_t point = text.find_last_of(".,");
-             point != std::string::npos && text.find(text[point]) == point) {
-    text = without_grouping(text.substr(0, point)) + text.substr(point);
-  }
-  if (std::ranges::count(text, ',') == 1) text[text.find(',')] = '.';
-  const auto number = parse_number(text);
-  if (!number)
-    throw input_error("{} is '{}', which cannot be read as one number", column, shorten(written, 40));
-  if (text != written)
-    notes.insert("read numbers as a spreadsheet writes them, with a decimal comma or in groups");
-  return number->number();
-}
+constexpr const char* kLlamaBench = "llama-bench";
 
 bool is_number_column(const std::string& name) {
   return name.ends_with("_ns") || name.ends_with("_ts") ||
@@ -65,7 +36,8 @@ Json typed_cells(const Json& cells, ReadContext& context) {
     } else if (rounded && !name.ends_with("_ts")) {
       context.notes.insert(fmt::format("left out {}, which a spreadsheet has rounded", name));
     } else if (!text.empty()) {
-      row[name] = cell_number(name, text, context.notes);
+      row[name] =
+          cell_number(name, text, name.ends_with("_ts") ? CellKind::real : CellKind::count, context.notes);
     }
   }
   return row;
@@ -99,14 +71,14 @@ Json under_long_names(const Json& cells) {
     if (item.key() == "test") {
       read_test_label(text, row);
     } else if (item.key() == "t/s") {
-      const size_t sign = text.find_first_not_of("0123456789., ");
-      const size_t deviation = text.find_first_of("0123456789", sign);
-      const std::string_view mean = trim(std::string_view(text).substr(0, sign));
+      const auto [mean, deviation] = split_deviation(text).value_or(MeanAndDeviation{});
       // The tool prints two decimals, and here no time tells what three digits after a comma are.
-      if (mean.size() > 4 && mean[mean.size() - 4] == ',' && mean.find('.') == std::string_view::npos)
+      if (mean.size() > 4 && mean[mean.size() - 4] == ',' && mean.find('.') == std::string::npos)
         throw input_error("t/s is '{}', which could be two numbers", shorten(mean, 40));
       row["avg_ts"] = mean;
-      if (deviation != std::string::npos) row["stddev_ts"] = text.substr(deviation);
+      row["stddev_ts"] = deviation;
+    } else if (const auto rate = item.key().ends_with(" t/s") ? split_deviation(text) : std::nullopt) {
+      row[item.key()] = rate->mean;
     } else {
       row[names.contains(item.key()) ? names.at(item.key()) : item.key()] = text;
     }
@@ -135,8 +107,8 @@ void read_llama_settings(const Json& row, Measurement& measurement) {
       "model", encode(text_in(row, text_in(row, "model_filename") ? "model_filename" : "model_type")));
   for (const auto& item : row.items()) {
     if (!no_settings.contains(item.key()))
-      measurement.set_parameter(item.key() == "n_threads" ? "threads" : item.key(),
-                                plain_setting(item.value()));
+      measurement.set_unknown(item.key() == "n_threads" ? "threads" : item.key(),
+                              plain_setting(item.value()));
   }
   measurement.set_commit(text_in(row, "build_commit").value_or(""));
   const auto count = [&](const char* key) {
@@ -203,15 +175,17 @@ std::vector<Measurement> read_llama_bench(const Document& document, ReadContext&
     if (const auto deviation = number_in(row, "stddev_ns")) latency.stdev = shift_decimal(*deviation, -9);
   }
   if (seconds.empty()) context.notes.insert("it has no samples, so each figure is the tool's mean");
+  measurement.settle_id(kLlamaBench);
+  set_gguf_type(measurement.result.types, gguf_type_in(text_in(row, "model_type").value_or("")));
   return {measurement};
 }
 
 }  // namespace
 
 ImportFormat llama_bench_format() {
-  return {"llama-bench",
+  return {kLlamaBench,
           [](const Document& document) {
-            return document.kind != Document::Kind::json || document.value.contains("avg_ts");
+            return document.value.contains(document.kind == Document::Kind::table ? "t/s" : "avg_ts");
           },
           read_llama_bench};
 }

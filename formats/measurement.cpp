@@ -34,6 +34,22 @@ std::optional<Value> as_known_parameter(const Parameter& known, const Value& val
   }
 }
 
+// In doubt it is a setting, since rows that are wrongly apart mislead less than rows that are wrongly pooled.
+bool names_a_measurement(const std::string& name) {
+  const std::string plain = lowercase(plain_name(name));
+  const std::vector<std::string> words = split(plain, '_');
+  const auto has_word = [&](auto... these) {
+    return std::ranges::any_of(words, [&](const std::string& word) { return is_any_of(word, these...); });
+  };
+  if (has_word("slo", "slos", "target", "limit", "threshold", "timeout", "budget")) return false;
+  const bool is_percentile = words.size() > 1 && words[0].size() > 2 && words[0].starts_with('p') &&
+                             parse_number(words[0].substr(1));
+  return is_percentile || is_any_of(words[0], "mean", "median", "avg", "std", "stddev", "peak") ||
+         has_word("throughput", "goodput", "latency", "tps", "elapsed") || plain.ends_with("_t_s") ||
+         plain.ends_with("_per_s") || plain.ends_with("_per_second") ||
+         (plain.starts_with("total_") && plain.ends_with("_tokens"));
+}
+
 }  // namespace
 
 Measurement::Measurement() {
@@ -57,6 +73,14 @@ void Measurement::set_parameter(const std::string& name, const Json& value) {
       plain = "source." + plain;
     result.params[plain] = fitting.value_or(leaf);
   });
+}
+
+void Measurement::set_unknown(const std::string& name, const Json& value) {
+  if (value.is_number() && names_a_measurement(name)) {
+    add_figure(name, "", value.get<double>());
+  } else {
+    set_parameter(name, value);
+  }
 }
 
 void Measurement::set_metadata(const std::string& name, const Json& value) {
@@ -101,9 +125,18 @@ void Measurement::fail(Status status, const std::string& reason) {
   result.error = reason;
 }
 
+void Measurement::settle_id(const char* format) {
+  std::erase_if(result.summaries, [](const auto& entry) { return !entry.second.central(); });
+  result.origin->format = format;
+  as_written = identifying_json(result);
+}
+
 Json identifying_json(const Result& result) {
   Json json = encode(result);
-  for (const char* key : {"setup", "better", "requests"}) json.erase(key);
+  for (const char* key : {"setup", "better", "requests", "models_by_engine"}) json.erase(key);
+  for (const char* key : {"tensors_sha256", "hub_file"}) {
+    if (result.checkpoint) json.at("checkpoint").erase(key);
+  }
   return json;
 }
 

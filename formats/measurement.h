@@ -18,6 +18,9 @@ struct Measurement {
   // Nulls are passed over, and an object's members get dotted names. A value that does not fit our parameter
   // of that name is kept under "source.NAME".
   void set_parameter(const std::string& name, const Json& value);
+  // For a field that the reader does not know. A number is a metric if its name says that it was measured, as
+  // `mean_power` does. Anything else is a parameter, so that rows which differ in it stay apart.
+  void set_unknown(const std::string& name, const Json& value);
   void set_metadata(const std::string& name, const Json& value);
   void set_hardware(const std::string& name, const Json& value);
   void set_commit(const std::string& text);
@@ -27,10 +30,17 @@ struct Measurement {
   void add_figure(const std::string& metric, const std::string& unit, std::optional<double> value);
   MetricSummary& summary(const std::string& metric, const std::string& unit);
   void fail(Status status, const std::string& reason);
+  // Takes the id from what has been set so far. What follows only interprets that, and may change from one
+  // release to the next without making a file's rows look new.
+  void settle_id(const char* format);
 
   Result result;
   std::optional<std::string> time;  // as the file spells it
   std::optional<Json> as_written;   // hashed for the id in place of `result`, which may depend on --unit
+  int section = 0;                  // see Document
+  // Entries of one document are never repeats of each other. Nor are the rows of a printed table, which names
+  // too few settings to tell, so they share this number too.
+  size_t document = 0;
 };
 
 // Returns the JSON that an import's id is hashed from. Newer keys are left out, so that ids stay stable.
@@ -60,9 +70,15 @@ ImportFormat steps_ms_json_format();
 ImportFormat optimum_benchmark_format();
 ImportFormat policy_json_format();
 ImportFormat llama_bench_format();
+ImportFormat llama_batched_bench_format();
+ImportFormat llama_sweep_bench_format();
+ImportFormat mlx_lm_format();
+ImportFormat sglang_format();
 ImportFormat vllm_serve_format();
 ImportFormat vllm_latency_format();
 ImportFormat vllm_throughput_format();
+ImportFormat guidellm_format();
+ImportFormat aiperf_format();
 ImportFormat google_benchmark_format();
 ImportFormat hyperfine_format();
 

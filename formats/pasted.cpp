@@ -14,16 +14,6 @@ using TextLines = std::vector<std::string>;
 
 constexpr std::string_view kDigits = "0123456789";
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string out;
-  size_t at = 0;
-  for (size_t found = text.find(from); found != std::string::npos; found = text.find(from, at)) {
-    out.append(text, at, found - at).append(to);
-    at = found + from.size();
-  }
-  if (at > 0) text = out.append(text, at);
-}
-
 void strip_colours(TextLines& lines) {
   for (std::string& line : lines) {
     std::string plain;
@@ -41,6 +31,7 @@ void strip_colours(TextLines& lines) {
 void strip_hard_spaces(TextLines& lines) {
   for (std::string& line : lines) {
     replace_all(line, "\u00A0", " ");
+    replace_all(line, "\u202F", " ");
     replace_all(line, "\u200B", "");
     replace_all(line, "\uFEFF", "");
   }
@@ -126,42 +117,133 @@ void note_encoding(std::string_view bytes, Notes& notes) {
   if (bytes.find('\r') != std::string_view::npos) notes.insert("read CRLF or CR as line ends");
 }
 
+// Searches the text at each stage of stripping, and keeps the first reading that has the most printed
+// results. One table may be quoted and the next not, so the first reading that works may not be whole.
+class PasteReader {
+ public:
+  explicit PasteReader(const std::string& file) : file_(file) {}
+
+  void attempt(const TextLines& lines, Damage damage, const Notes& stripped) {
+    try {
+      PasteSearch search{file_, damage, stripped};
+      auto documents = find_all(lines, search);
+      if (!documents || (documents->empty() && search.damaged > 0)) return;
+      refusal_.reset();
+      if (best_ && printed_in(*documents) <= printed_in(*best_)) return;
+      best_ = std::move(documents);
+      notes_ = std::move(search.notes);
+    } catch (const Error& error) {
+      refusal_ = error.what();  // with fewer layers left, it is nearer to the cause
+    }
+  }
+
+  bool has_reading() const { return best_.has_value(); }
+  bool has_table() const { return has_table_; }
+  bool was_refused() const { return refusal_.has_value(); }
+
+  std::vector<Document> reading(Notes& notes) && {
+    if (!best_ && refusal_) throw Error(Fault::input, *refusal_);
+    if (!best_) throw error_at({file_}, "it has no JSON, and no table or summary of a known benchmark");
+    notes.merge(notes_);
+    return std::move(*best_);
+  }
+
+ private:
+  static std::ptrdiff_t printed_in(const std::vector<Document>& documents) {
+    return std::ssize(documents) - std::ranges::count(documents, Document::Kind::json, &Document::kind);
+  }
+
+  std::optional<std::vector<Document>> find_all(const TextLines& lines, PasteSearch& search) {
+    has_table_ = true;  // also if the search throws
+    auto table = find_table(lines, search);
+    has_table_ = table.has_value();
+    std::vector<Document> documents = find_summaries(lines, search);
+    if (!table && documents.empty()) return find_json(join(lines, "\n"), search);
+
+    if (table) std::ranges::move(*table, std::back_inserter(documents));
+    const auto filled = static_cast<size_t>(
+        std::ranges::count_if(lines, [](const std::string& line) { return !trim(line).empty(); }));
+    if (filled > search.lines_taken)
+      search.notes.insert("passed over " + counted(filled - search.lines_taken, "line") +
+                          " of text around the data");
+    std::ranges::move(json_beside_tables(lines), std::back_inserter(documents));
+    std::ranges::stable_sort(documents, {}, &Document::line);
+    return documents;
+  }
+
+  // What only looks like JSON there is text like any other.
+  std::vector<Document> json_beside_tables(const TextLines& lines) const {
+    try {
+      PasteSearch search{file_};
+      return find_json(join(lines, "\n"), search).value_or(std::vector<Document>());
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  const std::string& file_;
+  std::optional<std::vector<Document>> best_;
+  Notes notes_;
+  bool has_table_ = false;
+  std::optional<std::string> refusal_;
+};
+
 }  // namespace
 
-std::vector<Document> read_pasted(std::string_view bytes, const std::string& file, Notes& notes) {
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::string out;
+  size_t at = 0;
+  for (size_t found = text.find(from); found != std::string::npos; found = text.find(from, at)) {
+    out.append(text, at, found - at).append(to);
+    at = found + from.size();
+  }
+  if (at > 0) text = out.append(text, at);
+}
+
+Json assignments_in(std::string_view text) {
+  text = trim(text);
+  if (text.ends_with('.')) text.remove_suffix(1);
+  Json all = Json::object();
+  for (const std::string& item : split(text, ',')) {
+    const std::vector<std::string> sides = split(item, '=');
+    if (sides.size() != 2 || trim(sides[0]).empty() || trim(sides[1]).empty()) return Json::object();
+    all[std::string(trim(sides[0]))] = trim(sides[1]);
+  }
+  return all;
+}
+
+void PasteSearch::report_damage(int line, const std::string& cause) {
+  constexpr size_t kMostNamed = 5;  // since every result keeps the notes
+  if (damage == Damage::refuse) throw error_at({file, line}, "{}", cause);
+  notes.insert(kReadInPart);
+  if (++damaged <= kMostNamed) notes.insert(fmt::format("line {}: {}", line, cause));
+}
+
+std::vector<Document> read_pasted(std::string_view bytes, const std::string& file, Notes& notes,
+                                  Damage damage) {
   TextLines lines = split(decode_text(bytes, file), '\n');
   note_encoding(bytes, notes);
-  std::optional<std::string> refusal;
-  bool has_table = false;
-  const auto attempt = [&]() -> std::optional<std::vector<Document>> {
-    try {
-      Notes found;
-      has_table = true;
-      auto documents = find_table(lines, file, found);
-      has_table = false;
-      if (!documents) documents = find_json(join(lines, "\n"), file, found);
-      if (documents) notes.merge(found);
-      return documents;
-    } catch (const Error& error) {
-      refusal = error.what();  // with fewer layers left, it is nearer to the cause
-      return std::nullopt;
-    }
-  };
-  if (auto documents = attempt()) return std::move(*documents);
+  PasteReader reader(file);
+  Notes stripped;
+  reader.attempt(lines, Damage::refuse, stripped);
   for (const Layer& layer : kLayers) {
+    // These may take off a part of the data, so they are a last resort.
+    if (reader.has_reading() && (layer.strip == strip_line_numbers || layer.strip == strip_borders)) break;
     TextLines inner = lines;
     layer.strip(inner);
     if (inner == lines) continue;
     // What is wrong with a table of its own is no fault of its borders.
-    if (layer.strip == strip_borders && has_table) break;
+    if (layer.strip == strip_borders && reader.has_table()) break;
     lines = std::move(inner);
-    notes.insert(fmt::format("removed {}", layer.name));
-    if (auto documents = attempt()) return std::move(*documents);
+    stripped.insert(fmt::format("removed {}", layer.name));
+    reader.attempt(lines, Damage::refuse, stripped);
   }
-  if (refusal) throw Error(Fault::input, *refusal);
-  throw error_at(
-      {file}, "{}",
-      trim(join(lines, "")).empty() ? "the file is empty" : "it has no JSON, and no table of llama-bench's");
+  // Only now, since a row that looks damaged may be whole under one of the layers.
+  if (damage == Damage::pass_over && reader.was_refused()) reader.attempt(lines, damage, stripped);
+  if (std::ranges::all_of(lines, [](const std::string& line) { return trim(line).empty(); }) &&
+      !reader.was_refused())
+    throw error_at({file}, "the file is empty");
+  return std::move(reader).reading(notes);
 }
 
 }  // namespace nightbench

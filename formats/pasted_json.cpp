@@ -32,29 +32,42 @@ bool is_json_remnant(std::string_view line) {
          line.find_first_of("]}") != std::string_view::npos;
 }
 
+// Each costs a search to the end of the file.
+constexpr size_t kMostCutLines = 20;
+
 class JsonFinder {
  public:
-  JsonFinder(const std::string& text, const std::string& file, Notes& notes)
-      : text_(text), file_(file), notes_(notes) {}
+  JsonFinder(const std::string& text, PasteSearch& search)
+      : text_(text), search_(search), file_(search.file), notes_(search.notes) {}
 
   std::optional<std::vector<Document>> all() && {
     std::vector<Document> documents;
     size_t passed_over = 0;
     std::optional<int> remnant;
+    int section = 0;  // 0 after other text
+    const auto add = [&](Json value, int line, bool in_log_line) {
+      const bool is_list = value.is_array();
+      if (section == 0 || is_list) section = line;
+      documents.push_back({std::move(value), line, Document::Kind::json, in_log_line, section});
+      if (is_list) section = 0;
+    };
     for (move_past_spaces(); !rest().empty(); move_past_spaces()) {
       const int line = line_;
       if (start_value()) {
-        documents.push_back({read_value(), line});
+        if (auto value = read_or_salvage()) add(std::move(*value), line, false);
         continue;
       }
       if (auto logged = value_in_log_line()) {
-        documents.push_back({std::move(*logged), line, Document::Kind::json, true});
+        add(std::move(*logged), line, true);
         at_ += rest_of_line().size();
         continue;
       }
       const std::string_view other = rest_of_line();
       if (!remnant && is_json_remnant(trim(other))) remnant = line;
-      passed_over += static_cast<size_t>(trim(other) != "," && trim(other) != "\x1A");
+      if (trim(other) != "," && trim(other) != "\x1A") {
+        ++passed_over;
+        section = 0;
+      }
       at_ += other.size();
     }
     if (remnant)
@@ -141,16 +154,17 @@ class JsonFinder {
     json.erase(json.size() - number.size());
   }
 
-  void copy_string(std::string& json, Level& level) {
+  // Returns false if the line ends before the string does.
+  bool copy_string(std::string& json, Level& level) {
     size_t end = at_ + 1;
     while (end < text_.size() && text_[end] != '"' && text_[end] != '\n') end += text_[end] == '\\' ? 2 : 1;
-    if (end >= text_.size() || text_[end] != '"')
-      throw fault("a quote is never closed; is the file cut off?");
+    if (end >= text_.size() || text_[end] != '"') return false;
     const std::string_view quoted = text_.substr(at_, end + 1 - at_);
     at_ = end + 1;
     if (skip_spaces(rest()).starts_with(':') && !level.keys.insert(quoted).second)
       throw fault(fmt::format("the key {} stands twice in one object", shorten(quoted, 200)));
     json += quoted;
+    return true;
   }
 
   // Python and Google Benchmark write these, which JSON has no word for.
@@ -168,17 +182,50 @@ class JsonFinder {
     return false;
   }
 
-  Json read_value() {
-    const int first_line = line_;
+  // The text of one value, without the debris of pasting.
+  struct Copy {
     std::string json;
+    size_t whole_rows = 0;                           // where the last finished item of an outermost list ends
+    std::optional<std::pair<int, const char*>> cut;  // the line and the cause, if the value does not end
+  };
+
+  // Of a list that is cut off, returns the rows before the cut. Of any other value that is, nothing.
+  std::optional<Json> read_or_salvage() {
+    const int first_line = line_;
+    const size_t line_end = at_ + rest_of_line().size();
+    const bool is_json_line = rest().starts_with("{\"");
+    Copy copy = copy_value();
+    if (copy.cut) {
+      search_.report_damage(copy.cut->first, copy.cut->second);
+      // In JSON Lines the next line starts anew. Elsewhere there is no telling where the next value starts.
+      const bool goes_on = is_json_line && skip_spaces(text_.substr(line_end)).starts_with("{\"") &&
+                           search_.damaged < kMostCutLines;
+      if (!goes_on && skip_spaces(rest()).find('\n') != std::string_view::npos)
+        notes_.insert(fmt::format("read nothing after line {}", line_));
+      at_ = goes_on ? line_end : text_.size();
+      line_ = first_line;
+      if (copy.whole_rows == 0) return std::nullopt;
+      copy.json = copy.json.substr(0, copy.whole_rows) + "]";
+    }
+    return with_context(fmt::format("{}: in the JSON that starts there", Place{file_, first_line}.text()),
+                        [&] { return parse_json(copy.json); });
+  }
+
+  Copy copy_value() {
+    const int first_line = line_;
+    Copy copy;
+    std::string& json = copy.json;
     std::vector<Level> levels;
     do {
-      if (rest().empty())
-        throw error_at({file_, first_line}, "the JSON that starts here never ends; is the file cut off?");
+      if (rest().empty()) {
+        copy.cut = {first_line, "the JSON that starts here never ends; is the file cut off?"};
+        break;
+      }
       const char c = text_[at_];
       if (c == '"') {
-        copy_string(json, levels.back());
-        continue;
+        if (copy_string(json, levels.back())) continue;
+        copy.cut = {line_, "a quote is never closed; is the file cut off?"};
+        break;
       }
       if (!is_decimal_digit(c) && c != ' ' && copy_non_finite(json)) continue;
       if (c == '}' || c == ']') {
@@ -186,6 +233,7 @@ class JsonFinder {
         levels.pop_back();
       }
       json += text_[at_++];
+      if (c == '}' && levels.size() == 1 && json.starts_with('[')) copy.whole_rows = json.size();
       if (c == '{' || c == '[') {
         if (levels.size() == kMaxJsonDepth)
           throw fault(fmt::format("JSON is nested deeper than the limit of {}", kMaxJsonDepth));
@@ -202,11 +250,11 @@ class JsonFinder {
         notes_.insert("passed over log lines inside the data");
       }
     } while (!levels.empty());
-    return with_context(fmt::format("{}: in the JSON that starts there", Place{file_, first_line}.text()),
-                        [&] { return parse_json(json); });
+    return copy;
   }
 
   std::string_view text_;
+  PasteSearch& search_;
   const std::string& file_;
   Notes& notes_;
   size_t at_ = 0;
@@ -216,9 +264,8 @@ class JsonFinder {
 
 }  // namespace
 
-std::optional<std::vector<Document>> find_json(const std::string& text, const std::string& file,
-                                               Notes& notes) {
-  return JsonFinder(text, file, notes).all();
+std::optional<std::vector<Document>> find_json(const std::string& text, PasteSearch& search) {
+  return JsonFinder(text, search).all();
 }
 
 }  // namespace nightbench

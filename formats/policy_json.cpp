@@ -65,7 +65,7 @@ Measurement read_policy_heading(const Json& file) {
     } else if (key == "peak_memory_bytes") {
       shared.add_figure(key, "B", number_in(file, key));
     } else if (key != "records" && key != "analytic_ops_per_token") {
-      shared.set_parameter(key == "config" ? "model" : key == "n_new" ? "new_tokens" : key, item.value());
+      shared.set_unknown(key == "config" ? "model" : key == "n_new" ? "new_tokens" : key, item.value());
     }
   }
   return shared;
@@ -95,7 +95,7 @@ std::vector<Measurement> read_policies(const Document& document, ReadContext& co
     measurement.add_figure("cache_bytes", "B", number_in(record, "cache_bytes"));
     for (const auto& item : record.items()) {
       if (!is_any_of(item.key(), "n", "mean_ms", "median_ms", "p95_ms", "cache_bytes"))
-        measurement.set_parameter(item.key(), item.value());
+        measurement.set_unknown(item.key(), item.value());
     }
     if (const auto key = operations_key(measurement.result.params))
       measurement.add_figure("ops_per_token", "ops",

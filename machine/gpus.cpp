@@ -29,6 +29,13 @@ std::vector<Slot> probe_nvidia_gpus(const Nvml& nvml, const Hardware& host,
     if (const auto hardware = nvml.describe(uuid, host); hardware && !nvml.is_partitioned(uuid))
       slots.push_back({*hardware, false, uuid});
   }
+  for (Slot& slot : slots) {
+    for (const Slot& other : slots) {
+      if (const auto link =
+              &other == &slot ? std::nullopt : nvml.link(slot.device_name(), other.device_name()))
+        slot.links[other.device_name()] = *link;
+    }
+  }
   return slots;
 }
 

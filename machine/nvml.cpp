@@ -93,6 +93,17 @@ bool Nvml::is_partitioned(const std::string& uuid) const {
   return call("nvmlDeviceGetMigMode", handle(uuid), &current, &pending) == kNvmlSuccess && current != 0;
 }
 
+std::optional<GpuLink> Nvml::link(const std::string& one, const std::string& other) const {
+  constexpr int kOverNvlink = 2;
+  constexpr int kSupported = 0;
+  if (ask<int>("nvmlDeviceGetP2PStatus", handle(one), handle(other), kOverNvlink) == kSupported)
+    return GpuLink::nvlink;
+  // The levels are 0, 10, ... 50, in the order of GpuLink.
+  const auto level = ask<int>("nvmlDeviceGetTopologyCommonAncestor", handle(one), handle(other));
+  if (!level || *level < 0 || *level > 50) return std::nullopt;
+  return static_cast<GpuLink>(static_cast<int>(GpuLink::board) + *level / 10);
+}
+
 GpuCondition Nvml::condition(const std::string& uuid) const {
   constexpr unsigned kCoreClock = 1;
   constexpr unsigned kMemoryClock = 2;

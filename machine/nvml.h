@@ -28,6 +28,7 @@ class Nvml : Immovable {
   std::optional<Hardware> describe(const std::string& uuid, Hardware host) const;
   bool is_partitioned(const std::string& uuid) const;  // by MIG
 
+  std::optional<GpuLink> link(const std::string& one, const std::string& other) const;
   GpuCondition condition(const std::string& uuid) const;
   // Counts the processes that hold a CUDA context on the GPU, this process included.
   unsigned processes(const std::string& uuid) const;

@@ -160,11 +160,11 @@ class SystemSensors : public Sensors {
  public:
   SystemSensors(const Path& root, const std::string& nvml) : host_(root), nvml_(nvml) {}
 
-  SensorReading read(const std::optional<std::string>& gpu) const override {
+  SensorReading read(const std::vector<std::string>& gpus) const override {
     SensorReading reading = host_.read();
-    if (gpu) {
-      reading.gpu_throttling = nvml_.condition(*gpu).throttling;
-      reading.gpu_processes = nvml_.processes(*gpu);
+    for (const std::string& gpu : gpus) {
+      if (reading.gpu_throttling.empty()) reading.gpu_throttling = nvml_.condition(gpu).throttling;
+      reading.gpu_processes = std::max(reading.gpu_processes, nvml_.processes(gpu));
     }
     return reading;
   }

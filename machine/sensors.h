@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/folders.h"
 #include "core/result.h"
@@ -24,14 +25,14 @@ struct SensorReading {
   bool throttled = false;  // at this moment
   bool on_battery = false;
   std::string gpu_throttling;  // what holds the GPU's clock down, if anything
-  unsigned gpu_processes = 0;
+  unsigned gpu_processes = 0;  // on the GPU that has most
 };
 
 class Sensors {
  public:
   virtual ~Sensors() = default;
-  // From any thread. `gpu` is the UUID of the NVIDIA GPU that the job runs on.
-  virtual SensorReading read(const std::optional<std::string>& gpu) const = 0;
+  // From any thread. `gpus` are the UUIDs of the NVIDIA GPUs that the job runs on.
+  virtual SensorReading read(const std::vector<std::string>& gpus) const = 0;
 };
 
 // On Linux, `root` holds /proc and /sys.

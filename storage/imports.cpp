@@ -18,23 +18,45 @@ bool says_all_of(const Supplied& more, Supplied less) {
   return std::ranges::includes(more, less);
 }
 
-std::vector<Result> earlier_imports(Sqlite& database, const std::string& measurement) {
+// Those that are not superseded, newest first.
+std::vector<Result> current_imports(Sqlite& database, const char* column, const std::string& value) {
   std::vector<Result> earlier;
   Query row = database.query(
-      "SELECT record FROM result_rows r JOIN result_records ON result = number WHERE measurement = ? AND NOT "
-      "EXISTS "
-      "(SELECT 1 FROM result_rows WHERE supersedes = r.result_id) ORDER BY number DESC",
-      measurement);
+      fmt::format(
+          "SELECT record FROM result_rows r JOIN result_records ON result = number WHERE {} = ? AND NOT "
+          "EXISTS (SELECT 1 FROM result_rows WHERE supersedes = r.result_id) ORDER BY number DESC",
+          column),
+      value);
   while (row.next()) earlier.push_back(from_record(row.text(0)));
   return earlier;
 }
 
+// What an earlier release made of these very bytes, and this one does not. The last is the file's first row.
+std::vector<Result> outdated_readings(Sqlite& database, const std::string& hash,
+                                      const std::vector<StoredResult>& results) {
+  std::vector<Result> earlier = current_imports(database, "source_sha256", hash);
+  const std::set<std::string> measurements = distinct(results, [](const StoredResult& stored) {
+    return from_record(stored.record).origin.value_or(Origin{}).measurement;
+  });
+  std::erase_if(earlier,
+                [&](const Result& result) { return measurements.contains(result.origin->measurement); });
+  return earlier;
+}
+
 void add_measurement(Sqlite& database, Result result, const std::string& log, bool replace,
-                     ImportCounts& counts) {
+                     std::vector<Result>& outdated, ImportCounts& counts) {
   const Supplied& supplied = result.origin->supplied;
-  const std::vector<Result> earlier = earlier_imports(database, result.origin->measurement);
+  std::vector<Result> earlier = current_imports(database, "measurement", result.origin->measurement);
+  if (earlier.empty() && !outdated.empty()) {
+    earlier.push_back(std::move(outdated.back()));
+    outdated.pop_back();
+  }
   const auto knows_as_much = [&](const Result& other) {
     const Supplied& its = other.origin->supplied;
+    const bool reads_otherwise =
+        other.series_id != result.series_id || other.origin->measurement != result.origin->measurement;
+    if (its == supplied && reads_otherwise && (replace || other.origin->sha256 == result.origin->sha256))
+      return false;
     return replace ? its == supplied : std::ranges::includes(its, supplied);
   };
   if (const auto same = std::ranges::find_if(earlier, knows_as_much); same != earlier.end()) {
@@ -46,7 +68,6 @@ void add_measurement(Sqlite& database, Result result, const std::string& log, bo
       earlier, [&](const Result& other) { return replace || says_all_of(supplied, other.origin->supplied); });
   if (corrected != earlier.end()) {
     result.supersedes = corrected->id;
-
     ++counts.corrected;
   } else if (!earlier.empty()) {
     ++counts.doubled;
@@ -89,11 +110,14 @@ ImportCounts store_import(Sqlite& database, const SourceFile& source,
   Transaction transaction(database);
   const std::string hash = sha256(source.bytes);
   ImportCounts counts;
+  std::vector<Result> outdated;
+  if (database.integer("SELECT 1 FROM import_rows WHERE source_sha256 = ?", hash) != 0)
+    outdated = outdated_readings(database, hash, results);
   for (const StoredResult& stored : results) {
     Result result = from_record(stored.record);
     counts.sweep = result.job.sweep_id;
     if (result.origin && result.origin->sha256 == hash) {
-      add_measurement(database, std::move(result), stored.log, replace, counts);
+      add_measurement(database, std::move(result), stored.log, replace, outdated, counts);
     } else {
       add_record(database, result, stored, counts);
     }

@@ -20,7 +20,8 @@ struct SourceFile {
 
 // Atomically stores the new results and their file. Records are stored unchanged, except that a new import of
 // a stored measurement supersedes the old one if `replace` is set, or if it only adds --set values or changes
-// the unit. Throws an input error for a result that contradicts what is stored.
+// the unit, or if an earlier release read the same bytes otherwise. Throws an input error for a result that
+// contradicts what is stored.
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace);
 

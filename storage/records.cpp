@@ -197,6 +197,8 @@ std::vector<ShardRow> shard_rows(const Result& result) {
   for (const CheckpointFile& file : result.checkpoint->files) {
     if (!lowercase(file.name).ends_with(".json")) rows.emplace_back(file.sha256, result.checkpoint->sha256);
   }
+  if (const auto& tensors = result.checkpoint->tensors_sha256)
+    rows.emplace_back(*tensors, result.checkpoint->sha256);
   return rows;
 }
 

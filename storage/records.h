@@ -22,7 +22,7 @@ void insert_record(Sqlite& database, const StoredResult& stored);
 std::string chain_start();
 std::string chain_link(const std::string& before, const std::string& record_sha256);
 
-// A weights file's hash, and its checkpoint's.
+// The hash of a weights file or of a checkpoint's tensors, and the checkpoint's own.
 using ShardRow = std::pair<std::string, std::string>;
 std::vector<ShardRow> shard_rows(const Result& result);
 

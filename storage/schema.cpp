@@ -301,9 +301,11 @@ SELECT result_id, json_extract(traits, '$.folder') AS folder, json_extract(trait
 FROM result_rows;
 )";
 
-// The requests of `engine: server`. The columns after `position` are the fields of RequestRow, in their
-// order.
+// Traits get a quantization and a model mapping, and `engine: server` its requests. The columns after
+// `position` are the fields of RequestRow, in their order.
 constexpr std::string_view kRequestsSchema = R"(
+UPDATE result_rows SET traits = (SELECT traits_of(record) FROM result_records WHERE result = number);
+
 CREATE TABLE request_rows (
   result   INTEGER NOT NULL REFERENCES result_rows (number),
   position INTEGER NOT NULL,

@@ -306,7 +306,8 @@ std::optional<SweepSlot> RunOn::sweep_slot(const AgentProfile& agent, size_t slo
   const ClassId own = each_machine ? machine_class(hardware, agent.machine_id) : hardware_class(hardware);
   if (!classes.empty() && !classes.contains(own.text) && !classes.contains(hardware_class(hardware).text))
     return std::nullopt;
-  return SweepSlot{own, agent.name, agent.slots[slot], agent.allows_commands};
+  return SweepSlot{own, agent.name, agent.slots[slot], agent.allows_commands,
+                   std::max<size_t>(1, agent.gpus_like(slot).size())};
 }
 
 void SweepDefinition::check_size() const {

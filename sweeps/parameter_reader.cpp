@@ -4,6 +4,8 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/model_choice.h"
+
 namespace nightbench {
 namespace {
 
@@ -55,8 +57,20 @@ Value read_arguments(const YamlEntry& entry) {
   return arguments;
 }
 
+bool is_model_mapping(const YamlEntry& entry) { return entry.key == "model" && entry.value->is_map(); }
+
+Value read_model_mapping(const YamlEntry& entry) {
+  expect_keys(*entry.value, model_mapping_keys(), "the models by engine");
+  ModelsByEngine models;
+  for (const YamlEntry& one : entry.value->entries)
+    models[one.key] = read_scalar_value(*find_parameter(entry.key), one).text();
+  if (models.empty()) throw error_at(entry.place, "model is empty");
+  return as_model_value(models);
+}
+
 Value read_value(const YamlEntry& entry) {
   expect_present(entry);
+  if (is_model_mapping(entry)) return read_model_mapping(entry);
   const Parameter* parameter = find_parameter(entry.key);
   if (parameter == nullptr) return read_free_value(entry);
   if (!parameter->holds_list()) return read_scalar_value(*parameter, entry);
@@ -152,6 +166,11 @@ Value ParameterReader::value(const YamlEntry& entry) {
   places_.try_emplace(entry.key, entry.place);
   if (!known) add_free_field(fields_, entry.key, value);
   if (entry.key == "engine") engines_.insert(&engine_of({{entry.key, value}}));
+  if (entry.key == "model") {
+    Params alone = {{entry.key, value}};
+    choose_model_and_engine(alone);
+    if (alone.contains("engine")) engines_.insert(&engine_of(alone));
+  }
   if (entry.key == "command") {
     for (const Value& argument : value.list()) command_arguments_.insert(argument.text());
   }
@@ -195,7 +214,8 @@ Params ParameterReader::values(const YamlEntry& map) {
       }
       continue;
     }
-    if ((entry.value->is_list() || entry.value->is_map()) && !holds_list(entry.key)) {
+    if ((entry.value->is_list() || entry.value->is_map()) && !holds_list(entry.key) &&
+        !is_model_mapping(entry)) {
       throw error_at(entry.value->place,
                      "{} takes a single value under {}; to try several, put it under matrix{}", entry.key,
                      map.key,
@@ -248,7 +268,7 @@ Axis ParameterReader::range(const YamlEntry& entry) {
 }
 
 Axis ParameterReader::axis(const YamlEntry& entry) {
-  if (entry.value->is_map()) return range(entry);
+  if (entry.value->is_map() && !is_model_mapping(entry)) return range(entry);
   Value::List values;
   places_.try_emplace(entry.key, entry.place);
   for (const YamlEntry& item : items_of(entry)) values.push_back(value(item));

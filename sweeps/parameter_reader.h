@@ -41,7 +41,7 @@ class ParameterReader {
   std::map<std::string, Place> places_;
   std::set<std::string> command_arguments_;
   std::vector<std::string> warnings_;
-  std::set<const EngineDescriptor*> engines_;  // those that the file names
+  std::set<const EngineDescriptor*> engines_;  // those that the file names, or that its GGUFs choose
 };
 
 }  // namespace nightbench

@@ -97,16 +97,19 @@ Plan::Expansion Plan::expand(size_t combination) const {
     for (const auto& [name, value] : values) point[name] = value;
     apply_axes(sweep_.forced, combination % forced_count, point);
   };
-  if (index >= grid_) {
-    set(sweep_.includes[index - grid_]);
-    return expansion;
-  }
-  apply_axes(sweep_.axes, index, point);
-  set({});
+  const bool is_included = index >= grid_;
+  if (!is_included) apply_axes(sweep_.axes, index, point);
+  set(is_included ? sweep_.includes[index - grid_] : Params());
   if (sweep_.pair_on) expansion.before_overrides = point;
-  for (const Override& override : sweep_.overrides) {
-    if (test_condition(override.when, with_defaults(point), nullptr, false) == Truth::yes) set(override.set);
+  for (const Override& override :
+       std::span(sweep_.overrides).first(is_included ? 0 : sweep_.overrides.size())) {
+    Params chosen = point;
+    choose_model_and_engine(chosen);
+    if (test_condition(override.when, with_defaults(chosen), nullptr, false) == Truth::yes) set(override.set);
   }
+  expansion.models_by_engine = nightbench::models_by_engine(point);
+  choose_model_and_engine(point);
+  if (is_included) return expansion;
   if (sweep_.exclusions.empty() && !sweep_.where) return expansion;
 
   const Params complete = with_defaults(point);
@@ -132,6 +135,10 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
     return;
   }
   const Params complete = with_defaults(canonical);
+  has_model_mappings_ = has_model_mappings_ || !expansion.models_by_engine.empty();
+  if (!expansion.models_by_engine.empty() && !complete.contains("model"))
+    throw error_at(sweep_.places.at("model"), "model has no entry for {}, and no default",
+                   engine_of(complete).name);
   if (const auto conflict = find_conflict(complete)) {
     const auto place = sweep_.places.find(conflict->parameter);
     throw error_at(place == sweep_.places.end() ? Place{sweep_.file, 1} : place->second, "{}{}",
@@ -149,7 +156,7 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
   points_.push_back({id, static_cast<uint32_t>(combination), pair,
                      number_process(std::move(canonical), needs, numbering), note_needs(complete, needs),
                      pair, choice<Device>(complete, "device"), nightbench::runs_user_code(complete),
-                     expansion.asks_hardware});
+                     expansion.asks_hardware, static_cast<uint8_t>(gpu_count_of(complete))});
   if (complete.contains("repo")) revisions_[param(complete, "repo").text()].insert(revision_of(complete));
   note_what_varies(complete);
 }
@@ -157,7 +164,7 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
 // From the axes' own values: what an override changes along `pair_on`, or what stops applying, must not split
 // a pair.
 uint32_t Plan::number_pair(const Expansion& expansion, const Params& complete, Numbering& numbering) const {
-  Params others = expansion.before_overrides.empty() ? expansion.params : expansion.before_overrides;
+  Params others = expansion.before_overrides;
   others["device"] = param(complete, "device");
   others.erase(sweep_.pair_on.value());
   for (const Parameter& parameter : known_parameters()) {
@@ -181,7 +188,7 @@ uint32_t Plan::number_process(Params canonical, const PointNeeds& needs, Numberi
 uint32_t Plan::note_needs(const Params& complete, const PointNeeds& needs) {
   if (const auto model = complete.find("model"); model != complete.end() && needs.model_files) {
     models_[model->second.text()] |= engine_of(complete).is_built_in;
-    if (needs.tokenizer) tokenizers_.insert(model->second.text());
+    if (needs.tokenizer) tokenizers_[model->second.text()] |= needs.model_code;
   }
   if (needs.workload) workloads_.insert(*needs.workload);
   starts_engines_ = starts_engines_ || !needs.outside_server;
@@ -236,6 +243,10 @@ std::set<std::string> Plan::stated(size_t point) const {
   return distinct(expand(points_[point].combination).params, [](const auto& entry) { return entry.first; });
 }
 
+ModelsByEngine Plan::models_by_engine(size_t point) const {
+  return has_model_mappings_ ? expand(points_[point].combination).models_by_engine : ModelsByEngine();
+}
+
 PointId Plan::id(size_t point) const { return {fmt::format("{:016x}", points_[point].id)}; }
 
 std::optional<size_t> Plan::find(const PointId& id) const {
@@ -245,6 +256,7 @@ std::optional<size_t> Plan::find(const PointId& id) const {
 
 bool Plan::suits(size_t point, const Hardware& hardware) const {
   if (device(point) != Device::automatic && device(point) != hardware.device) return false;
+  if (gpu_count(point) > 1 && hardware.device != Device::cuda) return false;
   if (!points_[point].asks_hardware || !sweep_.where) return true;
   const Params values = hardware_values(hardware);
   const Params complete = with_defaults(expand(points_[point].combination).params);

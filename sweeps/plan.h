@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/engine.h"
+#include "core/model_choice.h"
 #include "sweeps/definition.h"
 
 namespace nightbench {
@@ -30,10 +31,13 @@ class Plan {
   Params params(size_t point) const;
   // Returns the names of the parameters that the sweep sets for the point.
   std::set<std::string> stated(size_t point) const;
+  // The mapping that the point's `model` came from; empty if it came from none.
+  ModelsByEngine models_by_engine(size_t point) const;
   PointId id(size_t point) const;
   std::optional<size_t> find(const PointId& id) const;
 
   Device device(size_t point) const { return points_[point].device; }
+  size_t gpu_count(size_t point) const { return points_[point].gpu_count; }
   bool runs_user_code(size_t point) const { return points_[point].user_code; }
   // Whether the point makes jobs on such hardware, going by its device and by `where`.
   bool suits(size_t point, const Hardware& hardware) const;
@@ -55,8 +59,9 @@ class Plan {
 
   // Each `model`, as it is spelled in the points, and whether the built-in engine runs it.
   const std::map<std::string, bool>& models() const { return models_; }
-  // The models whose tokenizer is needed too, and the workload files, as they are spelled.
-  const std::set<std::string>& tokenizers() const { return tokenizers_; }
+  // The models whose tokenizer is needed too, and whether their Python code is.
+  const std::map<std::string, bool>& tokenizers() const { return tokenizers_; }
+  // The workload files, as they are spelled.
   const std::set<std::string>& workloads() const { return workloads_; }
   // Each `repo`, with its revisions as they are spelled.
   const std::map<std::string, std::set<std::string>>& revisions() const { return revisions_; }
@@ -79,12 +84,14 @@ class Plan {
     Device device;
     bool user_code;
     bool asks_hardware;  // `where` cannot be evaluated until the hardware is known
+    uint8_t gpu_count;
   };
   struct Expansion {
     Params params;  // as written, without defaults
     std::optional<std::string> dropped_by;
     bool asks_hardware = false;
     Params before_overrides{};  // only with `pair_on`
+    ModelsByEngine models_by_engine{};
   };
 
   Expansion expand(size_t combination) const;
@@ -110,8 +117,9 @@ class Plan {
   size_t pairs_ = 0;
   bool starts_engines_ = false;  // some point has no outside server
   std::vector<std::string> outside_servers_ = {""};
-  std::map<std::string, bool> models_;
-  std::set<std::string> tokenizers_, workloads_;
+  bool has_model_mappings_ = false;
+  std::map<std::string, bool> models_, tokenizers_;
+  std::set<std::string> workloads_;
   std::map<std::string, std::set<std::string>> revisions_;
   Params first_;
   std::set<std::string> varying_;

@@ -6,6 +6,7 @@
 #include "analysis/environment.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "core/engine.h"
 
 namespace nightbench {
 namespace {
@@ -16,9 +17,16 @@ struct Context {
   std::function<std::string(const ResultRow&)> text;
 };
 
+// The native engine's own follows from its `precision`.
+std::string files_quantization(const ResultRow& row) {
+  const EngineDescriptor* engine = find_engine(row.params);
+  return engine != nullptr && engine->is_built_in ? "" : row.traits.quantization.value_or("");
+}
+
 std::vector<Context> row_contexts() {
   return {{"hardware", [](const ResultRow& row) { return row.hardware_class.text; }},
           {"checkpoint", [](const ResultRow& row) { return row.checkpoint_sha256.substr(0, 12); }},
+          {"quantization", [](const ResultRow& row) { return files_quantization(row); }},
           {"commit", commit_text},
           {"folder", [](const ResultRow& row) { return row.traits.folder.value_or(""); }}};
 }
@@ -71,8 +79,8 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
   Table table{{"params", "metric", "unit", "median", "low", "high", "trials", "flags", "statuses", "error"},
               {}};
   table.columns.insert(table.columns.end(), copied.begin(), copied.end());
-  table.columns.insert(table.columns.end(),
-                       {"folder", "environment", "discarded", "median_with_discarded", "too_few_samples"});
+  table.columns.insert(table.columns.end(), {"folder", "environment", "discarded", "median_with_discarded",
+                                             "too_few_samples", "quantization"});
   for (const PointSummary& point : points) {
     std::map<std::string, size_t> statuses;
     for (const auto& [status, count] : point.statuses) statuses[name_of(status)] = count;
@@ -85,10 +93,11 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
           figure != nullptr ? figure->trials : 0, Cell::nested(to_json_text(point.flags)),
           Cell::nested(to_json_text(statuses)), Cell::text(point.error)});
       for (const std::string& column : copied) row.push_back(Cell(point.example.column(column)));
-      row.insert(row.end(), {Cell(point.example.traits.folder),
-                             Cell::nested(to_json_text(point.example.traits.environment)), point.discarded,
-                             figure != nullptr ? Cell(figure->with_discarded) : Cell(),
-                             figure != nullptr && figure->has_too_few_samples});
+      row.insert(
+          row.end(),
+          {Cell(point.example.traits.folder), Cell::nested(to_json_text(point.example.traits.environment)),
+           point.discarded, figure != nullptr ? Cell(figure->with_discarded) : Cell(),
+           figure != nullptr && figure->has_too_few_samples, Cell(point.example.traits.quantization)});
     };
     const size_t before = table.rows.size();
     for (const std::string& metric : metrics) {
@@ -204,12 +213,19 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
     const bool matters = context.heading == "hardware" || context.heading == "commit" ||
                          context.heading == "folder" ||
                          (context.heading == "checkpoint" && std::ranges::count(varying, "model") == 0);
-    if ((!matters && twins == 0) || distinct_texts(all, context).size() < 2) continue;
+    // Having none is a value too.
+    const auto has_none = [&](const PointSummary& point) {
+      return !point.ok.empty() && context.text(point.example).empty();
+    };
+    const bool is_quantization = context.heading == "quantization";
+    const size_t values =
+        distinct_texts(all, context).size() + (is_quantization && std::ranges::any_of(all, has_none) ? 1 : 0);
+    if ((!matters && !is_quantization && twins == 0) || values < 2) continue;
     add_column(table,
                std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
                points, [&](const PointSummary& point) { return Cell::text(context.text(point.example)); });
     const size_t before = std::exchange(twins, twin_rows(table));
-    if (twins < before || matters) continue;
+    if (twins < before || matters || is_quantization) continue;
     table.columns.pop_back();
     for (std::vector<Cell>& row : table.rows) row.pop_back();
   }
@@ -268,6 +284,10 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
   for (const Context& context : contexts) {
+    const auto has_none = [&](const PointSummary& point) {
+      return !point.ok.empty() && context.text(point.example).empty();
+    };
+    if (context.heading == "quantization" && std::ranges::any_of(points, has_none)) continue;
     if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")
       notes.push_back(fmt::format("{:<11} {}", context.heading + ":", *texts.begin()));
   }

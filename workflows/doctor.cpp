@@ -110,9 +110,9 @@ Finding examine_energy(const Hardware& cpu) {
 
 void examine_sensors(std::vector<Finding>& findings) {
   const auto sensors = system_sensors();
-  const SensorReading before = sensors->read(std::nullopt);
+  const SensorReading before = sensors->read({});
   std::this_thread::sleep_for(std::chrono::seconds(1));
-  const SensorReading after = sensors->read(std::nullopt);
+  const SensorReading after = sensors->read({});
   const std::map<Flag, std::string> seen = judge_disturbance(before, after, 0, Device::cpu);
   const auto examine = [&](const char* check, Flag flag, const char* fine, const char* remedy) {
     findings.push_back(seen.contains(flag) ? Finding{check, Health::warning, seen.at(flag), remedy}

@@ -49,8 +49,16 @@ std::string run_key(const SweepRequest& request, const AgentProfile& profile) {
   Json classes = Json::array();
   for (const Slot& slot : profile.slots) classes.push_back(hardware_class(slot.hardware).text);
   classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
-  return sha256(canonical_json({request.plan->digest(), encode(request.submission.models),
-                                request.submission.folder, classes, measured_code(request)}));
+  // What follows from the rest is left out, so that a sweep which an earlier release began is still resumed.
+  Json models = encode(request.submission.models);
+  for (Json& model : models) {
+    model.erase("refusal");
+    for (const char* key : {"tensors_sha256", "hub_file"}) {
+      if (model.at("checkpoint").is_object()) model.at("checkpoint").erase(key);
+    }
+  }
+  return sha256(canonical_json(
+      {request.plan->digest(), models, request.submission.folder, classes, measured_code(request)}));
 }
 
 // What the key cannot hold, since a command may only make its program once it runs. `inputs` gets the other

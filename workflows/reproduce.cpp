@@ -6,6 +6,7 @@
 #include "analysis/filter.h"
 #include "base/digest.h"
 #include "base/json.h"
+#include "checkpoints/model_reference.h"
 #include "client/sources.h"
 #include "core/engine.h"
 #include "core/fingerprint.h"
@@ -39,11 +40,19 @@ PinnedModel find_weights(const Result& original, const std::optional<Submission>
                          const ReproduceOptions& options, const Notice& notice,
                          const DownloadProgress& progress) {
   const std::string name = param(original.params, "model").text();
+  const PinnedModel earlier =
+      submission && submission->models.contains(name) ? submission->models.at(name) : PinnedModel{};
+  if (original.setup && original.setup->seeded_config) {
+    PinnedModel seeded =
+        earlier.random_config ? earlier : pin_model(name, std::filesystem::current_path(), notice, progress);
+    if (sha256(seeded.random_config.value_or("")) != original.setup->seeded_config)
+      throw input_error("{} has another {}", name, kConfigFile);
+    return seeded;
+  }
   if (!original.checkpoint)
     throw input_error("it records no checkpoint hash, so there is no telling which weights it had");
   const Checkpoint& wanted = *original.checkpoint;
-  const PinnedModel earlier =
-      submission && submission->models.contains(name) ? submission->models.at(name) : PinnedModel{};
+  const auto on_hub = ModelReference::on_hub(wanted);
   const auto pin = [&](const std::string& model) {
     try {
       return pin_model(model, std::filesystem::current_path(), notice, progress);
@@ -54,10 +63,9 @@ PinnedModel find_weights(const Result& original, const std::optional<Submission>
   };
   PinnedModel pinned = options.checkpoint      ? pin(std::filesystem::absolute(*options.checkpoint))
                        : earlier.random_config ? earlier
-                       : wanted.repository && wanted.revision
-                           ? pin(fmt::format("hf:{}@{}", *wanted.repository, *wanted.revision))
-                       : earlier.path.empty() ? pin(name)
-                                              : pin(earlier.path);
+                       : on_hub                ? pin(*on_hub)
+                       : earlier.path.empty()  ? pin(name)
+                                               : pin(earlier.path);
   const Checkpoint found = checkpoint_of(pinned);
   const std::string place = pinned.random_config ? name : pinned.path;
   if (found.sha256 != wanted.sha256) {
@@ -79,6 +87,14 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   if (is_of_black_box(params) && original.setup) {
     params = original.params;
     for (const std::string& name : original.setup->reported) params.erase(name);
+  }
+  // Stating these decides whose cache and attention run. A record that does not say had nightbench's.
+  const auto implementation = original.setup.value_or(JobSetup{}).implementation;
+  for (const char* name : {"dynamic", "attn_backend"}) {
+    const bool was_stated = name != std::string_view("dynamic") ||
+                            lookup(implementation, "cache").value_or("nightbench") == "nightbench";
+    if (engine_of(params).seeds_weights && original.params.contains(name) && was_stated)
+      params[name] = original.params.at(name);
   }
   if (params.contains("repo") && original.code.commit) params["commit"] = *original.code.commit;
   Json sweep = {{"name", "reproduce-" + original.id.text},

@@ -3,6 +3,9 @@
 #include <array>
 
 #include "agent/adapters/tools.h"
+#include "core/model_folder.h"
+#include "engine/model/config.h"
+#include "engine/model/weight_files.h"
 
 namespace nightbench {
 
@@ -14,12 +17,12 @@ const Adapter& adapter_for(const Params& params) {
 }
 
 void check_supported(const Path& engine_folder, const Params& params) {
-  adapter_for(params).check(engine_folder, params);
   const EngineDescriptor& engine = engine_of(params);
   for (const std::string& name : engine.cannot_set) {
     if (canonical_params(params).contains(name))
       throw unsupported_error("{} has no way to set {}", engine.name, name);
   }
+  adapter_for(params).check(engine_folder, params);
 }
 
 void check_model_kind(const std::string& tool, ModelKind kind, const Path& model) {
@@ -27,6 +30,27 @@ void check_model_kind(const std::string& tool, ModelKind kind, const Path& model
   if (kind != ModelKind::anything_or_none && is_folder != (kind == ModelKind::safetensors_folder))
     throw unsupported_error("{} needs {}, and this model is {}", tool, name_of(kind),
                             is_folder ? name_of(ModelKind::safetensors_folder) : "one file");
+}
+
+void check_model(const EngineDescriptor& engine, const Path& model, bool has_weights) {
+  const bool is_folder = std::filesystem::is_directory(model);
+  try {
+    check_model_kind(engine.name, engine.model, model);
+    if (engine.is_built_in) {
+      read_config(model);
+      check_are_safetensors(weight_file_names(model));
+    }
+    if (!has_weights && !engine.seeds_weights)
+      throw unsupported_error(
+          "{} needs weights, and nightbench can seed those only for its own architectures", engine.name);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::unsupported) throw;
+    const bool is_gguf = !is_folder && read_at(model, 0, 4) == "GGUF";
+    throw unsupported_error("{}{}", error.what(),
+                            is_folder ? other_engines_hint(ModelKind::safetensors_folder, engine)
+                            : is_gguf ? other_engines_hint(ModelKind::gguf_file, engine)
+                                      : "");
+  }
 }
 
 Launch launch_of(const EngineSite& site, const EngineInput& input) {

@@ -60,7 +60,9 @@ const Adapter& adapter_for(const Params& params);
 
 // Throws an `unsupported` error for parameters that the engine's descriptor or its adapter rules out.
 void check_supported(const Path& engine_folder, const Params& params);
-// Throws an `unsupported` error for a model of a kind that the tool does not load.
+// Each throws an `unsupported` error for a model that the engine or the tool does not load. One with no
+// weights is a `random:` config.
+void check_model(const EngineDescriptor& engine, const Path& model, bool has_weights);
 void check_model_kind(const std::string& tool, ModelKind kind, const Path& model);
 // Returns the program that the job starts, with its working folder and environment variables.
 Launch launch_of(const EngineSite& site, const EngineInput& input);

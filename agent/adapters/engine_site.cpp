@@ -110,7 +110,7 @@ ProcessRequest EngineSite::request_for(const std::vector<std::string>& arguments
   request.environment.insert(secrets.begin(), secrets.end());
   request.environment[kEventsVariable] = scratch / kEventsFile;
   if (checkout) request.environment["NIGHTBENCH_CHECKOUT"] = *checkout;
-  if (gpu) request.environment["CUDA_VISIBLE_DEVICES"] = *gpu;
+  if (!gpus.empty()) request.environment["CUDA_VISIBLE_DEVICES"] = join(gpus, ",");
   return request;
 }
 

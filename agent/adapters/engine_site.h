@@ -58,12 +58,11 @@ struct EngineSite {
   Path scratch;
   int lock = -1;  // the device lock's descriptor: see ProcessRequest::lock
   const Wakeup& cancel;
-  std::optional<std::string> gpu;  // the UUID of the only GPU that the processes can see
+  std::vector<std::string> gpus;  // the UUIDs of the only NVIDIA GPUs that the processes can see
 
   Tools tools{};
   std::optional<Path> checkout{};                // where the job's commit is built
   std::optional<std::string> results{};          // the file that a command writes, in its working folder
-  bool precision_is_stated = false;              // the sweep sets `precision` explicitly
   std::map<std::string, std::string> secrets{};  // the agent's secrets, as environment variables
 
   EngineTask task = EngineTask::measure;

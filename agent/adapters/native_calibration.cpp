@@ -109,10 +109,10 @@ std::optional<DeviceLimits> device_limits(const Preparation& with, const EngineI
       (known && (!doubted_at || std::abs(wall_now() - *doubted_at) < kMeasureAgainAfter)))
     return known_limits(file);
 
-  const SensorReading before = with.sensors.read(with.site.gpu);
+  const SensorReading before = with.sensors.read(with.site.gpus);
   const Attempt attempt = ask_site(with.site, {.params = input.params}, EngineTask::limits);
   if (attempt.result.status != Status::ok) return known_limits(file);
-  if (judge_disturbance(before, with.sensors.read(with.site.gpu), attempt.cpu_time, with.hardware.device)
+  if (judge_disturbance(before, with.sensors.read(with.site.gpus), attempt.cpu_time, with.hardware.device)
           .empty()) {
     std::filesystem::remove(doubt);
   } else {

@@ -2,6 +2,7 @@
 #include <future>
 
 #include "agent/adapters/adapter.h"
+#include "agent/adapters/gguf_facts.h"
 #include "agent/adapters/server_startup.h"
 #include "base/json.h"
 #include "core/known_params.h"
@@ -94,7 +95,7 @@ void load_own_server(const EngineSite& site, const EngineInput& input, Attempt& 
                       .model = ready.model,
                       .shares_machine = true,
                       .meters_energy = true,
-                      .gpu = site.gpu},
+                      .gpus = site.gpus},
                      key, attempt);
 
   const ProcessTree tree = server->tree();
@@ -115,9 +116,11 @@ class ServerAdapter : public Adapter {
     const bool would_use_metal = preset->prefers_metal && device == Device::cpu && kIsMac;
     if (!params.contains("url") && (!preset->devices.contains(device) || would_use_metal))
       throw unsupported_error("{} cannot be run on this machine's {} device", preset->name, name_of(device));
+    if (gpu_count_of(params) > 1 && !preset->on_several_gpus)
+      throw unsupported_error("{} runs on one GPU", preset->name);
   }
 
-  bool prepare(const Preparation& /*with*/, EngineInput& input, Attempt& /*attempt*/) const override {
+  bool prepare(const Preparation& /*with*/, EngineInput& input, Attempt& attempt) const override {
     const ServerPreset& preset = *find_server_preset(input.params);
     if (input.params.contains("url")) return true;
     const bool is_passed_on = preset.takes_dtype
@@ -127,6 +130,7 @@ class ServerAdapter : public Adapter {
       throw unsupported_error("{} cannot be told this precision; give it a model that has it", preset.name);
     if (!input.model_path) return true;
     check_model_kind(preset.name, preset.model, *input.model_path);
+    if (preset.model == ModelKind::gguf_file) describe_gguf(*input.model_path, attempt.result);
     const auto is_tokenizer = [&](std::string_view name) {
       return std::filesystem::exists(Path(*input.model_path) / name);
     };

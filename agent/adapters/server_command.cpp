@@ -73,7 +73,9 @@ std::vector<std::string> ServerCommand::arguments_with(const Params& values,
   std::vector<std::string> words =
       mapped(known.command, [&](const std::string& word) { return fill_placeholders(word, values); });
   if (!preset_.program.empty()) {
-    words = words_in(preset_.arguments + " " + lookup(preset_.devices, known.device).value_or(""), values);
+    const auto placing =
+        gpu_count_of(values) > 1 ? preset_.on_several_gpus : lookup(preset_.devices, known.device);
+    words = words_in(preset_.arguments + " " + placing.value_or(""), values);
     words.insert(words.begin(), program);
   }
   if (values.contains("precision") && preset_.takes_dtype)

@@ -78,7 +78,7 @@ ProcessRequest server_request(const EngineSite& site, const ServerCommand& comma
                               const std::vector<std::string>& arguments) {
   ProcessRequest request = site.request_for(arguments, {});
   for (const auto& [name, value] : command.environment()) request.environment[name] = value;
-  if (site.gpu) request.environment["CUDA_VISIBLE_DEVICES"] = *site.gpu;
+  if (!site.gpus.empty()) request.environment["CUDA_VISIBLE_DEVICES"] = join(site.gpus, ",");
   return request;
 }
 
@@ -147,7 +147,7 @@ KeptServer& start_server(const EngineSite& site, const EngineInput& input,
   if (preset.loads_lazily) make_first_request(visit, ready.model);
   ready.startup = steady_now() - visit.start;
   if (!ready.version) ready.version = visit.version();
-  if (site.gpu && !is_custom && server.tree().cuda_processes() == 0)
+  if (!site.gpus.empty() && !is_custom && server.tree().cuda_processes() == 0)
     throw unsupported_error("this {} does not use the GPU; is it a build for the CPU?", preset.program);
   server.ready = ready;
   return server;

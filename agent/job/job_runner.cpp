@@ -9,8 +9,10 @@
 #include "agent/job/speed_variables.h"
 #include "agent/job/workplace.h"
 #include "base/folders.h"
+#include "base/ranges.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
+#include "core/model_folder.h"
 
 namespace nightbench {
 namespace {
@@ -45,7 +47,8 @@ class JobRun {
         slot_(slot),
         control_(control),
         task_(task),
-        alone_(std::ranges::count(runner.profile.slots, slot.device_name(), &Slot::device_name) == 1),
+        alone_(!job.gpu_slots.empty() ||
+               std::ranges::count(runner.profile.slots, slot.device_name(), &Slot::device_name) == 1),
         attempt_{result_for(job, Status::failed, std::nullopt), ""} {
     result_.machine_id = runner.profile.machine_id;
     result_.machine_name = runner.profile.name;
@@ -53,6 +56,7 @@ class JobRun {
     result_.hardware = slot.hardware;
     result_.device_id = slot.device_id;
     result_.setup = JobSetup{.folder = job.place, .repository = job.repository};
+    if (slot.device_id) gpus_ = {*slot.device_id};
     start_clock();
   }
 
@@ -102,6 +106,7 @@ class JobRun {
       if (result_.params.contains(name)) result_.params[name] = param(resolved_, name);
     }
     check_supported(runner_.engine_folder, resolved_);
+    resolve_gpus();
     result_.setup.value().variables = speed_variables(resolved_);
     for (const std::string& name : job_.agent_secrets) {
       const auto value =
@@ -109,6 +114,25 @@ class JobRun {
       if (!value) throw unsupported_error("this agent was started without --secret {}", name);
       remember_secret(agent_secrets_[name] = *value);
     }
+  }
+
+  void resolve_gpus() {
+    const size_t count = gpu_count_of(resolved_);
+    if (gpus_.empty() && !is_of_black_box(resolved_)) result_.params.erase("gpu_count");
+    if (count == 1) return;
+    const auto slots = mapped(
+        job_.gpu_slots, [&](int index) { return runner_.profile.slots.at(static_cast<size_t>(index)); });
+    gpus_ = mapped(slots, &Slot::device_name);
+    if (distinct(slots, &Slot::device_name).size() != count || !slot_.device_id)
+      throw unsupported_error("it needs {} GPUs, and was not given them", count);
+    for (const Slot& gpu : slots) {
+      GpuLinks& links = result_.setup.value().gpus[gpu.device_name()] = gpu.links;
+      std::erase_if(links, [&](const auto& link) { return std::ranges::count(gpus_, link.first) == 0; });
+    }
+  }
+
+  std::set<std::string> devices() const {
+    return gpus_.empty() ? std::set{slot_.device_name()} : std::set(gpus_.begin(), gpus_.end());
   }
 
   // False if it was cancelled before it had the device.
@@ -131,15 +155,20 @@ class JobRun {
         }};
     for (const Job& partner : control_.partners) prepare_build(maker, partner);
     if (!goes_on && job_.params.contains("repo") && !build(maker)) return true;
-    if (!lock) lock = DeviceLock::acquire(slot_.device_name(), !alone_, control_.cancel, on_waiting);
+    if (lock && lock->devices() != devices()) lock.reset();
+    if (!lock) lock = DeviceLock::acquire(devices(), !alone_, control_.cancel, on_waiting);
     if (!lock) return false;
     const std::vector<LocalModel> partners_models = prepare_models();
-    EngineInput input{.identity = job_.identity, .params = with_secrets_revealed(resolved_, job_.secrets)};
+    EngineInput input{.identity = job_.identity,
+                      .params = with_secrets_revealed(resolved_, job_.secrets),
+                      .named = job_.named,
+                      .gpus = gpus_};
     if (!goes_on)
       held_->scratch = std::make_unique<JobFolder>(
           runner_.work_folder, static_cast<size_t>(&slot_ - runner_.profile.slots.data()));
     const Path& scratch = held_->scratch->path();
     if (job_.model) input.model_path = obtain_model(scratch);
+    input.seeds_weights = model_ && !model_->has_weights;
     if (job_.workload) workload_ = obtain(Payload::workload, *job_.workload, job_);
     if (!place_ && runs_own_program(job_.params)) place_ = maker.unbuilt(job_, scratch);
     if (job_.source && !goes_on) maker.refresh(place_.value());
@@ -190,7 +219,7 @@ class JobRun {
   bool describe_engine() {
     Wakeup impatient;
     impatient.raise();
-    const auto lock = DeviceLock::acquire(slot_.device_name(), false, impatient, runner_.notice);
+    const auto lock = DeviceLock::acquire(devices(), false, impatient, runner_.notice);
     const ScratchFolder scratch(runner_.work_folder);
     if (lock) {
       adapter_for(resolved_).run(site_in(scratch.path(), lock->fd()), {.params = resolved_}, attempt_);
@@ -286,11 +315,10 @@ class JobRun {
             scratch,
             lock,
             control_.cancel,
-            slot_.device_id,
+            gpus_,
             runner_.tools,
             checkout,
             job_.workspace.results,
-            job_.precision_is_stated,
             agent_secrets_,
             task_,
             job_.timeout,
@@ -310,17 +338,22 @@ class JobRun {
   Path obtain_model(const Path& scratch) {
     result_.checkpoint.reset();  // until the files here are known to be it
     model_ = obtain(Payload::model, *job_.model, job_);
-    result_.checkpoint = model_->checkpoint;
-    if (!runs_own_program(resolved_))
-      check_model_kind(engine_of(resolved_).name, engine_of(resolved_).model, model_->path);
-    if (job_.payload(Payload::tokenizer) == nullptr) return model_->path;
+    const EngineDescriptor& engine = engine_of(resolved_);
+    if (model_->has_weights) result_.checkpoint = model_->checkpoint;
+    if (!model_->has_weights) result_.setup.value().seeded_config = model_->checkpoint.config_sha256;
+    if (!runs_own_program(resolved_)) check_model(engine, model_->path, model_->has_weights);
+    if (!needs_of(resolved_).tokenizer || !std::filesystem::is_directory(model_->path)) return model_->path;
+
     // The checkpoint's own folder may be shared, or the user's.
     Path folder = scratch / "model";
     if (std::filesystem::exists(folder)) return folder;
-    unpack_file_archive(obtain(Payload::tokenizer, job_.tokenizer.value(), job_).path, folder);
-    for (const CheckpointFile& file : model_->checkpoint.files)
-      std::filesystem::create_symlink(std::filesystem::absolute(model_->path / file.name),
-                                      folder / file.name);
+    make_folders(folder);
+    if (const PinnedModel* archive = job_.payload(Payload::tokenizer))
+      unpack_file_archive(obtain(Payload::tokenizer, *archive, job_).path, folder);
+    for (const std::string& name : model_->has_weights
+                                       ? mapped(model_->checkpoint.files, &CheckpointFile::name)
+                                       : std::vector<std::string>{kConfigFile})
+      std::filesystem::create_symlink(std::filesystem::absolute(model_->path / name), folder / name);
     return folder;
   }
 
@@ -329,10 +362,10 @@ class JobRun {
     const Result blank = result_;
     for (int reruns_left = job_.reruns;; --reruns_left) {
       start_clock();
-      SensorReading before = runner_.sensors->read(slot_.device_id);
+      SensorReading before = runner_.sensors->read(gpus_);
       const bool had_process = held_->process != nullptr;
       adapter_for(resolved_).run(site, input, attempt_);
-      SensorReading after = runner_.sensors->read(slot_.device_id);
+      SensorReading after = runner_.sensors->read(gpus_);
       before.gpu_processes -= std::min(before.gpu_processes, had_process ? attempt_.gpu_processes : 0);
       after.gpu_processes -= std::min(after.gpu_processes, attempt_.gpu_processes);
       const bool shared = lock.was_shared();
@@ -367,7 +400,8 @@ class JobRun {
   bool alone_;  // no other slot has its device
   Attempt attempt_;
   Result& result_ = attempt_.result;
-  Params resolved_;  // with defaults, and its secrets masked
+  std::vector<std::string> gpus_;  // the UUIDs of its NVIDIA GPUs
+  Params resolved_;                // with defaults, and its secrets masked
   std::map<std::string, std::string> agent_secrets_;
   std::optional<LocalModel> model_, workload_;
   std::unique_ptr<Handover> held_ = take_over(std::move(control_.handover), job_);

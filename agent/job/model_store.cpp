@@ -8,6 +8,7 @@
 #include "checkpoints/model_reference.h"
 #include "core/model_folder.h"
 #include "engine/model/random_weights.h"
+#include "engine/model/tensor_hash.h"
 
 namespace nightbench {
 namespace {
@@ -22,7 +23,7 @@ std::optional<LocalModel> matching_model(const Path& path, const Checkpoint& wan
                                          const FileHashes& hashes) {
   try {
     const auto has_its_size = [&](const CheckpointFile& file) {
-      return std::cmp_equal(std::filesystem::file_size(wanted.config_sha256 ? path / file.name : path),
+      return std::cmp_equal(std::filesystem::file_size(checkpoint_file_path(path, wanted.files, file)),
                             file.size);
     };
     if (!std::ranges::all_of(wanted.files, has_its_size)) return std::nullopt;
@@ -62,7 +63,13 @@ LocalModel random_model(const std::string& config, const CheckpointCache& cache,
     if (LocalModel model = inspect_model(folder, hashes); try_read_file(written) == model.checkpoint.sha256)
       return model;
   }
-  const Model model = describe_model(parse_config(config, kConfigFile));
+  Model model;
+  try {
+    model = describe_model(parse_config(config, kConfigFile));
+  } catch (const Error&) {
+    write_file_durably(folder / kConfigFile, config);
+    return {.path = folder, .checkpoint = {.config_sha256 = sha256(config)}, .has_weights = false};
+  }
   cache.make_room(entry, static_cast<int64_t>(std::min(random_weights_bytes(model), 1e18)));
   const std::string hash = write_random_model(model, entry.folder / "partial", cancel);
   std::filesystem::rename(entry.folder / "partial", folder / kWeightsFile);
@@ -100,7 +107,7 @@ Descriptor wait_to_write(const CheckpointCache::Entry& entry, const Wakeup& canc
 
 bool LocalModel::has_changed() const {
   try {
-    return checkpoint_stamp(path) != stamp;
+    return has_weights && checkpoint_stamp(path) != stamp;
   } catch (const std::exception&) {
     return true;
   }
@@ -112,16 +119,14 @@ LocalModel ModelStore::obtain(const PinnedModel& pinned, const Wakeup& cancel,
     return obtain_as_submitted(pinned, cancel, fetch);
   } catch (const Error& error) {
     const auto& wanted = pinned.checkpoint;
-    if (!wanted || !wanted->repository || !wanted->revision || cancel.raised() ||
-        error.fault() == Fault::disk_full)
-      throw;
+    const auto on_hub = wanted ? ModelReference::on_hub(*wanted) : std::nullopt;
+    if (!wanted || !on_hub || cancel.raised() || error.fault() == Fault::disk_full) throw;
     const FileHashes hashes(cache_folder);
-    const auto reference =
-        ModelReference::parse(fmt::format("hf:{}@{}", *wanted->repository, *wanted->revision));
+    HubSettings hub = HubSettings::from_environment();
+    hub.cancel = &cancel;
     const PinnedModel again = with_context(std::string(error.what()) + "; and from the hub", [&] {
       return fetch_from_hub(
-          reference.name, reference.revision, HubSettings::from_environment(), hashes,
-          [](const std::string&) {},
+          ModelReference::parse(*on_hub), hub, hashes, [](const std::string&) {},
           [&](const std::string&, int64_t, int64_t) {
             if (cancel.raised()) throw environment_error("stopped while downloading");
           });
@@ -135,16 +140,17 @@ LocalModel ModelStore::obtain_as_submitted(const PinnedModel& pinned, const Wake
                                            const FetchCheckpoint& fetch) const {
   const FileHashes hashes(cache_folder);
   std::string key = sha256(pinned.random_config.value_or("")).substr(0, 32);
+  if (pinned.refusal) throw unsupported_error("{}", *pinned.refusal);
   if (!pinned.random_config) {
     if (!pinned.checkpoint) throw input_error("the job's model is not pinned");
     const Checkpoint& wanted = *pinned.checkpoint;
     key = stream_key(wanted.files);
     std::vector<Path> places = {pinned.path};
-    if (wanted.repository && wanted.revision) {
-      const auto reference =
-          ModelReference::parse(fmt::format("hf:{}@{}", *wanted.repository, *wanted.revision));
-      places.push_back(
-          snapshot_folder(HubSettings::from_environment().cache, reference.name, reference.revision));
+    if (const auto on_hub = ModelReference::on_hub(wanted)) {
+      const auto reference = ModelReference::parse(*on_hub);
+      const Path snapshot =
+          snapshot_folder(HubSettings::from_environment().cache, reference.name, reference.revision);
+      places.push_back(reference.gguf.empty() ? snapshot : snapshot / reference.gguf);
     }
     for (const Path& place : places) {
       if (auto model = matching_model(place, wanted, hashes)) return std::move(*model);
@@ -158,6 +164,8 @@ LocalModel ModelStore::obtain_as_submitted(const PinnedModel& pinned, const Wake
   const Descriptor writing = wait_to_write(entry, cancel);
   LocalModel model = pinned.random_config ? random_model(*pinned.random_config, cache, entry, hashes, cancel)
                                           : fetched_model(*pinned.checkpoint, cache, entry, hashes, fetch);
+  if (pinned.random_config && model.has_weights)
+    model.checkpoint.tensors_sha256 = tensors_sha256(model.path, model.checkpoint, cache_folder);
   model.hold = std::move(entry.hold);
   return model;
 }

@@ -15,6 +15,8 @@ struct LocalModel {
   Checkpoint checkpoint;
   std::string stamp;  // checkpoint_stamp() when the files were hashed
   Descriptor hold{};  // keeps the model from being evicted from the cache
+  // False for a `random:` config that nightbench cannot read, of which there is only the hash.
+  bool has_weights = true;
 
   // Whether the model's files have changed since they were hashed.
   bool has_changed() const;

@@ -132,7 +132,7 @@ Workplace WorkplaceMaker::built(const Job& job, const Params& resolved,
     const Descriptor building = wait_to_write(entry, cancel);
     record = standing_build(record_file, job);
     if (!record) {
-      const auto machine_lock = DeviceLock::acquire(name_of(Device::cpu), false, cancel, remark);
+      const auto machine_lock = DeviceLock::acquire({name_of(Device::cpu)}, false, cancel, remark);
       if (!machine_lock) throw Stopped();
       remark("building " + source.commit.hash.substr(0, 12));
       std::filesystem::remove(record_file);

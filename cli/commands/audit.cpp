@@ -7,6 +7,7 @@
 #include "cli/commands/reproduce.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
+#include "engine/model/tensor_hash.h"
 #include "views/audit_tables.h"
 
 namespace nightbench {
@@ -24,9 +25,18 @@ std::string audited_hash(const Arguments& arguments) {
   constexpr size_t kFewestDigits = 4;
   const std::string given = arguments.required(kAudited);
   if (names_a_path(arguments)) {
-    const std::string hash = rehash_checkpoint(given).sha256;
-    tell(fmt::format("{} has the hash {}.", given, hash));
-    return hash;
+    const Checkpoint checkpoint = rehash_checkpoint(given);
+    tell(fmt::format("{} has the hash {}.", given, checkpoint.sha256));
+    try {
+      return arguments.client().checkpoint(checkpoint.sha256);
+    } catch (const Error& error) {
+      const ScratchFolder no_memory;
+      const auto tensors =
+          error.fault() == Fault::input ? tensors_sha256(given, checkpoint, no_memory.path()) : std::nullopt;
+      if (!tensors) throw;
+      tell(fmt::format("No result is from these files. Their tensors have the hash {}.", *tensors));
+      return *tensors;
+    }
   }
   const std::string digits =
       lowercase(given.starts_with("sha256:") ? given.substr(given.find(':') + 1) : given);

@@ -16,7 +16,6 @@ AgentArray array_from(const Arguments& arguments) {
   AgentArray array{.agents = arguments.count("--agents", 1, 10'000),
                    .partition = arguments.text("--partition"),
                    .gpus = arguments.text("--gpus"),
-                   .cpus = arguments.count("--cpus", arguments.has("--gpus") ? 4 : 1, 4096),
                    .time_limit = arguments.parsed("--time-limit", parse_duration).value_or(4 * 3600),
                    .sbatch_options = arguments.all("--sbatch"),
                    .log_folder = std::filesystem::absolute(data_folder() / "slurm-logs")};
@@ -60,6 +59,20 @@ SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, st
   return request;
 }
 
+// An agent with too few would leave the largest jobs waiting for a day, and then skipped.
+void ask_for_enough_gpus(const Plan& plan, AgentArray& array) {
+  size_t most = 1;
+  for (size_t point = 0; point < plan.size(); ++point) most = std::max(most, plan.gpu_count(point));
+  const auto asks_for_gpus = [](const std::string& option) {
+    return option.starts_with("--gres") || option.starts_with("--gpus");
+  };
+  if (most == 1 || std::ranges::any_of(array.sbatch_options, asks_for_gpus)) return;
+  if (!array.gpus) array.gpus = std::to_string(most);
+  const auto given = parse_number(split(*array.gpus, ':').back());
+  if ((given ? given->number() : 1) < static_cast<double>(most))
+    throw input_error("the sweep has a gpu_count of {}, which --gpus {} does not give", most, *array.gpus);
+}
+
 Exit submit_agents(const Arguments& arguments) {
   // A task that is pre-empted may come back on other nodes, each with a key of its own.
   constexpr int kNodesATask = 4;
@@ -70,6 +83,8 @@ Exit submit_agents(const Arguments& arguments) {
   tags.insert(kSlurmTag);
   std::optional<SweepRequest> request;
   if (arguments.has("SWEEP_FILE")) request = sweep_for_agents(arguments, queue_time, tags);
+  if (request) ask_for_enough_gpus(*request->plan, array);
+  array.cpus = arguments.count("--cpus", array.gpus ? 4 : 1, 4096);
   if (!request && (arguments.has("--set") || arguments.has("--wait") || arguments.has("--until")))
     throw input_error("--set, --until and --wait need a sweep file");
   for (const std::string& tag : tags) array.agent_options.push_back("--tag=" + tag);
@@ -122,7 +137,7 @@ Command slurm_command() {
       .options = {{"SWEEP_FILE", "", "A sweep file to submit too, which waits for these agents"},
                   {"--agents", "N", "How many, each in an allocation of its own (default: 1)"},
                   {"--partition", "NAME", "Slurm's partition"},
-                  {"--gpus", "[TYPE:]N", "For each agent"},
+                  {"--gpus", "[TYPE:]N", "For each agent (default: the sweep's largest gpu_count above 1)"},
                   {"--cpus", "N", "For each agent (default: 1, or 4 with GPUs)"},
                   {"--time-limit", "DURATION", "Of each allocation (default: 4h)"},
                   {"--queue-time", "DURATION", "How long the sweep waits for an agent (default: 24h)"},

@@ -109,7 +109,8 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.workspace = plan->definition().workspace;
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
-  job.precision_is_stated = plan->definition().places.contains("precision");
+  if (!known.engine->is_built_in && !known.engine->is_black_box) job.named = plan->stated(key.point);
+  job.models_by_engine = plan->models_by_engine(key.point);
   job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;
   job.agent_secrets = plan->definition().secrets;

@@ -5,8 +5,6 @@
 namespace nightbench {
 namespace {
 
-constexpr size_t kNeedsBestDevice = 1;
-constexpr size_t kNeedsCommands = 2;
 constexpr const char* kNobody = "(no machine)";
 constexpr std::string_view kAbsentMachine = "(machine ";
 
@@ -19,10 +17,16 @@ JobQueue::JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait
       start_(start),
       group_lanes_(plan_->groups()),
       absent_machines_(plan_->definition().run_on.machines) {
-  for (size_t point = 0; point < plan_->size(); ++point) {
-    uint8_t& lane = group_lanes_[plan_->group_of(point)];
-    if (plan_->device(point) == Device::automatic) lane |= kNeedsBestDevice;
-    if (plan_->runs_user_code(point)) lane |= kNeedsCommands;
+  for (size_t group = 0; group < plan_->groups(); ++group) {
+    LaneNeeds needs;
+    for (const uint32_t point : plan_->group(group)) {
+      needs = {needs.best_device || plan_->device(point) == Device::automatic,
+               needs.commands || plan_->runs_user_code(point), std::max(needs.gpus, plan_->gpu_count(point))};
+    }
+    // Asking for several GPUs says which kind of device is meant.
+    if (needs.gpus > 1) needs.best_device = false;
+    if (std::ranges::count(lane_needs_, needs) == 0) lane_needs_.push_back(needs);
+    group_lanes_[group] = static_cast<uint8_t>(std::ranges::find(lane_needs_, needs) - lane_needs_.begin());
   }
   rebuild_stand_ins();
 }
@@ -30,12 +34,14 @@ JobQueue::JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait
 JobQueue::Queue& JobQueue::queue_named(const std::string& name) {
   Queue& queue = queues_[name];
   queue.taken_trials.resize(plan_->size());
+  queue.lanes.resize(lane_needs_.size());
   return queue;
 }
 
-bool JobQueue::serves(const SweepSlot& sweep_slot, size_t lane) {
-  return ((lane & kNeedsBestDevice) == 0 || sweep_slot.slot.best) &&
-         ((lane & kNeedsCommands) == 0 || sweep_slot.allows_commands);
+bool JobQueue::serves(const SweepSlot& sweep_slot, size_t lane) const {
+  const LaneNeeds& needs = lane_needs_.at(lane);
+  return (!needs.best_device || sweep_slot.slot.best) && (!needs.commands || sweep_slot.allows_commands) &&
+         needs.gpus <= sweep_slot.gpus;
 }
 
 // False if it was already.
@@ -72,8 +78,10 @@ bool JobQueue::join(const SweepSlot& sweep_slot, Seconds now) {
     for (size_t point = 0; point < plan_->size(); ++point)
       queue.suits.push_back(plan_->suits(point, sweep_slot.slot.hardware));
   }
-  bool changed = absent_machines_.erase(sweep_slot.machine_name) > 0;
-  for (size_t index = 0; index < kLanes; ++index) {
+  // The first slot of a class gives the sweep that class, even if it opens no lane.
+  bool changed = absent_machines_.erase(sweep_slot.machine_name) > 0 || queue.most_gpus == 0;
+  queue.most_gpus = std::max(queue.most_gpus, sweep_slot.gpus);
+  for (size_t index = 0; index < lane_needs_.size(); ++index) {
     if (!serves(sweep_slot, index)) continue;
     Lane& lane = queue.lanes.at(index);
     if (!lane.open) {
@@ -89,7 +97,7 @@ bool JobQueue::join(const SweepSlot& sweep_slot, Seconds now) {
 void JobQueue::rebuild_stand_ins() {
   std::vector<bool> unclaimed(plan_->size(), true);
   for (auto& [name, queue] : queues_) {
-    if (is_stand_in(name)) queue.lanes = {};
+    if (is_stand_in(name)) queue.lanes.assign(lane_needs_.size(), {});
     for (size_t point = 0; queue.hardware && point < plan_->size(); ++point) {
       if (queue.suits[point] && queue.lanes.at(lane_of(point)).open) unclaimed[point] = false;
     }
@@ -97,7 +105,7 @@ void JobQueue::rebuild_stand_ins() {
   const auto stand_in = [&](const std::string& name, const std::vector<bool>& points) {
     Queue& queue = queue_named(name);
     queue.suits = points;
-    for (size_t lane = 0; lane < kLanes; ++lane) open_lane(queue, lane);
+    for (size_t lane = 0; lane < lane_needs_.size(); ++lane) open_lane(queue, lane);
   };
   // An absent machine might have taken any point, so its queue covers the unclaimed ones too.
   for (const std::string& machine : absent_machines_)
@@ -137,10 +145,10 @@ void JobQueue::remove(const Group& group) {
 JobQueue::Group JobQueue::take(const SweepSlot& sweep_slot,
                                const std::function<bool(const Group&)>& welcome) {
   const std::string& name = sweep_slot.hardware_class.text;
-  const std::array<Lane, kLanes>& lanes = queues_.at(name).lanes;
+  const std::vector<Lane>& lanes = queues_.at(name).lanes;
   Group earliest;
   uint64_t position = 0;
-  for (size_t lane = 0; lane < kLanes; ++lane) {
+  for (size_t lane = 0; lane < lane_needs_.size(); ++lane) {
     if (!serves(sweep_slot, lane) || lanes.at(lane).left == 0) continue;
     Group group = peek(name, lane);
     if (earliest.jobs.empty() || lanes.at(lane).position < position) {
@@ -195,7 +203,7 @@ std::vector<JobKey> JobQueue::take_where(size_t limit,
                                          const std::function<bool(const std::string&, const Lane&)>& wanted) {
   std::vector<JobKey> jobs;
   for (const auto& [name, queue] : queues_) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
+    for (size_t lane = 0; lane < lane_needs_.size(); ++lane) {
       while (queue.lanes.at(lane).left > 0 && wanted(name, queue.lanes.at(lane)) && jobs.size() < limit) {
         const Group group = peek(name, lane);
         remove(group);
@@ -216,11 +224,13 @@ std::string JobQueue::obstacle(const JobKey& job) const {
   bool any = false;
   bool has_device = false;
   bool suited = false;
+  size_t most_gpus = 0;
   for (const auto& [name, queue] : queues_) {
     if (!queue.hardware) continue;
     any = true;
     has_device = has_device || device == Device::automatic || device == queue.hardware->device;
     suited = suited || queue.suits[job.point];
+    most_gpus = std::max(most_gpus, queue.most_gpus);
   }
   const RunOn& run_on = plan_->definition().run_on;
   if (const std::set<std::string>& secrets = plan_->definition().secrets; !any && !secrets.empty())
@@ -231,8 +241,12 @@ std::string JobQueue::obstacle(const JobKey& job) const {
                ? "no agent is connected"
                : "no machine matches run_on";
   if (!has_device) return fmt::format("no machine has a {} device", name_of(device));
-  if (suited && (lane_of(job.point) & kNeedsCommands) != 0)
-    return "no agent was started with --allow-commands";
+  const LaneNeeds& needs = lane_needs_.at(lane_of(job.point));
+  if (most_gpus < needs.gpus)
+    return fmt::format(
+        "no machine has {} NVIDIA GPUs of one kind{}", needs.gpus,
+        needs.gpus > plan_->gpu_count(job.point) ? ", which a point that it is paired with needs" : "");
+  if (suited && needs.commands) return "no agent was started with --allow-commands";
   return "no machine's hardware satisfies where";
 }
 

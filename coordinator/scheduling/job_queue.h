@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -74,9 +73,15 @@ class JobQueue {
   static bool is_stand_in(const std::string& queue) { return queue.starts_with('('); }
 
  private:
-  // Slots of one class can differ in two things: whether theirs is the device that `device: auto` picks, and
-  // whether they allow commands. A lane holds a queue's groups that need one combination of the two.
-  static constexpr size_t kLanes = 4;
+  // What slots of one class can differ in. A lane holds a queue's groups that have the same needs.
+  struct LaneNeeds {
+    bool best_device = false;  // the one that `device: auto` picks
+    bool commands = false;
+    size_t gpus = 1;
+
+    bool operator==(const LaneNeeds&) const = default;
+  };
+
   struct Lane {
     bool open = false;
     uint64_t position = 0;  // trial * groups + place in that trial's shuffle
@@ -86,15 +91,16 @@ class JobQueue {
   };
   struct Queue {
     std::optional<Hardware> hardware;
-    std::vector<bool> suits;  // [point]
-    std::array<Lane, kLanes> lanes;
+    size_t most_gpus = 0;                // of any agent that has joined
+    std::vector<bool> suits;             // [point]
+    std::vector<Lane> lanes;             // as lane_needs_
     std::vector<bool> taken;             // [trial - 1, point]; grown on demand
     std::vector<uint32_t> taken_trials;  // [point]
   };
 
   Queue& queue_named(const std::string& name);
   size_t lane_of(size_t point) const { return group_lanes_[plan_->group_of(point)]; }
-  static bool serves(const SweepSlot& sweep_slot, size_t lane);
+  bool serves(const SweepSlot& sweep_slot, size_t lane) const;
   bool set_taken(Queue& queue, const JobKey& job) const;
   void open_lane(Queue& queue, size_t lane);
   void rebuild_stand_ins();
@@ -114,6 +120,7 @@ class JobQueue {
   uint64_t seed_;
   Seconds wait_;
   Seconds start_;
+  std::vector<LaneNeeds> lane_needs_;
   std::vector<uint8_t> group_lanes_;
   std::map<std::string, Queue> queues_;
   std::set<std::string> absent_machines_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "coordinator/scheduling/gpu_choice.h"
 
 namespace nightbench {
 
@@ -154,7 +155,7 @@ void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
 // Renews what the agent holds, gives it back a job whose lease ran out if nobody else has that yet, and
 // stops it running anything else.
 void Scheduler::reconcile(const AgentId& id, const std::vector<HeldJob>& held) {
-  const std::vector<SlotState>& slots = agents_.at(id).slots;
+  AgentState& agent = agents_.at(id);
   for (const HeldJob& holding : held) {
     const auto found = jobs_.find(holding.id);
     OpenJob* job =
@@ -165,11 +166,14 @@ void Scheduler::reconcile(const AgentId& id, const std::vector<HeldJob>& held) {
       continue;
     }
     const int slot = holding.slot.value_or(kNoSlot);
-    const bool has_room = slot == kNoSlot || (slot >= 0 && slot < std::ssize(slots) &&
-                                              slots[static_cast<size_t>(slot)].job.empty());
-    if (job != nullptr && has_room && (own || !job->is_leased())) {
+    if (job != nullptr && (own || !job->is_leased()) && !is_in_a_group(*job) &&
+        has_room_for(agent, holding)) {
       std::erase(sweep_of(*job).released, holding.id);
       lease(*job, id, slot);
+      if (slot == kNoSlot) continue;
+      SlotState& taken = agent.slots[static_cast<size_t>(slot)];
+      taken.claimed = slots_of_devices(agent.profile, holding.gpu_slots);
+      taken.waits_since = 0;
     } else if (holding.slot) {
       actions_.messages.push_back({id, message::Abort{holding.id, holding.attempt}});
     }
@@ -205,12 +209,26 @@ Scheduler::SlotState* Scheduler::slot_of(const OpenJob& job) {
   return slot == agent->second.slots.end() ? nullptr : &*slot;
 }
 
+// A job that was put back, and that now waits on some slot for its turn or for its GPUs.
+bool Scheduler::is_in_a_group(const OpenJob& job) const {
+  return std::ranges::any_of(agents_, [&](const auto& agent) {
+    return std::ranges::any_of(agent.second.slots, [&](const SlotState& slot) {
+      return std::ranges::count(slot.group, job.record.identity.id) > 0;
+    });
+  });
+}
+
 void Scheduler::vacate(const OpenJob& job) {
   SlotState* slot = slot_of(job);
   if (slot == nullptr) return;
   slot->job = {};
-  if (const auto share = slot->shares.find(job.record.identity.sweep_id); share != slot->shares.end())
-    share->second.used += now_ - slot->busy_since;
+  const auto charge = [&](SlotState& charged) {
+    if (const auto share = charged.shares.find(job.record.identity.sweep_id); share != charged.shares.end())
+      share->second.used += now_ - slot->busy_since;
+  };
+  if (slot->claimed.empty()) charge(*slot);
+  for (const int index : slot->claimed)
+    charge(agents_.at(job.record.agent).slots[static_cast<size_t>(index)]);
 }
 
 void Scheduler::lease(OpenJob& job, const AgentId& agent, int slot) {
@@ -271,6 +289,12 @@ void Scheduler::close(OpenJob& job, Result result, std::string log) {
   ActiveSweep& sweep = sweep_of(job);
   vacate(job);
   if (!job.is_leased() && !sweep.released.empty()) std::erase(sweep.released, id);
+  // The result of an earlier attempt may arrive while the job waits in a group.
+  if (!job.is_leased() && !job.record.given_to.empty()) {
+    for (auto& entry : agents_) {
+      for (SlotState& slot : entry.second.slots) std::erase(slot.group, id);
+    }
+  }
   --sweep.open_jobs;
   job.record.state = JobRecord::State::done;
   JobIdentity identity = job.record.identity;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -81,6 +82,13 @@ class Scheduler {
     Seconds busy_since = 0;
     std::deque<JobId> group;  // the jobs that run next: see Plan::group
     std::map<SweepId, Share> shares;
+    // For work on several GPUs: all the slots of those, and a slot of each. They count only while
+    // is_active().
+    std::vector<int> claimed, gpus;
+    uint64_t waits_since = 0;  // the turn at which the group claimed them; 0 once it has them
+
+    bool is_active() const { return !job.empty() || !group.empty(); }
+    bool claims(int slot) const { return is_active() && std::ranges::count(claimed, slot) > 0; }
   };
   struct AgentState {
     AgentProfile profile;
@@ -106,6 +114,7 @@ class Scheduler {
   void write_standing(const AgentId& id);  // records the agent's condition, if it has changed
   void drop_agent(const AgentId& id, bool vanished);
   SlotState* slot_of(const OpenJob& job);
+  bool is_in_a_group(const OpenJob& job) const;
   void vacate(const OpenJob& job);
   void lease(OpenJob& job, const AgentId& agent, int slot);
   void release(OpenJob& job);
@@ -119,6 +128,7 @@ class Scheduler {
   void add_agent_slots(AgentState& agent, ActiveSweep& sweep);
   void fill_slots(const AgentId& id);
   void fill_all_slots();
+  void start_job(const AgentId& id, int index, bool starts_group);
   std::vector<Job> partners_to_prepare(const SlotState& slot, const Job& first);
   void choose_work(const AgentState& agent, SlotState& slot);
   bool has_time_for(const AgentState& agent, Seconds needed) const;
@@ -133,6 +143,16 @@ class Scheduler {
   void name_pairs(const std::deque<JobId>& group);
   void adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot);
   OpenJob& open_job(ActiveSweep& sweep, const JobKey& key);
+
+  // scheduler_gpus.cpp: work on several GPUs. A slot that takes such a group claims the GPUs for it, busy or
+  // not. A claimed slot takes no new work, and claims are met in their order, so small jobs cannot starve a
+  // large one.
+  void claim_gpus(AgentState& agent, int index);
+  static bool is_claimed(const AgentState& agent, int index);
+  // Returns the slot that is to run the group, once its claim is met, having moved the group there.
+  static std::optional<int> meet_claim(AgentState& agent, int index);
+  // Whether a job that its agent is still running can have its slots again.
+  static bool has_room_for(const AgentState& agent, const HeldJob& held);
 
   // scheduler_sweeps.cpp: a sweep from its start to its end.
   void take_over(ActiveSweep& sweep, const std::vector<JobRecord>& jobs);

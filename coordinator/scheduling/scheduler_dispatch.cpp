@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/random.h"
+#include "coordinator/scheduling/gpu_choice.h"
 #include "coordinator/scheduling/scheduler.h"
 
 namespace nightbench {
@@ -47,24 +48,45 @@ void Scheduler::fill_all_slots() {
 
 void Scheduler::fill_slots(const AgentId& id) {
   AgentState& agent = agents_.at(id);
-  for (int index = 0; index < std::ssize(agent.slots) && agent.takes_jobs(); ++index) {
-    SlotState& slot = agent.slots[static_cast<size_t>(index)];
-    if (!slot.job.empty()) continue;
-    const bool starts_group = slot.group.empty();
-    if (starts_group) choose_work(agent, slot);
-    if (slot.group.empty()) continue;
-    OpenJob& job = jobs_.at(slot.group.front());
-    slot.group.pop_front();
-    ++job.record.identity.attempt;
-    lease(job, id, index);
-    const ActiveSweep& sweep = sweep_of(job);
-    message::Assign assignment{index, sweep.job(job.key, job.record.identity)};
-    assignment.job.pair_goes_on = !slot.group.empty();
-    assignment.job.process_goes_on = !slot.group.empty() && share_process(job, jobs_.at(slot.group.front()));
-    if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
-    if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
-    actions_.messages.push_back({id, std::move(assignment)});
+  // A claim that is met moves to another slot, which may free one that the loop has passed.
+  for (bool again = agent.takes_jobs(); std::exchange(again, false);) {
+    for (int index = 0; index < std::ssize(agent.slots); ++index) {
+      SlotState& slot = agent.slots[static_cast<size_t>(index)];
+      if (!slot.job.empty()) continue;
+      const bool is_free = slot.group.empty();
+      if (is_free && is_claimed(agent, index)) continue;
+      if (is_free) {
+        choose_work(agent, slot);
+        claim_gpus(agent, index);
+      }
+      if (slot.group.empty()) continue;
+      if (slot.waits_since == 0) {
+        start_job(id, index, is_free);
+      } else if (const auto lead = meet_claim(agent, index)) {
+        start_job(id, *lead, true);
+        again = true;
+      }
+    }
   }
+}
+
+void Scheduler::start_job(const AgentId& id, int index, bool starts_group) {
+  AgentState& agent = agents_.at(id);
+  SlotState& slot = agent.slots[static_cast<size_t>(index)];
+  OpenJob& job = jobs_.at(slot.group.front());
+  slot.group.pop_front();
+  ++job.record.identity.attempt;
+  lease(job, id, index);
+
+  const ActiveSweep& sweep = sweep_of(job);
+  message::Assign assignment{index, sweep.job(job.key, job.record.identity)};
+  if (const size_t count = sweep.plan->gpu_count(job.key.point); count > 1)
+    assignment.job.gpu_slots = choose_gpus(agent.profile, slot.gpus, count, [](int) { return 0; }, index);
+  assignment.job.pair_goes_on = !slot.group.empty();
+  assignment.job.process_goes_on = !slot.group.empty() && share_process(job, jobs_.at(slot.group.front()));
+  if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
+  if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
+  actions_.messages.push_back({id, std::move(assignment)});
 }
 
 // Those that have a commit to build, or other weights to fetch.
@@ -118,7 +140,8 @@ bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep,
     const auto share = slot.shares.find(sweep);
     if (share == slot.shares.end()) return false;
     const SweepSlot& other = share->second.sweep_slot;
-    return other.hardware_class == sweep_slot.hardware_class && (other.slot.best || !sweep_slot.slot.best) &&
+    return other.hardware_class == sweep_slot.hardware_class && other.gpus >= sweep_slot.gpus &&
+           (other.slot.best || !sweep_slot.slot.best) &&
            (other.allows_commands || !sweep_slot.allows_commands);
   };
   return std::ranges::any_of(agents_, [&](const auto& entry) {
@@ -137,8 +160,7 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Swe
   const auto again =
       std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
   if (again != sweep.released.end()) {
-    const auto is_busy = [](const SlotState& other) { return !other.job.empty() || !other.group.empty(); };
-    if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, is_busy)) return true;
+    if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, &SlotState::is_active)) return true;
     slot.group.push_back(*again);
     sweep.released.erase(again);
     take_partners(sweep, agent, slot);

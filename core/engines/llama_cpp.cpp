@@ -5,7 +5,7 @@ namespace nightbench {
 EngineDescriptor llama_cpp_engine() {
   return {
       .name = "llama.cpp",
-      .summary = "llama-bench",
+      .summary = "llama-bench, or llama-batched-bench",
       .model = ModelKind::gguf_file,
       .free_parameters = FreeParameters::passed_to_tool,
       .cannot_set = {"max_sequence_len", "dynamic", "dynamic_length_multiplier", "compile", "decode_steps",
@@ -14,7 +14,9 @@ EngineDescriptor llama_cpp_engine() {
       // llama-bench has other options that reach the network or name files.
       .harmless_parameters = split("batch_size ubatch_size n_batch n_ubatch cache_type_k cache_type_v type_k "
                                    "type_v n_gpu_layers n_cpu_moe no_kv_offload no_op_offload split_mode "
-                                   "mmap use_mmap poll b ub ctk ctv ngl ncmoe nkvo sm mg ts mmp nopo",
+                                   "mmap use_mmap load_mode direct_io main_gpu tensor_split override_tensor "
+                                   "no_host kv_unified swa_full "
+                                   "poll b ub ctk ctv ngl ncmoe nkvo sm mg ts mmp nopo lm dio ot kvu",
                                    ' '),
       .main_metrics = {"decode.throughput", "prefill.throughput"}};
 }

@@ -6,6 +6,7 @@ EngineDescriptor native_engine() {
   return {.name = "native",
           .summary = "nightbench's own kernels",
           .takes_variables = false,
+          .cannot_set = {"gpu_count"},
           .main_metrics = {"decode.throughput", "prefill.throughput"},
           .is_built_in = true};
 }

@@ -40,7 +40,7 @@ bool applies_to_server(std::string_view name, const Params& params) {
   const bool starts = starts_its_server(params);
   const bool is_custom = starts && spelled(params, "server") == "custom";
   if (name.starts_with(kServerPrefix) || name.starts_with(kEnvironmentPrefix) ||
-      is_any_of(name, "device", "precision", "repo", "commit", "build"))
+      is_any_of(name, "device", "gpu_count", "precision", "repo", "commit", "build"))
     return starts;
   if (name == "command") return is_custom;
   if (name == "program") return starts && !is_custom;
@@ -108,6 +108,8 @@ PointNeeds server_needs(const Params& params) {
   const ServerPreset* preset = find_server_preset(params);
   PointNeeds needs{.model_files = starts_its_server(params)};
   needs.tokenizer = needs.model_files && preset != nullptr && preset->model != ModelKind::gguf_file;
+  needs.model_code = needs.tokenizer && (lookup(params, "server.trust-remote-code") == Value(true) ||
+                                         lookup(params, "server.trust_remote_code") == Value(true));
   if (!has_random_prompts(params)) needs.workload = spelled(params, "workload");
   if (const auto address = ServerAddress::parse(spelled(params, "url"))) needs.outside_server = address->host;
   needs.outside_secrets = {"OPENAI_API_KEY", spelled(params, "api_key_env")};
@@ -165,6 +167,7 @@ EngineDescriptor server_engine() {
           .own_program_parameter = "command",
           .harmless_parameters = harmless_server_parameters(),
           .option_prefix = std::string(kServerPrefix),
+          .tool_parameter = "server",
           .add_derived = add_server_defaults,
           .applies = applies_to_server,
           .find_conflict =

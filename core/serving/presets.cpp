@@ -16,6 +16,7 @@ ServerPreset llama_server_preset() {
               "--model {model} --host 127.0.0.1 --port {port} --threads {threads} "
               "--n-gpu-layers {gpu_layers} --metrics",
           .devices = {{Device::cpu, "--device none"}, {Device::cuda, ""}, {Device::metal, ""}},
+          .on_several_gpus = "",
           .negates_options = true,
           .version_path = "/props",
           .version_key = "build_info",
@@ -34,6 +35,7 @@ ServerPreset vllm_preset() {
           .built_program = ".venv/bin/vllm",
           .arguments = "serve {model} --host 127.0.0.1 --port {port} --enable-prompt-tokens-details",
           .devices = {{Device::cpu, ""}, {Device::cuda, ""}},
+          .on_several_gpus = "--tensor-parallel-size {gpu_count}",
           .environment = {{"VLLM_NO_USAGE_STATS", "1"}, {"VLLM_HOST_IP", "127.0.0.1"}},
           .takes_dtype = true,
           .negates_options = true,
@@ -53,6 +55,7 @@ ServerPreset sglang_preset() {
               "serve --model-path {model} --host 127.0.0.1 --port {port} --enable-metrics "
               "--enable-cache-report",
           .devices = {{Device::cpu, "--device cpu"}, {Device::cuda, "--device cuda"}},
+          .on_several_gpus = "--tp-size {gpu_count}",
           .environment = {{"SGLANG_USE_CPU_ENGINE", "{on_cpu}"}},
           .takes_dtype = true,
           .version_path = "/server_info",
@@ -70,7 +73,9 @@ ServerPreset ollama_preset() {
           .built_program = "ollama",
           .arguments = "serve",
           .devices = {{Device::cpu, ""}, {Device::cuda, ""}, {Device::metal, ""}},
-          .environment = {{"OLLAMA_HOST", "127.0.0.1:{port}"},
+          .on_several_gpus = "",
+          .environment = {{"OLLAMA_SCHED_SPREAD", "1"},
+                          {"OLLAMA_HOST", "127.0.0.1:{port}"},
                           {"OLLAMA_MODELS", "{scratch}/models"},
                           {"OLLAMA_KEEP_ALIVE", "-1"},
                           {"OLLAMA_NO_CLOUD", "1"},
@@ -107,6 +112,7 @@ ServerPreset transformers_preset() {
           .devices = {{Device::cpu, "--device cpu"},
                       {Device::cuda, "--device cuda:0"},
                       {Device::metal, "--device mps"}},
+          .on_several_gpus = "--device auto",
           .environment = {{"OMP_NUM_THREADS", "{threads}"}},
           .takes_dtype = true,
           .negates_options = true,
@@ -120,6 +126,7 @@ ServerPreset transformers_preset() {
 ServerPreset unknown_server(const char* name) {
   return {.name = name,
           .devices = {{Device::cpu, ""}, {Device::cuda, ""}, {Device::metal, ""}},
+          .on_several_gpus = "",
           .api = Api::automatic,
           .full_length = kIgnoreEos,
           .tokenizes = true};

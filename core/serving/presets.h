@@ -3,6 +3,7 @@
 // What nightbench knows of each inference server: how to start it, when it is ready, and what it supports.
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,9 @@ struct ServerPreset {
   std::string built_program{};  // where a commit's build is expected to leave it
   std::string arguments{};
   std::map<Device, std::string> devices{};  // those that it runs on, each with further arguments
-  bool prefers_metal = false;               // on a Mac it cannot be kept to the CPU
+  // Further arguments for a {gpu_count} above 1. Nothing if it runs on only one GPU.
+  std::optional<std::string> on_several_gpus{};
+  bool prefers_metal = false;  // on a Mac it cannot be kept to the CPU
   std::map<std::string, std::string> environment{};
   bool takes_dtype = false;       // it has --dtype, so `precision` can be set
   bool negates_options = false;   // server.NAME: false is --no-NAME, and not just left out

@@ -27,8 +27,7 @@ std::optional<std::pair<double, size_t>> sum_of_gauge(const std::string& text, c
 Monitor::Monitor(const Endpoint& endpoint, const LoadOrder& order)
     : endpoint_(endpoint),
       order_(order),
-      nvml_(order.gpu ? kNvmlLibrary : "none"),
-      rapl_(system_root()),
+      meter_(order.gpus),
       thread_(std::async(std::launch::async, [this] { watch(); })) {}
 
 void Monitor::set_stage(const std::string& stage, std::optional<size_t> total) {
@@ -38,11 +37,7 @@ void Monitor::set_stage(const std::string& stage, std::optional<size_t> total) {
   done_ = 0;
 }
 
-std::optional<double> Monitor::joules() {
-  if (!order_.meters_energy) return std::nullopt;
-  if (order_.gpu) return nvml_.joules(*order_.gpu);
-  return rapl_.obstacle().empty() ? rapl_.joules(steady_now()) : apple_.joules();
-}
+std::optional<double> Monitor::joules() { return order_.meters_energy ? meter_.joules() : std::nullopt; }
 
 void Monitor::start_reading() {
   const std::scoped_lock lock(mutex_);
@@ -93,7 +88,7 @@ void Monitor::watch() {
     const std::string line =
         fmt::format("{}: {}{} requests", stage_, done_.load(), total_ ? fmt::format(" of {}", *total_) : "");
     const bool is_reading = reading_since_.has_value();
-    const auto vram = is_reading && order_.gpu ? nvml_.used_memory(*order_.gpu) : std::nullopt;
+    const auto vram = is_reading ? meter_.used_gpu_memory() : std::nullopt;
     joules();  // so that no wrap of a counter is missed
     lock.unlock();
     write_file(order_.progress_file, line);

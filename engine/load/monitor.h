@@ -11,9 +11,7 @@
 #include "core/events.h"
 #include "engine/serving/endpoint.h"
 #include "engine/serving/load_order.h"
-#include "machine/apple_chip.h"
-#include "machine/nvml.h"
-#include "machine/rapl.h"
+#include "machine/device_meter.h"
 
 namespace nightbench {
 
@@ -55,9 +53,7 @@ class Monitor : Immovable {
   std::optional<Seconds> reading_since_;
   std::optional<double> joules_before_;
   std::map<std::string, SamplesEvent> samples_;
-  Nvml nvml_;
-  RaplMeter rapl_;
-  AppleEnergyMeter apple_;
+  DeviceMeter meter_;
 
   Wakeup stop_;
   std::future<void> thread_;  // last, so that it is waited for while the rest still exists

@@ -156,11 +156,11 @@ class ServingTrial {
 
   MeasuredRun measure(const std::string& stage, const Schedule& schedule,
                       const std::function<bool(const RequestRow&)>& goes_on = {}) {
-    const SensorReading before = sensors_->read(std::nullopt);
+    const SensorReading before = sensors_->read({});
     monitor_.start_reading();
     MeasuredRun measured{send(stage, schedule, goes_on)};
     measured.readings = monitor_.stop_reading();
-    const SensorReading after = sensors_->read(std::nullopt);
+    const SensorReading after = sensors_->read({});
     std::optional<double> busy_share;
     if (order_.shares_machine && before.cpu_busy && after.cpu_busy)
       busy_share = (*after.cpu_busy - *before.cpu_busy) / (after.awake - before.awake) / after.cpus;

@@ -8,19 +8,18 @@ namespace nightbench {
 namespace {
 
 // Joules a generation of `steps` tokens.
-std::optional<double> mean_energy(Backend& backend, Session& session, std::span<const Token> prompt,
-                                  Generation generation, Seconds window) {
-  const std::optional<double> before = backend.joules();
+std::optional<double> mean_energy(const EnergyProbe& probe, size_t steps) {
+  const std::optional<double> before = probe.joules();
   std::optional<double> after = before;
   double runs = 0;
-  for (const Seconds end = steady_now() + window; after && steady_now() < end;) {
+  for (const Seconds end = steady_now() + probe.window; after && steady_now() < end;) {
     // Often enough to follow a counter round, and too seldom for the reading to add to the energy.
-    const Seconds next_reading = steady_now() + window / 8;
+    const Seconds next_reading = steady_now() + probe.window / 8;
     do {
-      session.generate(prompt, generation);
+      probe.generate(steps);
       ++runs;
     } while (steady_now() < next_reading);
-    after = backend.joules();
+    after = probe.joules();
   }
   if (!before || !after || *after <= *before) return std::nullopt;
   return (*after - *before) / runs;
@@ -57,20 +56,37 @@ void report_memory(Backend& backend, Session& session, const Workload& workload,
   if (overall) emit(SamplesEvent{"peak_memory_bytes", "B", {static_cast<double>(*overall)}});
 }
 
-void report_energy(Backend& backend, Session& session, const Workload& workload,
-                   std::span<const Token> prompt, Seconds window, const Emit& emit) {
-  const size_t batch = workload.settings.batch;
+void report_energy(const EnergyProbe& probe, const KnownParams& params, const Emit& emit) {
   const auto report = [&](const std::string& phase, double joules, size_t tokens) {
     emit(SamplesEvent{phase + ".energy", "J", {joules}});
-    emit(SamplesEvent{phase + ".efficiency", "tokens/J", {static_cast<double>(batch * tokens) / joules}});
+    emit(SamplesEvent{
+        phase + ".efficiency", "tokens/J", {static_cast<double>(params.batch * tokens) / joules}});
   };
-  const auto prefill = mean_energy(backend, session, prompt, Generation(1, batch), window);
+  const auto prefill = mean_energy(probe, 1);
   if (!prefill) return;
-  report("prefill", *prefill, workload.settings.prompt_len);
-  if (workload.new_tokens == 1) return;
-  const auto whole = mean_energy(backend, session, prompt, Generation(workload.new_tokens, batch), window);
+  report("prefill", *prefill, params.prompt_len);
+  if (params.new_tokens == 1) return;
+  const auto whole = mean_energy(probe, params.new_tokens);
   // Where decode is a sliver of the whole, the difference is mostly the two windows' noise.
-  if (whole && *whole > 1.1 * *prefill) report("decode", *whole - *prefill, workload.new_tokens - 1);
+  if (whole && *whole > 1.1 * *prefill) report("decode", *whole - *prefill, params.new_tokens - 1);
+}
+
+void report_shares(const GenerationCost& cost, const DeviceLimits& limits, Precision precision,
+                   const std::vector<Seconds>& token_times, bool warmup, const Emit& emit) {
+  const auto share = [&](const char* metric, double work, Seconds time, double limit) {
+    if (time > 0) emit(SamplesEvent{metric, "", {work / time / limit}, warmup});
+  };
+  share("prefill.compute_share", cost.prefill.operations, token_times.front(),
+        limits.compute_limit(precision));
+  share("decode.bandwidth_share", cost.decode.bytes, token_times.back() - token_times.front(),
+        limits.bytes_a_second);
+}
+
+void report_decode_work(const GenerationCost& cost, const KnownParams& params, const Emit& emit) {
+  if (params.new_tokens == 1) return;
+  const auto tokens = static_cast<double>(params.batch * (params.new_tokens - 1));
+  emit(SamplesEvent{"ops_per_token", "ops", {cost.decode.operations / tokens}});
+  emit(SamplesEvent{"bytes_per_token", "B", {cost.decode.bytes / tokens}});
 }
 
 }  // namespace nightbench

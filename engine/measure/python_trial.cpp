@@ -4,7 +4,9 @@
 
 #include "base/json.h"
 #include "engine/measure/fingerprint.h"
+#include "engine/measure/phases.h"
 #include "engine/measure/trial_rules.h"
+#include "machine/device_meter.h"
 
 namespace nightbench {
 namespace {
@@ -31,23 +33,59 @@ std::vector<double> runners_fingerprint(size_t vocabulary) {
   return logits.empty() ? logits : fingerprint_of(logits);
 }
 
+// Known for a model that the native engine can describe, with float weights.
+std::optional<GenerationCost> known_cost(const EngineInput& job) {
+  if (!job.model_path || runs_own_program(job.params) || is_quantized(KnownParams(job.params).precision))
+    return std::nullopt;
+  try {
+    const Workload workload(*job.model_path, with_defaults(job.params));
+    return generation_cost(workload.model, workload.settings,
+                           std::vector<RefinementWork>(workload.new_tokens));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<DeviceLimits> limits_of_all_devices(const EngineInput& job) {
+  std::optional<DeviceLimits> limits = job.calibration.limits;
+  if (!limits) return limits;
+  const auto count = static_cast<double>(gpu_count_of(job.params));
+  limits->bytes_a_second *= count;
+  limits->operations_a_second *= count;
+  if (limits->half_operations_a_second) *limits->half_operations_a_second *= count;
+  return limits;
+}
+
 }  // namespace
 
 void conduct_python_trial(const Emit& emit) try {
   const Json start = read_answer();
-  const KnownParams params(decoded<Params>(start.at("params")));
+  const auto job = decoded<EngineInput>(start.at("job"));
+  const KnownParams params(job.params);
+  const std::optional<GenerationCost> cost = known_cost(job);
+  const std::optional<DeviceLimits> limits = limits_of_all_devices(job);
+  if (limits) emit_limits(*limits, emit);
   const auto vocabulary = decoded<size_t>(start.at("vocabulary"));
   bool has_prompt = false;
   const Generate generate = [&](const GenerationRequest& request) {
     if (!std::exchange(has_prompt, true))
       call_runner("set_prompt", {std::vector(request.prompt.begin(), request.prompt.end()), params.batch});
     const Json answer = call_runner("generate", Json::array({request.steps}));
-    return TimedGeneration{decoded<std::vector<Seconds>>(answer.at("token_times")),
-                           decoded<std::vector<Token>>(answer.at("tokens")),
-                           decoded<bool>(answer.at("finite"))};
+    TimedGeneration timed{decoded<std::vector<Seconds>>(answer.at("token_times")),
+                          decoded<std::vector<Token>>(answer.at("tokens")),
+                          decoded<bool>(answer.at("finite"))};
+    if (cost && limits && request.is_whole && !timed.token_times.empty())
+      report_shares(*cost, *limits, params.precision, timed.token_times, request.is_warmup, emit);
+    return timed;
   };
   const TrialOutput output = run_generations(params, vocabulary, generate, emit);
-  if (output.fault.empty()) call_runner("after_timing");
+  if (cost) report_decode_work(*cost, params, emit);
+  if (output.fault.empty()) {
+    DeviceMeter meter(job.gpus);
+    const auto untimed = [](size_t steps) { call_runner("generate", Json::array({steps})); };
+    report_energy({[&] { return meter.joules(); }, untimed, meter.energy_window()}, params, emit);
+    call_runner("after_timing");
+  }
   report_output(output, output.fault.empty() ? runners_fingerprint(vocabulary) : std::vector<double>(), emit);
 } catch (const RunnerGone&) {  // NOLINT(bugprone-empty-catch): see the header
 }

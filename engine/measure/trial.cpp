@@ -33,7 +33,8 @@ class NativeGenerator {
       if (!all_finite(session_.logits(sequence))) timed.logits_are_finite = false;
     }
     if (request.is_whole && calibration_.limits)
-      report_shares(timed.token_times, request.is_warmup, *calibration_.limits);
+      report_shares(cost_, *calibration_.limits, workload_.settings.precision, timed.token_times,
+                    request.is_warmup, emit_);
     fmt::print("{} {} tokens in {}\n", request.is_warmup ? "warm-up: " : "measured:", request.steps,
                format_quantity(timed.token_times.back(), "s"));
     return timed;
@@ -48,15 +49,6 @@ class NativeGenerator {
     if (condition.memory_clock)
       emit_(SamplesEvent{"gpu.memory_clock", "MHz", {*condition.memory_clock}, warmup});
     if (!warmup && !condition.throttling.empty()) emit_(FlagsEvent{{Flag::throttled}, condition.throttling});
-  }
-
-  void report_shares(const std::vector<Seconds>& times, bool warmup, const DeviceLimits& limits) const {
-    const auto share = [&](const char* metric, double work, Seconds time, double limit) {
-      if (time > 0) emit_(SamplesEvent{metric, "", {work / time / limit}, warmup});
-    };
-    share("prefill.compute_share", cost_.prefill.operations, times.front(),
-          limits.compute_limit(workload_.settings.precision));
-    share("decode.bandwidth_share", cost_.decode.bytes, times.back() - times.front(), limits.bytes_a_second);
   }
 
   const Backend& backend_;
@@ -91,11 +83,7 @@ void report_work(const Workload& workload, const Generation& generation, const C
     const size_t most = std::ranges::max(mapped(generation.refinement, &RefinementWork::passes));
     emit(SamplesEvent{"refinement.max_steps", "", {static_cast<double>(most)}});
   }
-  if (workload.new_tokens == 1) return;
-  const Cost decode = generation_cost(workload.model, settings, generation.refinement).decode;
-  const auto tokens = static_cast<double>(settings.batch * (workload.new_tokens - 1));
-  emit(SamplesEvent{"ops_per_token", "ops", {decode.operations / tokens}});
-  emit(SamplesEvent{"bytes_per_token", "B", {decode.bytes / tokens}});
+  report_decode_work(generation_cost(workload.model, settings, generation.refinement), workload.known, emit);
 }
 
 }  // namespace
@@ -117,7 +105,11 @@ void run_trial(Backend& backend, const Workload& workload, const Calibration& ca
   const TrialOutput output =
       run_generations(workload.known, workload.model.config.vocabulary, std::ref(generator), emit);
   report_work(workload, generator.first(), session->compiled(), emit);
-  report_energy(backend, *session, workload, output.prompt, energy_window, emit);
+  const auto generate = [&](size_t steps) {
+    Generation generation(steps, workload.settings.batch);
+    session->generate(output.prompt, generation);
+  };
+  report_energy({[&] { return backend.joules(); }, generate, energy_window}, workload.known, emit);
   report_memory(backend, *session, workload, output.prompt, generator.first(), emit);
   session.reset();
   const std::vector<double> fingerprint = take_fingerprint(*loaded, workload);

@@ -75,7 +75,6 @@ std::vector<float> read_rope(ConfigKeys& keys, size_t head_size) {
   } else if (type != "default") {
     rope.refuse(rope.has("rope_type") ? "rope_type" : "type");
   }
-  rope.refuse_the_rest();
   return frequencies;
 }
 
@@ -200,7 +199,7 @@ ModelConfig parse_config(std::string_view text, const std::string& file) {
       read_llama_family(keys, config);
     }
     config.refinement = read_refinement(keys);
-    keys.refuse_the_rest();
+    keys.refuse_features();
     return config;
   });
 }

@@ -5,24 +5,12 @@
 namespace nightbench {
 namespace {
 
-// Keys that tools add about training, tokens, generation and their own doings. Any other could be a feature.
-bool is_bookkeeping(const std::string& key) {
-  constexpr auto kWhole = spellings(
-      "use_cache", "id2label", "label2id", "num_labels", "task_specific_params", "pretraining_tp", "n_ctx",
-      "n_special", "predict_special_tokens", "reorder_and_upcast_attn", "gradient_checkpointing",
-      "return_dict", "output_past", "output_attentions", "output_hidden_states", "torchscript",
-      "problem_type", "finetuning_task", "prefix", "do_sample", "temperature", "top_k", "top_p", "typical_p",
-      "max_length", "min_length", "max_new_tokens", "early_stopping", "no_repeat_ngram_size", "bad_words_ids",
-      "attn_implementation", "max_position_embeddings", "chunk_size_feed_forward", "name", "model_name",
-      "license", "description", "cache_implementation", "is_decoder", "is_llama_config");
-  constexpr auto kStarts = spellings("_", "summary_", "transformers", "unsloth", "tokenizer", "init",
-                                     "num_beam", "num_return", "use_flash_at", "tf_", "base_model_");
-  constexpr auto kEnds =
-      spellings("_token_id", "_token_ids", "suppress_tokens", "dropout", "_pdrop", "_version", "_penalty");
-  return std::ranges::count(kWhole, key) > 0 ||
-         std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); }) ||
-         std::ranges::any_of(kEnds, [&](std::string_view end) { return key.ends_with(end); });
-}
+// What transformers acts on in a config of the engine's architectures, beside the keys that the engine reads.
+// It ignores any other key, and so does the engine.
+constexpr auto kFeatures =
+    spellings("quantization_config", "quantization", "sliding_window", "attention_chunk_size", "layer_types",
+              "num_kv_shared_layers", "per_layer_config", "pruned_heads", "add_cross_attention",
+              "is_encoder_decoder", "scale_attn_by_inverse_layer_idx");
 
 }  // namespace
 
@@ -64,10 +52,20 @@ void ConfigKeys::refuse(const std::string& key) const {
                           shorten(canonical_json(object_.at(key)), 80));
 }
 
+bool ConfigKeys::is_on_and_unread(const std::string& key) const {
+  const auto item = object_.find(key);
+  return item != object_.end() && !item->empty() && *item != false && *item != 0 && !asked_.contains(key);
+}
+
+void ConfigKeys::refuse_features() const {
+  for (const std::string_view key : kFeatures) {
+    if (is_on_and_unread(std::string(key))) refuse(std::string(key));
+  }
+}
+
 void ConfigKeys::refuse_the_rest() const {
   for (auto item = object_.begin(); item != object_.end(); ++item) {
-    const bool off = item->empty() || *item == false || *item == 0;
-    if (!off && !asked_.contains(item.key()) && !is_bookkeeping(item.key())) refuse(item.key());
+    if (is_on_and_unread(item.key())) refuse(item.key());
   }
 }
 

@@ -31,10 +31,14 @@ class ConfigKeys {
   // Accepts the key only at the one value that the engine implements.
   void require(const std::string& key, const Json& value);
   [[noreturn]] void refuse(const std::string& key) const;
-  // Throws for any key that was never asked for, is switched on, and may change what the model computes.
+  // Each throws for a key that is switched on and was never asked for: the first only if transformers would
+  // act on it, and the second always.
+  void refuse_features() const;
   void refuse_the_rest() const;
 
  private:
+  bool is_on_and_unread(const std::string& key) const;
+
   const Json& object_;
   std::string prefix_;
   std::set<std::string> asked_;

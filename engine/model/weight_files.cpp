@@ -41,9 +41,16 @@ void check_shard_index(const Path& folder, const std::map<std::string, FoundTens
 
 }  // namespace
 
+void check_are_safetensors(const std::vector<std::string>& weight_files) {
+  if (weight_files.front().ends_with(".bin"))
+    throw unsupported_error("the native engine reads only safetensors, and this model has {}",
+                            weight_files.front());
+}
+
 WeightFiles::WeightFiles(const Path& folder, const Model& model) : model_(model) {
   std::map<std::string, FoundTensor> found;
   const std::vector<std::string> names = weight_file_names(folder);
+  check_are_safetensors(names);
   for (const std::string& name : names) {
     const std::string path = folder / name;
     const MappedFile& file = *files_.emplace_back(std::make_unique<MappedFile>(path));

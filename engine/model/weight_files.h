@@ -32,4 +32,7 @@ class WeightFiles {
   std::vector<std::vector<Part>> parts_;  // [weight]
 };
 
+// Throws an `unsupported` error for the weight_file_names() of a pickled model.
+void check_are_safetensors(const std::vector<std::string>& weight_files);
+
 }  // namespace nightbench

@@ -16,7 +16,12 @@ class Refusal(Exception):
 
 def is_out_of_memory(error: Exception) -> bool:
     text = str(error).lower()
-    return isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text
+    signs = "out of memory", "can't allocate memory", "unable to allocate", "attempting to allocate"
+    return isinstance(error, MemoryError) or any(sign in text for sign in signs)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def emit(event: str, **fields: object) -> None:

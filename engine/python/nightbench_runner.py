@@ -15,28 +15,28 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
-from nightbench_events import Refusal, emit, is_out_of_memory
+from nightbench_events import Refusal, emit, first_line, is_out_of_memory
 
 
 class Session(Protocol):
-    """A loaded model and its cache. Only prefill, step and synchronize are timed."""
+    """A loaded model and its cache. Only generate is timed."""
 
     vocabulary: int
 
     def set_prompt(self, prompt: list[list[int]]) -> None:
         """Puts the tokens, [batch][prompt_len], on the device."""
 
-    def prefill(self) -> None:
-        """From an empty cache, feeds the prompt and chooses each sequence's most likely next token."""
-
-    def step(self) -> None:
-        """Feeds the tokens that were chosen last, and chooses the next."""
-
     def synchronize(self) -> None:
         """Returns once the device has finished."""
 
+    def generate(self, steps: int, on_token: Callable[[], None]) -> None:
+        """From an empty cache, feeds the prompt and decodes greedily, in the framework's own way.
+
+        It calls `on_token` as soon as the device has finished each step's tokens.
+        """
+
     def end_generation(self, token_times: list[float]) -> tuple[list[list[int]], bool]:
-        """The tokens since prefill, [step][sequence], and whether the last logits are all finite."""
+        """The tokens of that generation, [step][sequence], and whether the last logits are all finite."""
 
     def after_timing(self) -> None:
         """Emits what else the framework can tell, such as its memory, and makes its own checks."""
@@ -46,18 +46,15 @@ class Session(Protocol):
 
 
 def generate(session: Session, steps: int) -> dict[str, object]:
-    times = []
+    times: list[float] = []
     session.synchronize()
     start = time.perf_counter()
-    for advance in [session.prefill] + [session.step] * (steps - 1):
-        advance()
-        session.synchronize()
-        times.append(time.perf_counter() - start)
+    session.generate(steps, lambda: times.append(time.perf_counter() - start))
     tokens, finite = session.end_generation(times)
     return {"token_times": times, "tokens": [token for step in tokens for token in step], "finite": finite}
 
 
-def measure(session: Session, params: dict[str, Any]) -> None:
+def measure(session: Session, job: dict[str, Any]) -> None:
     def set_prompt(tokens: list[int], batch: int) -> None:
         length = len(tokens) // batch
         session.set_prompt([tokens[row * length : (row + 1) * length] for row in range(batch)])
@@ -73,12 +70,12 @@ def measure(session: Session, params: dict[str, Any]) -> None:
     }
     command = [str(Path(__file__).parent.parent / "nightbench-engine"), "conduct"]
     # The sweep's variables are for the framework, and one such as LD_PRELOAD could break the conductor.
-    variables = {name: value for name, value in os.environ.items() if f"env.{name}" not in params}
+    variables = {name: value for name, value in os.environ.items() if f"env.{name}" not in job["params"]}
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as conductor:
         assert conductor.stdin and conductor.stdout
         try:
-            start = {"params": params, "vocabulary": session.vocabulary}
+            start = {"job": job, "vocabulary": session.vocabulary}
             print(json.dumps(start), file=conductor.stdin, flush=True)
             for line in conductor.stdout:
                 name, arguments = json.loads(line)
@@ -100,5 +97,5 @@ def serve(run: Callable[[dict[str, Any]], None]) -> None:
         emit("status", status=refusal.status, reason=refusal.reason)
     except Exception as error:
         traceback.print_exc()
-        reason = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
+        reason = f"{type(error).__name__}: {first_line(error)}"
         emit("status", status="oom" if is_out_of_memory(error) else "failed", reason=reason)

@@ -1,7 +1,7 @@
 """What differs between a CPU, CUDA and Metal: waiting, attention kernels and memory."""
 
+import collections
 import contextlib
-from pathlib import Path
 
 import torch
 from nightbench_events import Refusal
@@ -15,18 +15,20 @@ KERNELS = {
 
 
 class Device:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, count: int) -> None:
         self.name = "mps" if name == "metal" else name
         if self.name == "cuda" and not torch.cuda.is_available():
             raise Refusal("unsupported", f"torch {torch.__version__} finds no CUDA device")
         if self.name == "mps" and not torch.backends.mps.is_available():
             raise Refusal("unsupported", f"torch {torch.__version__} finds no MPS device")
-        self._sampled: dict[str, float] = {}
+        if self.name == "cuda" and torch.cuda.device_count() < count:
+            raise Refusal("unsupported", f"torch finds {torch.cuda.device_count()} of the job's {count} GPUs")
+        self.gpus = range(count if self.name == "cuda" else 0)
 
     def wait(self) -> None:
-        if self.name == "cuda":
-            torch.cuda.synchronize()
-        elif self.name == "mps":
+        for gpu in self.gpus:
+            torch.cuda.synchronize(gpu)
+        if self.name == "mps":
             torch.mps.synchronize()
 
     def attention_kernel(self, name: str) -> contextlib.AbstractContextManager[object]:
@@ -46,27 +48,19 @@ class Device:
             found["cuda"] = str(torch.version.cuda)
         return found
 
-    def sample_memory(self) -> None:
-        """Metal's allocator keeps no peak, so it is asked after each step."""
-        if self.name == "mps":
-            for name, size in (
-                ("max_allocated", torch.mps.current_allocated_memory()),
-                ("max_reserved", torch.mps.driver_allocated_memory()),
-            ):
-                self._sampled[name] = max(self._sampled.get(name, 0), size)
-
     def take_memory_peaks(self) -> dict[str, float]:
-        """Since the last call. What the system does not tell is left out."""
+        """Since the last call, summed over the GPUs. Metal keeps no peak, so it gives its present use."""
         self.wait()
-        peaks, self._sampled = self._sampled, {}
-        if self.name == "cuda":
-            free, total = torch.cuda.mem_get_info()
-            peaks["max_allocated"] = torch.cuda.max_memory_allocated()
-            peaks["max_reserved"] = torch.cuda.max_memory_reserved()
-            peaks["max_vram"] = total - free
-            torch.cuda.reset_peak_memory_stats()
-        with contextlib.suppress(OSError, IndexError):
-            kibibytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-            Path("/proc/self/clear_refs").write_text("5")
-            peaks["max_ram"] = 1024 * kibibytes
-        return peaks
+        if self.name == "mps":
+            return {
+                "max_allocated": torch.mps.current_allocated_memory(),
+                "max_reserved": torch.mps.driver_allocated_memory(),
+            }
+        peaks: collections.Counter[str] = collections.Counter()
+        for gpu in self.gpus:
+            free, total = torch.cuda.mem_get_info(gpu)
+            peaks["max_allocated"] += torch.cuda.max_memory_allocated(gpu)
+            peaks["max_reserved"] += torch.cuda.max_memory_reserved(gpu)
+            peaks["max_vram"] += total - free
+            torch.cuda.reset_peak_memory_stats(gpu)
+        return {name: float(size) for name, size in peaks.items()}

@@ -1,20 +1,21 @@
-"""From a checkpoint or a user's entry to what is timed."""
+"""From a checkpoint, a config or a user's entry to a model on the job's devices."""
 
-import contextlib
 import importlib
+import importlib.util
 import os
+import re
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
 import torch
 from nightbench_device import Device
-from nightbench_events import Refusal, emit, emit_value
-from nightbench_model import CachedModel, Stepper
+from nightbench_events import Refusal, emit, first_line
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 BITS = {"int8": 8, "int4": 4}
+# The parts of a multimodal model that text does not pass through.
+OTHER_MEDIA = re.compile(r"vision|visual|audio|image|video|multi_modal|projector")
 
 
 def integer_bits(scheme: dict[str, Any]) -> int | None:
@@ -31,7 +32,9 @@ def integer_bits(scheme: dict[str, Any]) -> int | None:
 
 def quantization_of(config: Any) -> tuple[str, int | None] | None:
     """The scheme's name, and the bits of a weight if it says."""
-    scheme = getattr(config, "quantization_config", None)
+    scheme = getattr(config, "quantization_config", None) or getattr(
+        config.get_text_config(), "quantization_config", None
+    )
     if scheme is None:
         return None
     fields = scheme if isinstance(scheme, dict) else scheme.to_dict()
@@ -47,28 +50,99 @@ def check_width(scheme: tuple[str, int | None] | None, precision: str | None) ->
         raise Refusal("unsupported", f"{precision} needs a model that is so already; this is {found}")
 
 
-def load_checkpoint(path: str, precision: str | None, device: str) -> Any:
+def read_config(path: str, trusts_code: bool) -> Any:
+    import transformers
+
+    try:
+        return transformers.AutoConfig.from_pretrained(path, trust_remote_code=trusts_code)
+    except ValueError as error:
+        if "trust_remote_code" in str(error):
+            raise Refusal(
+                "unsupported", "the model needs its own code, which runs with trust_remote_code: true"
+            ) from error
+        if "does not recognize" not in str(error):
+            raise
+        raise Refusal(
+            "unsupported", f"transformers {transformers.__version__}: {first_line(error)}"
+        ) from error
+
+
+def model_class(config: Any, trusts_code: bool) -> tuple[Any, dict[str, Any]]:
+    """The auto class that generates text for such a config, and its options."""
+    import transformers
+
+    own_code = getattr(config, "auto_map", None) or {} if trusts_code else {}
+    for auto in transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText:
+        if not config.is_encoder_decoder and (
+            type(config) in auto._model_mapping or auto.__name__ in own_code
+        ):
+            return auto, {"trust_remote_code": trusts_code}
+    raise Refusal("unsupported", f"{config.model_type} is no causal language model")
+
+
+def placement(device: Device) -> dict[str, Any]:
+    """Several GPUs share the layers evenly. Nothing may go to the host, where it would be timed as theirs."""
+    if len(device.gpus) > 1:
+        return {
+            "device_map": "balanced",
+            "max_memory": {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in device.gpus},
+        }
+    # A device_map needs accelerate.
+    return (
+        {"device_map": device.name} if device.name != "cpu" and importlib.util.find_spec("accelerate") else {}
+    )
+
+
+def check_placement(model: Any, device: Device) -> None:
+    if len(device.gpus) < 2:
+        return
+    places = {parameter.device for parameter in model.parameters()}
+    if any(place.type != "cuda" for place in places):
+        raise Refusal("oom", f"the model does not fit in {len(device.gpus)} GPUs")
+    if len(places) < len(device.gpus):
+        raise Refusal("unsupported", f"transformers spreads the model over only {len(places)} of the GPUs")
+
+
+def seed_model(auto: Any, config: Any, options: dict[str, Any]) -> Any:
+    """transformers initializes what a checkpoint lacks, on the device where it belongs."""
+    import transformers
+
+    for part in config, config.get_text_config():
+        vars(part).pop("quantization_config", None)
+    with torch.device("meta"):
+        empty = auto.from_config(config, trust_remote_code=options.pop("trust_remote_code"))
+    transformers.logging.set_verbosity_error()
+    if options["dtype"] == "auto":
+        options["dtype"] = config.dtype or torch.bfloat16
+    torch.manual_seed(0)
+    return type(empty).from_pretrained(None, config=empty.config, state_dict={}, **options)
+
+
+def load_checkpoint(job: dict[str, Any], device: Device) -> Any:
+    precision, trusts_code = job["params"].get("precision"), job["params"].get("trust_remote_code", False)
     try:
         import transformers
 
-        config = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
-        scheme = quantization_of(config)
-        check_width(scheme, precision)
         transformers.logging.disable_progress_bar()
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            path,
-            dtype=DTYPES.get(precision or "", "auto"),
-            output_loading_info=True,
-            trust_remote_code=False,
-            use_safetensors=True,
-            **({"device_map": device} if scheme else {}),
+        config = read_config(job["model_path"], trusts_code)
+        scheme = None if job["seeds_weights"] else quantization_of(config)
+        check_width(scheme, precision)
+        auto, options = model_class(config, trusts_code)
+        options |= (
+            {"dtype": DTYPES.get(precision or "", "auto")}
+            | ({"device_map": device.name} if scheme else {})
+            | placement(device)
         )
+        if job["seeds_weights"]:
+            model = seed_model(auto, config, options)
+        else:
+            model, report = auto.from_pretrained(job["model_path"], output_loading_info=True, **options)
+            # transformers would fill them at random.
+            if missing := sorted(key for key in report["missing_keys"] if not OTHER_MEDIA.search(key)):
+                raise Refusal("failed", f"the checkpoint lacks {missing[0]}")
     except ImportError as error:
-        raise Refusal("unsupported", f"a package is missing: {str(error).strip().splitlines()[0]}") from error
-    # transformers would fill them at random.
-    if missing := sorted(report["missing_keys"]):
-        raise Refusal("failed", f"the checkpoint lacks {missing[0]}")
-    return model if scheme else model.to(device)
+        raise Refusal("unsupported", f"a package is missing: {first_line(error)}") from error
+    return model if "device_map" in options else model.to(device.name)
 
 
 def check_imported_from(checkout: Path, entry_module: str) -> None:
@@ -93,10 +167,10 @@ def call_entry(entry: str, params: dict[str, Any], model_path: str | None) -> An
     return model
 
 
-def describe(cached: CachedModel, precision: str | None) -> None:
-    model, config = cached.model, cached.model.config
+def describe(model: Any, precision: str | None, cache_dtype: Any) -> None:
+    config = model.config.get_text_config()
     names = {dtype: name for name, dtype in DTYPES.items()}
-    scheme = quantization_of(config)
+    scheme = quantization_of(model.config)
     computed = names.get(model.dtype, str(model.dtype))
     check_width(scheme, precision)
     if scheme is None and precision in DTYPES and computed != precision:
@@ -105,44 +179,38 @@ def describe(cached: CachedModel, precision: str | None) -> None:
         "types",
         weights=computed if scheme is None else scheme[1] and f"int{scheme[1]}",
         activations=computed,
-        kv_cache=names.get(cached.cache_dtype()),
+        kv_cache=names.get(cache_dtype),
         quantization=scheme and scheme[0],
     )
+    sizes = {
+        "hidden_size": getattr(config, "hidden_size", None),
+        "layers": getattr(config, "num_hidden_layers", None),
+    }
     emit(
         "model",
-        architecture=config.model_type,
-        hidden_size=getattr(config, "hidden_size", None),
-        layers=getattr(config, "num_hidden_layers", None),
+        architecture=model.config.model_type,
         parameters=model.num_parameters(),
+        **{name: size for name, size in sizes.items() if isinstance(size, int)},
     )
 
 
-def make_stepper(job: dict[str, Any], device: str) -> Stepper:
+def load(job: dict[str, Any], device: Device) -> Any:
+    """A transformers model, or a user's own Stepper."""
     params = job["params"]
     if "entry" in params:
-        model = call_entry(params["entry"], params | {"device": device}, job["model_path"])
+        model = call_entry(params["entry"], params | {"device": device.name}, job["model_path"])
     else:
-        model = load_checkpoint(job["model_path"], params.get("precision"), device)
-    if not hasattr(model, "set_attn_implementation"):
+        model = load_checkpoint(job, device)
+        check_placement(model, device)
+    if not is_of_transformers(model):
         if not callable(model) or not hasattr(model, "vocab_size"):
             raise Refusal("failed", "entry must return a transformers model, or a callable with a vocab_size")
-        own: Stepper = model
-        return own
+        return model
     positions = params["prompt_len"] + params["new_tokens"] - 1
     if positions > getattr(model.config, "n_positions", positions):
         raise Refusal("unsupported", f"the job needs {positions} positions, which the model does not have")
-    cached = CachedModel(model.eval(), params, device)
-    cached.allocate(params["batch"])
-    describe(cached, params.get("precision"))
-    return cached
+    return model.eval()
 
 
-def load(job: dict[str, Any], device: Device) -> Stepper:
-    # Importing takes seconds, and is no part of loading.
-    with contextlib.suppress(ImportError):
-        importlib.import_module("transformers.modeling_utils")
-    start = time.perf_counter()
-    model = make_stepper(job, device.name)
-    device.wait()
-    emit_value("load.latency", "s", time.perf_counter() - start)
-    return model
+def is_of_transformers(model: Any) -> bool:
+    return hasattr(model, "set_attn_implementation")

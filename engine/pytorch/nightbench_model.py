@@ -1,4 +1,4 @@
-"""A transformers model on a preallocated cache, a step at a time."""
+"""A transformers model on nightbench's own preallocated cache, a step at a time."""
 
 from typing import Any, Protocol
 
@@ -16,6 +16,11 @@ class Stepper(Protocol):
         """From tokens [batch, count] that start at `position`, the last one's logits [batch, vocabulary]."""
 
 
+def needs_own_cache(reason: str) -> Refusal:
+    advice = "leave out dynamic, dynamic_length_multiplier and attn_backend, and transformers' own runs it"
+    return Refusal("unsupported", f"{reason}; {advice}")
+
+
 class CachedModel:
     """transformers' own layers, with an attention function that keeps the cache and calls SDPA.
 
@@ -25,13 +30,15 @@ class CachedModel:
     def __init__(self, model: Any, params: dict[str, Any], device: str) -> None:
         import transformers
 
-        kinds = set(getattr(model.config, "layer_types", None) or []) - {
+        kinds = set(getattr(model.config.get_text_config(), "layer_types", None) or []) - {
             "full_attention",
             "sliding_attention",
         }
         if kinds or getattr(model, "_is_stateful", False):
             kind = min(kinds, default="recurrent")
-            raise Refusal("unsupported", f"the runner has no cache for the model's {kind} layers")
+            raise needs_own_cache(f"nightbench has no cache for the model's {kind} layers")
+        if params.get("gpu_count", 1) > 1:
+            raise needs_own_cache("nightbench's cache is for one GPU")
         self.model = model
         self.vocab_size: int = model.get_input_embeddings().num_embeddings
         self.shapes: set[tuple[int, int]] = set()
@@ -53,8 +60,8 @@ class CachedModel:
         self._capacity = capacity or self._capacity
         self._positions, self._attended = torch.arange(1, device=self._device), 1
         self._logits(torch.zeros((batch, 1), dtype=torch.long, device=self._device))
-        if len(self._cache) < getattr(self.model.config, "num_hidden_layers", 1):
-            raise Refusal("unsupported", "not all the model's layers use transformers' attention interface")
+        if len(self._cache) < getattr(self.model.config.get_text_config(), "num_hidden_layers", 1):
+            raise needs_own_cache("not all the model's layers use transformers' attention interface")
 
     def set_compiled(self, compiled: bool) -> None:
         self._forward = torch.compile(self._logits, dynamic=False) if compiled else self._logits
@@ -102,7 +109,7 @@ class CachedModel:
     ) -> tuple[Any, None]:
         if module.layer_idx not in self._cache:
             if unknown := [name for name in ("softcap", "s_aux") if more.get(name) is not None]:
-                raise Refusal("unsupported", f"SDPA cannot apply the model's {unknown[0]}")
+                raise needs_own_cache(f"SDPA cannot apply the model's {unknown[0]}")
             self._cache[module.layer_idx] = (
                 key.new_zeros((*key.shape[:2], self._capacity, key.shape[3])),
                 value.new_zeros((*value.shape[:2], self._capacity, value.shape[3])),

@@ -1,14 +1,20 @@
 """A PyTorch model as the runner's Session."""
 
+import contextlib
+import importlib
 import platform
 import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from nightbench_device import Device
 from nightbench_events import Refusal, emit, emit_value, is_out_of_memory
-from nightbench_loading import load
-from nightbench_model import CachedModel, Stepper
+from nightbench_generators import Generator, StepLoop, TransformersLoop
+from nightbench_loading import describe, is_of_transformers, load
+from nightbench_memory import report_memory
+from nightbench_model import CachedModel
 from nightbench_runner import measure
 
 # Between the timed path and transformers' plain one, as for an audit.
@@ -16,90 +22,59 @@ TOLERANCES = {torch.float32: 2e-4, torch.float16: 0.02}
 
 
 class TorchSession:
-    def __init__(self, model: Stepper, device: Device, params: dict[str, Any]) -> None:
-        self.model, self.device, self.params = model, device, params
-        self.vocabulary = model.vocab_size
-        self.forward: Any = model
+    def __init__(self, generator: Generator, device: Device, params: dict[str, Any]) -> None:
+        self.generator, self.device, self.params = generator, device, params
+        self.stepper = generator.model if isinstance(generator, StepLoop) else None
+        self.vocabulary = generator.vocabulary
         self.prompt: Any = None
-        self.logits: Any = None
-        self.position = 0
-        self.chosen: list[Any] = []  # by step of this generation
-        self.plan_counts: list[int] = []  # before it, and after each step
-        self.first: list[list[int]] = []  # the first generation's tokens, [step][sequence]
-        self.last_logits: Any = None  # and its last logits
+        self.output: Any = None  # this generation's tokens and last logits
+        self.first: Any = None  # the first generation's
+        self.plan_counts: list[int] = []  # before this generation, and after each step
         self.compiling = 0.0
-        if params["compile"]:
-            for limit in "recompile_limit", "accumulated_recompile_limit":
-                setattr(torch._dynamo.config, limit, 1_000_000)
-            if isinstance(model, CachedModel):
-                model.set_compiled(True)
-            else:
-                self.forward = torch.compile(model)
-
-    def plans(self) -> int:
-        return len(self.model.shapes) if isinstance(self.model, CachedModel) else 0
+        self.cache_bytes = self.stepper.cache_bytes() if isinstance(self.stepper, CachedModel) else 0
 
     def set_prompt(self, prompt: list[list[int]]) -> None:
         self.prompt = torch.tensor(prompt, device=self.device.name)
 
-    def feed(self, tokens: Any) -> None:
-        self.logits = self.forward(tokens, self.position)
-        self.position += tokens.shape[1]
-        self.chosen.append(self.logits.argmax(-1, keepdim=True))
-        self.plan_counts.append(self.plans())
-
-    def prefill(self) -> None:
-        self.position, self.plan_counts = 0, [self.plans()]
-        self.feed(self.prompt)
-
-    def step(self) -> None:
-        self.feed(self.chosen[-1])
-
     def synchronize(self) -> None:
         self.device.wait()
 
+    def generate(self, steps: int, on_token: Callable[[], None]) -> None:
+        def when_done() -> None:
+            self.device.wait()
+            on_token()
+            self.plan_counts.append(self.generator.plans())
+
+        self.plan_counts = [self.generator.plans()]
+        self.output = self.generator.generate(self.prompt, steps, when_done)
+
     def end_generation(self, token_times: list[float]) -> tuple[list[list[int]], bool]:
-        steps = torch.cat(self.chosen, 1).T.tolist()
-        logits, self.logits, self.chosen = self.logits, None, []
-        if not self.first:
-            self.first, self.last_logits = steps, logits.cpu().double()
+        (tokens, logits), self.output = self.output, None
+        cache = self.generator.take_cache() if isinstance(self.generator, TransformersLoop) else []
+        if self.first is None:
+            self.first = tokens.cpu(), logits.cpu().double()
+            self.cache_bytes += sum(tensor.nbytes for tensor in cache)
         starts, counts = [0.0, *token_times], self.plan_counts
         self.compiling += sum(
             end - starts[i] for i, end in enumerate(token_times) if counts[i + 1] > counts[i]
         )
-        return steps, bool(logits.isfinite().all())
+        # Some models rule tokens out with minus infinity.
+        return tokens.T.tolist(), bool((logits < torch.inf).all() and logits.amax(-1).isfinite().all())
 
     def after_timing(self) -> None:
-        self.report_memory()
-        if not isinstance(self.model, CachedModel):
-            return
-        emit_value("cache_bytes", "B", self.model.cache_bytes())
-        if self.params["compile"]:
+        report_memory(self.generate, self.params["new_tokens"], self.device.take_memory_peaks)
+        if self.cache_bytes:
+            emit_value("cache_bytes", "B", self.cache_bytes)
+        if self.params["compile"] and self.generator.plans():
             emit_value("compile.latency", "s", self.compiling)
-            emit_value("compile.plans", "", self.plans())
-        self.check_against_plain(self.model)
-
-    def report_memory(self) -> None:
-        """From a run of its own, which is not timed."""
-        resident = self.device.take_memory_peaks().get("max_ram", 0)
-        fed = [self.prompt, *(self.prompt.new_tensor(step).unsqueeze(1) for step in self.first[:-1])]
-        position = 0
-        for phase, pieces in ("prefill", fed[:1]), ("decode", fed[1:]):
-            for tokens in pieces:
-                self.forward(tokens, position)
-                position += tokens.shape[1]
-                self.device.sample_memory()
-            peaks = self.device.take_memory_peaks() if pieces else {}
-            resident = max(resident, peaks.get("max_ram", 0))
-            for name, size in peaks.items():
-                emit_value(f"{phase}.{name}", "B", size)
-        # The peak that the agent would read has been reset.
-        if resident:
-            emit_value("peak_memory_bytes", "B", resident)
+            emit_value("compile.plans", "", self.generator.plans())
+        if isinstance(self.stepper, CachedModel):
+            self.check_against_plain(self.stepper)
 
     def check_against_plain(self, model: CachedModel) -> None:
         """The cache, the masks and the compiler must not have changed what the model computes."""
-        tokens = self.prompt[0].tolist() + [step[0] for step in self.first[:-1]]
+        generated, last_logits = self.first
+        tokens = self.prompt[0].tolist() + generated[0, :-1].tolist()
         try:
             expected = model.plain_logits(self.prompt.new_tensor([tokens]))[0].cpu().double()
         except (MemoryError, RuntimeError) as failure:
@@ -107,22 +82,48 @@ class TorchSession:
                 raise
             print("The last logits were not checked: the job fits in memory, but the check does not.")
             return
-        error = float((self.last_logits[0] - expected).norm() / expected.norm())
+        error = float((last_logits[0] - expected).norm() / expected.norm())
         if not error <= TOLERANCES.get(model.model.dtype, 0.1):
             raise Refusal("wrong_output", f"the last logits are {error:.2g} from transformers' plain ones")
 
     def logits_after(self, tokens: list[int], prefill: int) -> list[float]:
-        if isinstance(self.model, CachedModel):
-            self.model.set_compiled(False)
-            self.model.allocate(1, 16)
-        elif self.params["batch"] > 1 or self.params["max_sequence_len"] < len(tokens):
+        is_users = self.stepper is not None and not isinstance(self.stepper, CachedModel)
+        if is_users and (self.params["batch"] > 1 or self.params["max_sequence_len"] < len(tokens)):
             return []  # a user's own cache has room only for the job's sizes
-        fed = self.prompt.new_tensor([tokens])
-        logits = self.model(fed[:, :prefill], 0)
-        for position in range(prefill, len(tokens)):
-            logits = self.model(fed[:, position : position + 1], position)
-        values: list[float] = logits[0].float().cpu().tolist()
+        logits = self.generator.logits_after(self.prompt.new_tensor([tokens]), prefill)[0].float().cpu()
+        values: list[float] = [] if logits.isneginf().any() else logits.tolist()
         return values
+
+
+def make_generator(model: Any, job: dict[str, Any], device: Device, kernel: str | None) -> Generator:
+    """nightbench's own cache runs only where the sweep asks for what transformers' caches lack."""
+    params = job["params"]
+    if not is_of_transformers(model):
+        return StepLoop(model, params["compile"])
+    states_cache = "dynamic" in job["named"] or "dynamic_length_multiplier" in job["named"]
+    if (
+        states_cache
+        or not params["dynamic"]
+        or params["dynamic_length_multiplier"]
+        or kernel == "mem_efficient"
+    ):
+        cached = CachedModel(model, params, device.name)
+        cached.allocate(params["batch"])
+        describe(model, params.get("precision"), cached.cache_dtype())
+        emit("implementation", cache="nightbench", attention=kernel or "sdpa")
+        return StepLoop(cached, params["compile"])
+    attention = model.config.get_text_config()._attn_implementation
+    if attention != "sdpa" and kernel == "flash":
+        raise Refusal(
+            "unsupported", f"transformers runs this model with {attention} attention; leave attn_backend out"
+        )
+    describe(model, params.get("precision"), model.dtype)
+    emit(
+        "implementation",
+        cache="transformers",
+        attention=kernel if kernel and attention == "sdpa" else attention,
+    )
+    return TransformersLoop(model, params["compile"])
 
 
 def run_job(job: dict[str, Any]) -> None:
@@ -130,11 +131,28 @@ def run_job(job: dict[str, Any]) -> None:
     if params["policy"] != "budget0":
         raise Refusal("unsupported", "only the native engine runs a policy")
     torch.set_num_threads(params["threads"])
-    device = Device(params["device"])
-    with torch.no_grad(), device.attention_kernel(params["attn_backend"]):
+    for limit in "recompile_limit", "accumulated_recompile_limit":
+        setattr(importlib.import_module("torch._dynamo").config, limit, 1_000_000)
+    # Importing takes seconds, and is no part of loading.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("transformers.modeling_utils")
+    device = Device(params["device"], params.get("gpu_count", 1))
+    with torch.no_grad(), contextlib.ExitStack() as kernels:
+        start = time.perf_counter()
         model = load(job, device)
+        is_chosen = (
+            "attn_backend" in job["named"]
+            or params["attn_backend"] != "flash"
+            or not is_of_transformers(model)
+        )
+        kernel = params["attn_backend"] if is_chosen else None
+        if kernel:
+            kernels.enter_context(device.attention_kernel(kernel))
+        generator = make_generator(model, job, device, kernel)
+        device.wait()
+        emit_value("load.latency", "s", time.perf_counter() - start)
         libraries = device.libraries() | {"python": platform.python_version()}
         if "transformers" in sys.modules:
             libraries["transformers"] = sys.modules["transformers"].__version__
         emit("code", libraries=libraries)
-        measure(TorchSession(model, device, params), params)
+        measure(TorchSession(generator, device, params), job)

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/fields.h"
@@ -19,11 +20,11 @@ struct LoadOrder {
   std::optional<std::string> workload{};  // the file, on this machine
   bool shares_machine = false;            // the server runs on this machine
   bool meters_energy = false;             // the server has this machine's device to itself
-  std::optional<std::string> gpu{};       // that device's UUID, if it is an NVIDIA GPU
+  std::vector<std::string> gpus{};        // the UUIDs of its NVIDIA GPUs
   Seconds time_limit = 0;                 // for each run of load, beyond the time that its schedule takes
   std::string progress_file{};            // where it keeps a line about how far it has come
 
-  NIGHTBENCH_FIELDS(root, model, workload, shares_machine, meters_energy, gpu, time_limit, progress_file)
+  NIGHTBENCH_FIELDS(root, model, workload, shares_machine, meters_energy, gpus, time_limit, progress_file)
 };
 
 }  // namespace nightbench

@@ -66,19 +66,23 @@ bool can_run(const std::string& program) {
 }
 
 void kill_processes_with(const std::string& entry) {
-  // Again, for any that were forked meanwhile.
-  bool found = true;
-  for (int pass = 0; found && pass < 500; ++pass) {
-    found = false;
+  // Again, for any that were forked meanwhile. A process in the middle of an exec shows no environment, so
+  // one pass that finds none proves nothing.
+  for (int pass = 0, in_vain = 0, needed = 2; in_vain < needed && pass < 500; ++pass) {
+    bool found = false;
     std::error_code none;
     for (std::filesystem::directory_iterator process("/proc", none), end; process != end;
          process.increment(none)) {
       const auto pid = static_cast<pid_t>(std::strtol(process->path().filename().c_str(), nullptr, 10));
       if (pid <= 0 || pid == ::getpid()) continue;
-      if (std::ranges::count(split(try_read_file(process->path() / "environ").value_or(""), '\0'), entry) > 0)
+      const auto variables = try_read_file(process->path() / "environ");
+      if (std::ranges::count(split(variables.value_or(""), '\0'), entry) > 0)
         found = ::kill(pid, SIGKILL) == 0 || found;
+      if (std::error_code ended; variables == "" && std::filesystem::exists(process->path() / "exe", ended))
+        needed = 20;
     }
-    if (found) ::poll(nullptr, 0, 10);
+    in_vain = found ? 0 : in_vain + 1;
+    ::poll(nullptr, 0, 10);
   }
 }
 

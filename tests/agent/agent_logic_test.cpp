@@ -22,6 +22,17 @@ TEST_F(AgentRules, AnAbortOfAnEarlierAttemptLeavesALaterOneRunning) {
   EXPECT_THAT(logic.on_message(message::Abort{assign.job.identity.id, 2}, 0).cancel, ElementsAre(0));
 }
 
+TEST_F(AgentRules, AJobOnSeveralGpusWaitsUntilACancelledOneHasLeftThem) {
+  AgentLogic gpus(fake_gpu_agent("a", 2), {}, 0);
+  gpus.on_message(message::Welcome{}, 0);
+  assign.slot = 1;
+  gpus.on_message(assign, 0);
+  gpus.on_message(message::Abort{assign.job.identity.id, 2}, 0);
+  const message::Assign large{0, {.identity = {.id = {"00000000000000bb"}}, .gpu_slots = {0, 1}}};
+  EXPECT_THAT(gpus.on_message(large, 0).start, testing::IsEmpty());
+  EXPECT_EQ(gpus.on_job_ended(1, false, 0).start.size(), 1);
+}
+
 TEST_F(AgentRules, AJobStopsAtItsSweepsEndWithNoCoordinator) {
   assign.job.time_left = 500;
   logic.on_message(assign, 0);

@@ -8,6 +8,8 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/json.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "machine/host.h"
 
@@ -53,19 +55,31 @@ std::string FakeHub::answer(const std::string& request, bool is_store) {
     state_.posts.push_back(words.at(1) + " " + request.substr(request.find("\r\n\r\n") + 4));
     return http_head(200, 0);
   }
-  const std::string name = words.at(1).substr(words[1].rfind('/') + 1);
+  if (!state_.limits.empty()) {
+    const std::string header = state_.limits.back();
+    state_.limits.pop_back();
+    return http_head(429, 4, header + "\r\n") + (words[0] == "HEAD" ? "" : "wait");
+  }
+  const std::vector<std::string> parts = split(words.at(1), '/');
+  const std::string name =
+      join({parts.begin() + std::min<std::ptrdiff_t>(is_store ? 1 : 5, std::ssize(parts)), parts.end()}, "/");
   const std::string authorization(trim(keyed_line(request, "Authorization").value_or("")));
   state_.store_saw_token = state_.store_saw_token || (is_store && !authorization.empty());
   if (!is_store && !state_.token.empty() && authorization != "Bearer " + state_.token)
     return http_head(401, 0);
   if (words[1].starts_with("/old-name/"))
     return http_head(307, 0, "Location: /org/model" + words[1].substr(9) + "\r\n");
+  if (words[1].starts_with("/api/models/org/model/revision/")) {
+    const auto files = mapped(state_.files, [](const auto& file) { return Json{{"rfilename", file.first}}; });
+    const std::string listing = Json{{"sha", kCommit}, {"siblings", files}}.dump();
+    return http_head(200, listing.size()) + listing;
+  }
   const bool found = is_store || words[1] == "/org/model/resolve/main/" + name ||
                      words[1] == fmt::format("/org/model/resolve/{}/{}", kCommit, name);
   if (!found || !state_.files.contains(name)) return http_head(404, 0);
 
   std::string body = state_.files[name];
-  if (!is_store && name.ends_with(".safetensors")) {
+  if (!is_store && (name.ends_with(".safetensors") || name.ends_with(".gguf"))) {
     return http_head(
         302, 0,
         fmt::format("X-Repo-Commit: {}\r\nX-Linked-Etag: \"{}\"\r\nX-Linked-Size: {}\r\nLocation: {}/{}\r\n",

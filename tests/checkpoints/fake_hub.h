@@ -23,6 +23,7 @@ class FakeHub {
     size_t cut_after = SIZE_MAX;  // bytes of a body, after which the connection is closed
     bool ignores_ranges = false;
     bool corrupts = false;
+    std::vector<std::string> limits;     // the headers of answers of 429, which the next requests get
     std::vector<std::string> downloads;  // "NAME from OFFSET"
     std::vector<std::string> posts;      // "PATH BODY"
     bool store_saw_token = false;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/ranges.h"
 #include "checkpoints/model_reference.h"
 #include "tests/checkpoints/fake_hub.h"
 #include "tests/support/expect.h"
@@ -17,8 +18,11 @@ class Hub : public testing::Test {
   }
 
   PinnedModel fetch(const std::string& revision = "main", const std::string& repository = "org/model") {
+    return fetch_model("hf:" + repository + "@" + revision);
+  }
+  PinnedModel fetch_model(const std::string& model) {
     return fetch_from_hub(
-        repository, revision, settings, FileHashes(folder.path()),
+        ModelReference::parse(model), settings, FileHashes(folder.path()),
         [&](const std::string& line) { told += line; },
         [&](const std::string&, int64_t done, int64_t) { last_progress = done; });
   }
@@ -120,7 +124,7 @@ TEST_F(Hub, FetchesShardsAndFollowsARenamedModel) {
 TEST_F(Hub, NamesWhatIsMissingOrUnsafe) {
   EXPECT_THAT(error_of([&] { fetch("v9"); }), HasSubstr("no such model or revision"));
   hub->with([](State& state) { state.files.erase("model.safetensors"); });
-  EXPECT_THAT(error_of([&] { fetch(); }), HasSubstr("only safetensors"));
+  EXPECT_THAT(error_of([&] { fetch(); }), HasSubstr("has no model.safetensors and no pytorch_model.bin"));
   hub->with([](State& state) {
     state.files["model.safetensors.index.json"] = R"({"weight_map": {"a": "../out.safetensors"}})";
   });
@@ -128,6 +132,57 @@ TEST_F(Hub, NamesWhatIsMissingOrUnsafe) {
   for (const char* model : {"hf:", "hf:../x", "hf:a/b/c", "hf:a/b@../c", "hf:a/b?x", "hf:a/b@"}) {
     EXPECT_THAT(error_of([&] { ModelReference::parse(model); }), HasSubstr("hf:ORG/NAME")) << model;
   }
+}
+
+TEST_F(Hub, FindsAGgufByItsQuantizationOrItsFileWithAllItsParts) {
+  hub->with([](State& state) {
+    state.files.clear();
+    for (const char* name : {"m-Q4_K.gguf", "m-UD-Q4_K_M.gguf", "Q4_K_M/m-Q4_K_M-00001-of-00002.gguf",
+                             "Q4_K_M/m-Q4_K_M-00002-of-00002.gguf", "m.f16.gguf", "m.bf16.gguf",
+                             "mmproj-F16.gguf", "a-Q8_0.gguf", "b-Q8_0.gguf"})
+      state.files[name] = name;
+  });
+  const auto files_of = [&](const std::string& model) {
+    return mapped(fetch_model(model).checkpoint->files, &CheckpointFile::name);
+  };
+  for (const char* model : {"hf:org/model:Q4_K_M", "hf:org/model:q4_k_m@main",
+                            "hf:org/model/Q4_K_M/m-Q4_K_M-00002-of-00002.gguf"})
+    EXPECT_THAT(files_of(model), ElementsAre("m-Q4_K_M-00001-of-00002.gguf", "m-Q4_K_M-00002-of-00002.gguf"));
+  EXPECT_THAT(downloads(), testing::SizeIs(2));
+  EXPECT_THAT(files_of("hf:org/model:F16"), ElementsAre("m.f16.gguf"));
+  EXPECT_THAT(files_of("hf:org/model:UD-Q4_K_M"), ElementsAre("m-UD-Q4_K_M.gguf"));
+  EXPECT_THAT(error_of([&] { files_of("hf:org/model:Q8_0"); }), HasSubstr("a-Q8_0.gguf, b-Q8_0.gguf"));
+  EXPECT_THAT(error_of([&] { files_of("hf:org/model:Q5_K_M"); }), HasSubstr("has no Q5_K_M; its GGUFs are"));
+  EXPECT_THAT(error_of([&] { fetch(); }), HasSubstr("hf:org/model:Q4_K_M"));
+
+  const Checkpoint online = fetch_model("hf:org/model:Q4_K_M").checkpoint.value();
+  settings.offline = true;
+  EXPECT_EQ(fetch_model("hf:org/model:Q4_K_M").checkpoint->sha256, online.sha256);
+  EXPECT_EQ(fetch_model(ModelReference::on_hub(online).value()).checkpoint->sha256, online.sha256);
+}
+
+TEST_F(Hub, UsesABlobThatLinksOnToAFileOfAnotherName) {
+  fetch();
+  downloads();
+  const Path shared = settings.cache / "blobs" / sha256("its Xet hash");
+  make_folders(shared.parent_path());
+  std::filesystem::rename(blob(), shared);
+  std::filesystem::create_symlink(shared, blob());
+  for (const bool offline : {false, true}) {
+    settings.offline = offline;
+    EXPECT_EQ(fetch().checkpoint->sha256, sha256(weights));
+  }
+  EXPECT_THAT(downloads(), testing::IsEmpty());
+  write_file(shared, "rotten");
+  EXPECT_THAT(error_of([&] { fetch(); }), HasSubstr("damaged in the cache"));
+}
+
+TEST_F(Hub, WaitsAsItIsToldWhenItAsksTooOften) {
+  hub->with([](State& state) { state.limits = {"Retry-After: 2"}; });
+  EXPECT_EQ(fetch().checkpoint->sha256, sha256(weights));
+  EXPECT_THAT(told, HasSubstr("(429); waiting 2"));
+  hub->with([](State& state) { state.limits = {R"(RateLimit: "api";r=0;t=3600)"}; });
+  EXPECT_THAT(error_of([&] { fetch_model("hf:org/model:Q8_0"); }), HasSubstr("try again in 1h"));
 }
 
 TEST_F(Hub, TakesItsSettingsFromTheUsualVariables) {

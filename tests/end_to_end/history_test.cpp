@@ -113,14 +113,14 @@ TEST_F(Past, AdaptiveTrialsGoOnAfterAKillAndABackupTakenMeanwhileIsWhole) {
       0);
 }
 
-TEST_F(Past, ImportsAreChartedAndEachFileIsWholeOrAbsent) {
+TEST_F(Past, ImportsAreChartedAndARefusedFileLeavesNothing) {
   std::string runs;
   for (int day = 10; day < 24; ++day)
     runs += fmt::format(R"({{"date": "202601{}-120000", "model_id": "=m", "output_throughput": {}}})", day,
                         (day < 17 ? 100 : 80) + 0.1 * (day % 3)) +
             "\n";
   write("runs.json", runs);
-  write("cut.json", R"({"avg_latency": 1, "latencies": [1]} {"avg_latency": )");
+  write("cut.json", R"({"avg_latency": 1, "latencies": [1)");
   EXPECT_EQ(nightbench({"import", "cut.json"}).code, 2);
   EXPECT_FALSE(std::filesystem::exists(path("r.db")));
   EXPECT_EQ(nightbench({"import", "cut.json", "runs.json"}).code, 2);

@@ -14,23 +14,6 @@ class OwnCode : public EndToEnd {
     return rows("SELECT value FROM samples WHERE NOT warmup AND metric = '" + metric + "' ORDER BY position");
   }
   std::vector<std::string> errors() const { return rows("SELECT status, error FROM results ORDER BY 1, 2"); }
-
-  // It adds its arguments to `calls`, and answers as the tool does.
-  Ended run_llama(const std::string& params) {
-    write("m.gguf", "GGUF weights");
-    write_program("llama-bench", R"(#!/bin/sh
-echo "$@" >> calls
-[ $(wc -l < calls) -ne "${CRASH_AT:-0}" ] || exit 1
-while [ $# -gt 0 ]; do case $1 in -p) p=$2;; -n) n=$2;; esac; shift; done
-echo 'load_backend: loaded CPU' >&2
-echo '{"build_commit": "0a1b2c3d", "build_number": 77, "cpu_info": "C", "backends": "CPU", "model_type": "llama 1B Q8_0",
-  "type_k": "f16", "type_v": "f16", "n_prompt": '$p', "n_gen": '$n', "avg_ts": 1, "samples_ns": [500000000, 250000000]}'
-)");
-    return run(
-        "params: {engine: llama.cpp, model: m.gguf, prompt_len: 8, new_tokens: 5, repeats: 2, threads: 1" +
-            params + "}\ntrials: 1\nreruns: 0",
-        {"--llama-bench", "./llama-bench"});
-  }
 };
 
 TEST_F(OwnCode, TheManualsEngineRunsAsItIsPrinted) {
@@ -101,41 +84,6 @@ TEST_F(OwnCode, ShippedFilesAreThoseOfTheSubmissionAndTellSeriesApart) {
   EXPECT_THAT(rows("SELECT count(DISTINCT series_id) FROM results"), ElementsAre("2"));
   for (const char* name : {"../s.yaml", "absent"})
     EXPECT_EQ(run(sweep.substr(0, sweep.find("tools]")) + name + "]").code, 2) << name;
-}
-
-TEST_F(OwnCode, LlamaBenchRunsPrefillAndThenDecodeAtTheDepthOfThePrompt) {
-  const Ended ended = run_llama(", ubatch_size: 4, mmap: false, progress: true, verbose: false");
-  ASSERT_EQ(ended.code, 0) << ended.err;
-  const std::string common =
-      "m.gguf -o jsonl -t 1 -r 2 -fa 1 --mmap 0 --progress --ubatch-size 4 -dev none -ngl 0 ";
-  EXPECT_THAT(split(trim(read("calls")), '\n'), ElementsAre(testing::EndsWith(common + "-p 8 -n 0"),
-                                                            testing::EndsWith(common + "-p 0 -n 4 -d 8")));
-  EXPECT_THAT(samples_of("prefill.throughput"), ElementsAre("16", "32"));
-  EXPECT_THAT(samples_of("decode.throughput"), ElementsAre("8", "16"));
-  EXPECT_THAT(samples_of("per_token.latency"), ElementsAre());
-  EXPECT_THAT(rows("SELECT precision, code_commit, checkpoint_sha256, output_sha256 FROM results"),
-              ElementsAre("int8|0a1b2c3d|" + sha256("GGUF weights") + "|NULL"));
-  EXPECT_THAT(nightbench({"show", "last"}).out, HasSubstr("Q8_0"));
-}
-
-TEST_F(OwnCode, ALlamaBenchThatCrashesCountsAgainstItsPoint) {
-  run_llama(", env.CRASH_AT: 3");
-  ASSERT_EQ(nightbench({"run", "s.yaml", "--set", "trials=3", "--llama-bench", "./llama-bench"}).code, 1);
-  EXPECT_THAT(rows("SELECT DISTINCT status, precision FROM results ORDER BY 1"),
-              ElementsAre("failed|NULL", "ok|int8"));
-  EXPECT_THAT(nightbench({"query", "sweep=last"}).out, HasSubstr("2  1 failed"));
-}
-
-TEST_F(OwnCode, WhatLlamaBenchCannotDoIsUnsupported) {
-  for (const char* params : {", batch: 2", ", compile: true", ", n_gen: 3", ", precision: fp16"})
-    run_llama(params);
-  write("m-00001-of-00002.gguf", "GGUF");
-  nightbench({"run", "s.yaml", "--set", "model=m-00001-of-00002.gguf"});
-  EXPECT_THAT(errors(), ElementsAre(HasSubstr("unsupported|llama-bench decodes one sequence"),
-                                    HasSubstr("unsupported|llama.cpp has no way to set compile"),
-                                    HasSubstr("unsupported|m-00001-of-00002.gguf is one part"),
-                                    HasSubstr("unsupported|n_gen follows from"),
-                                    HasSubstr("unsupported|the GGUF file is 'llama 1B Q8_0'")));
 }
 
 TEST_F(OwnCode, APythonWithoutTorchIsUnsupportedAndNamed) {

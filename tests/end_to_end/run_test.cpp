@@ -103,7 +103,7 @@ TEST_F(RunCommand, NothingFallsBackInSilence) {
       rows("SELECT status, error FROM results ORDER BY 1, 2"),
       ElementsAre(AllOf(HasSubstr("failed|"), HasSubstr("cut/model.safetensors: tensor transformer.h.0")),
                   "skipped|no machine has a cuda device",
-                  HasSubstr("unsupported|llama-bench decodes one sequence"),
+                  HasSubstr("unsupported|llama.cpp needs a GGUF file"),
                   HasSubstr("unsupported|the model has no refinement")));
 }
 

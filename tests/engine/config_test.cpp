@@ -46,27 +46,22 @@ TEST(Config, AFeatureThatIsLackingIsRefusedByName) {
       {"tiny", R"({"model_type": "gemma2"})", "gemma2"},
       {"tiny", R"({"architectures": ["LlamaForSequenceClassification"]})", "architectures"},
       {"tiny", R"({"rope_scaling": {"type": "yarn", "factor": 4}})", "yarn"},
-      {"tiny", R"({"rope_parameters": {"rope_type": "default", "mrope_section": [1]}})",
-       "rope_parameters.mrope_section"},
-      {"tiny", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
-      {"tiny", R"({"rope_interleaved": true})", "rope_interleaved"},
       {"tiny", R"({"hidden_act": "relu"})", "hidden_act"},
       {"tiny", R"({"sliding_window": 8})", "sliding_window"},
       {"tiny", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
-      {"tiny", R"({"num_local_experts": 8})", "num_local_experts"},
-      {"tiny", R"({"invented_next_year": 1.5})", "invented_next_year"},
       {"gpt2", R"({"scale_attn_weights": false})", "scale_attn_weights"},
       {"gpt2", R"({"scale_attn_by_inverse_layer_idx": true})", "scale_attn_by_inverse_layer_idx"}};
   for (const auto& entry : cases) {
     EXPECT_THAT(error_of([&] { config_with(entry[0], entry[1]); }),
                 AllOf(HasSubstr("does not implement"), HasSubstr(entry[2])));
   }
-  EXPECT_EQ(
-      config_with(
-          "tiny",
-          R"({"rope_interleaved": false, "eos_token_id": [1, 2], "attention_dropout": 0.1, "_name_or_path": "x"})")
-          .hidden,
-      64);
+}
+
+TEST(Config, AKeyThatTransformersIgnoresIsNoFeature) {
+  for (const char* keys :
+       {R"({"max_sequence_length": 2048})", R"({"auto_map": {"AutoModel": "modeling_llama.LlamaModel"}})",
+        R"({"invented_next_year": 1.5, "eos_token_id": [1, 2], "attention_dropout": 0.1})"})
+    EXPECT_EQ(config_with("tiny", keys).hidden, 64) << keys;
 }
 
 TEST(Config, WhatIsMalformedIsNamed) {

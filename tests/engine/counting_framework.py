@@ -17,9 +17,13 @@ class CountingSession:
     def set_prompt(self, prompt):
         self.prompt = prompt
 
-    def prefill(self):
+    def generate(self, steps, on_token):
         self.generations += os.environ.get("FAULT") == "drifts"
         self.chosen = [[row[-1] + self.generations for row in self.prompt]]
+        on_token()
+        while len(self.chosen) < steps:
+            self.step()
+            on_token()
 
     def step(self):
         if os.environ.get("FAULT") == "dies":
@@ -43,4 +47,4 @@ class CountingSession:
         return [float(token) for token in range(self.vocabulary)]
 
 
-serve(lambda job: measure(CountingSession(), job["params"]))
+serve(lambda job: measure(CountingSession(), job))

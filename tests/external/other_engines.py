@@ -7,6 +7,7 @@ other_engines.py NIGHTBENCH llama.cpp PROGRAM   under one that has gguf; PROGRAM
 import contextlib
 import hashlib
 import json
+import os
 import sqlite3
 import statistics
 import subprocess
@@ -38,12 +39,19 @@ class Bench:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.variables: dict[str, str] = {}
 
-    def ask(self, *arguments: str) -> Any:
-        command = [sys.argv[1], *arguments, "--db", "r.db", "--format", "json"]
-        ended = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+    def output(self, *arguments: str) -> Any:
+        command, variables = [sys.argv[1], *arguments, "--db", "r.db"], os.environ | self.variables
+        ended = subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, text=True)
         expect(ended.stdout, ended.stderr)
         return json.loads(ended.stdout)
+
+    def ask(self, *arguments: str) -> Any:
+        return self.output(*arguments, "--format", "json")
+
+    def record(self, result: str) -> Any:
+        return self.output("show", result, "--record")
 
     def run(self, sweep: dict[str, Any], *options: str) -> None:
         (self.folder / "s.yaml").write_text(json.dumps({"trials": 1, "reruns": 0} | sweep))
@@ -66,6 +74,12 @@ class Bench:
 def expect(holds: object, seen: object) -> None:
     if not holds:
         raise AssertionError(seen)
+
+
+def run_checks(*checks: Callable[[Bench], str]) -> None:
+    for check in checks:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(f"{check.__name__.replace('_', ' ')}: {check(Bench(Path(scratch)))}", flush=True)
 
 
 def distilgpt2_agrees_on_both_engines(bench: Bench) -> str:
@@ -123,11 +137,11 @@ def what_would_be_mislabelled_is_refused(bench: Bench) -> str:
     params = SMALL | {"engine": "pytorch", "model": "random:tiny", "device": "cpu", "entry": "own:build"}
     params |= {"repo": "repo", "env.PYTHONPATH": str(package.parent)}
     settings = [{"at": "src"}, {"at": "."}, {"at": "src", "precision": "int4"}]
-    settings += [{"at": "src", "entry": "own:hybrid"}]
+    settings += [{"at": "src", "entry": "own:hybrid", "dynamic": False}]
     bench.run({"params": params, "zip": [settings], "workdir": "{at}"})
     ends = bench.rows("SELECT status || ': ' || ifnull(error, '') FROM results ORDER BY 1")
     starts = ["failed: own was imported from", "ok", "unsupported: int4 needs"]
-    starts += ["unsupported: the runner has no cache for the model's conv"]
+    starts += ["unsupported: nightbench has no cache for the model's conv"]
     expect(all(end.startswith(start) for (end,), start in zip(ends, starts, strict=True)), ends)
     return "ok"
 
@@ -209,6 +223,4 @@ CHECKS: dict[str, list[Callable[[Bench], str]]] = {
 }
 
 if __name__ == "__main__":
-    for check in CHECKS[sys.argv[2]]:
-        with tempfile.TemporaryDirectory() as scratch:
-            print(f"{check.__name__.replace('_', ' ')}: {check(Bench(Path(scratch)))}", flush=True)
+    run_checks(*CHECKS[sys.argv[2]])

@@ -25,7 +25,8 @@ ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-NodeName=n1 NodeAddr=127.0.0.1 CPUs=2
+GresTypes=gpu
+NodeName=n1 NodeAddr=127.0.0.1 CPUs=2 Gres=gpu:4
 PartitionName=night Nodes=n1 Default=YES State=DOWN
 """
 # Told to stop, it exits with 0, as if it had done its work.
@@ -56,6 +57,9 @@ def start_slurm(folder: Path) -> None:
     output("ip", "link", "set", "lo", "up")
     output("ip", "addr", "add", "127.0.0.2/8", "dev", "lo")
     (folder / "slurm.conf").write_text(CONFIG.format(folder))
+    for index in range(4):
+        (folder / f"nvidia{index}").symlink_to("/dev/null")
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-3]\n")
     output("mungekey", "-c", "-k", f"{folder}/key")
     files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("pid", "seed")]
     start("munged", "-F", "-f", f"--key-file={folder}/key", "-S", f"{folder}/munge.socket", *files)
@@ -106,6 +110,21 @@ def check(program: str, folder: Path) -> None:
     print("ok: nothing was lost, and a later allocation was the same machine and agent")
 
 
+def check_gpus(program: str, folder: Path) -> None:
+    """Slurm gives out four stand-ins, and a fake of the driver's library describes them."""
+    command = ["sh", "-c", 'echo "{gpu_count} $CUDA_VISIBLE_DEVICES" >> gpus']
+    params = {"engine": "command", "command": command, "device": "cuda"}
+    sweep = {"params": params, "matrix": {"gpu_count": [1, 3]}, "trials": 1, "reruns": 0}
+    (folder / "g.yaml").write_text(json.dumps(sweep))
+    exported = f"--sbatch=--export=ALL,FAKE_GPUS=4,LD_LIBRARY_PATH={Path(program).parent / 'fakes'}"
+    wait_until("the queue is empty", lambda: not output("squeue", "-h"))
+    output(program, "slurm", "g.yaml", "--allow-commands", "--cpus", "1", exported, "--wait")
+    seen = dict(line.split() for line in (folder / "gpus").read_text().splitlines())
+    assert {count: len(set(gpus.split(","))) for count, gpus in seen.items()} == {"1": 1, "3": 3}, seen
+    assert "GPU-d" not in seen["3"], seen
+    print("ok: the agent asked for the sweep's three GPUs, and one job had them all")
+
+
 def main(program: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -118,6 +137,7 @@ def main(program: str) -> None:
         try:
             start_slurm(folder)
             check(program, folder)
+            check_gpus(program, folder)
         except Exception:
             for log in folder.rglob("*.log"):
                 print(f"--- {log.name}\n{log.read_text()[-2000:]}")

@@ -1,4 +1,4 @@
-"""Has commands write real tools' result files, and holds each job's outcome to what the file says.
+"""Has commands write real tools' result files, imports others, and holds each outcome to what the file says.
 
     written_files.py NIGHTBENCH FOLDER
 
@@ -10,6 +10,18 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+# For each file, a metric and its figure at each point.
+IMPORTED = {
+    "llama-bench-two-gpus-one-paste.md": ("decode.throughput", [20, 100]),
+    "sglang-three-repeats.jsonl": ("e2el", [0.49]),
+    "llama-bench-then-other-table.md": ("decode.throughput", [50]),
+    "llama-bench-ot-regex-with-bar.md": ("decode.throughput", [20]),
+    "llama-bench-json-died-after-first-test.json": ("prefill.throughput", [1000]),
+    "llama-batched-bench.md": ("decode.throughput", [50, 80]),
+    "vllm-serve-printed-summary.txt": ("ttft", [0.048]),
+    "mlx-lm-benchmark.txt": ("decode.throughput", [50]),
+}
 
 
 def main():
@@ -37,6 +49,13 @@ def main():
         sweep("progress", ["cat", f"{folder}/llama-bench-json-with-progress.log"], trials=1)
         speeds = {row["metric"]: row["median"] for row in rows("query", "sweep=progress")}
 
+        def imports_as(name, metric, figures):
+            run("import", folder / name)
+            points = rows("query", f"sweep={Path(name).stem}", "--metric", metric)
+            return sorted(row["median"] for row in points if row["median"] is not None) == figures
+
+        imports = {f"{name} imports": imports_as(name, *known) for name, known in IMPORTED.items()}
+
     checks = {
         "39 failed requests fail the job": statuses
         == {"40-of-40": {"ok": 6}, "39-of-40-failed": {"failed": 6}},
@@ -44,6 +63,7 @@ def main():
         "it fires the gate": gate.returncode == 1,
         "progress lines hide no figure": speeds == {"prefill.throughput": 1000, "decode.throughput": 50},
     }
+    checks |= imports
     for name, holds in checks.items():
         print(f"{'ok' if holds else 'FAILED'}: {name}")
     return not all(checks.values())

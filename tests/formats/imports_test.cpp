@@ -5,22 +5,11 @@
 #include "core/metrics.h"
 #include "formats/exports.h"
 #include "formats/jsonl.h"
-#include "tests/support/expect.h"
+#include "tests/formats/imported.h"
 #include "tests/support/fixtures.h"
 
 namespace nightbench {
 namespace {
-
-std::vector<Result> imported(const std::string& bytes, const ImportSettings& settings = {}) {
-  std::vector<Result> results;
-  for (const StoredResult& stored : read_import(bytes, "in/night.txt", settings).results)
-    results.push_back(from_record(stored.record));
-  return results;
-}
-
-std::string import_error(const std::string& bytes, const ImportSettings& settings = {}) {
-  return error_of([&] { imported(bytes, settings); });
-}
 
 constexpr const char* kLlamaCsv =
     "build_commit,build_number,cpu_info,backends,model_filename,model_size,n_threads,flash_attn,tensor_split,"
@@ -220,6 +209,53 @@ TEST(Imports, GoogleBenchmarksAggregatesAreNotSamples) {
   EXPECT_EQ(summaries_of(results[2]).at("real_time").n, 9);
   EXPECT_EQ(results[3].error, "no input");
   EXPECT_EQ(results[4].status, Status::skipped);
+}
+
+TEST(Imports, BenchmarksThatShareANameStayApart) {
+  const auto google = [](const std::string& first, const std::string& second) {
+    return R"({"context": {}, "benchmarks": [{"name": "a", "real_time": 1, "time_unit": "s", )" + first +
+           R"(}, {"name": "a", "real_time": 9, "time_unit": "s", )" + second + "}]}";
+  };
+  EXPECT_EQ(imported_series(google(R"("family_index": 0)", R"("family_index": 1)")), 2);
+  EXPECT_EQ(imported_series(google(R"("repetition_index": 0)", R"("repetition_index": 0)")), 2);
+  EXPECT_THAT(imported_figures(google(R"("repetition_index": 0)", R"("repetition_index": 1)"), "real_time"),
+              ElementsAre(5));
+
+  const std::string twice =
+      R"({"results": [{"command": "x", "times": [1]}, {"command": "x", "times": [9]}]})";
+  EXPECT_EQ(describe(imported(twice).at(1).params), "benchmark=x occurrence=2");
+  EXPECT_EQ(imported_series(twice + twice), 2);
+  EXPECT_EQ(imported_series(twice + "\nafter the change:\n" + twice), 4);
+}
+
+TEST(Imports, AnUnknownNumberIsAMetricOnlyIfItsNameSaysThatItWasMeasured) {
+  const std::string more = R"("mean_watts": 7, "p99_stall": 2, "total_gpus": 2, "latency_target": 5)";
+  for (const std::string& file :
+       {R"({"n_gen": 8, "avg_ts": 2, )" + more + "}", R"({"output_throughput": 2, )" + more + "}",
+        R"({"avg_latency": 2, )" + more + "}",
+        R"({"results": [{"command": "x", "times": [1], )" + more + "}]}"}) {
+    const Result result = imported(file).at(0);
+    EXPECT_EQ(trial_value(result, "mean_watts"), 7) << file;
+    EXPECT_FALSE(result.params.contains("mean_watts") || result.params.contains("p99_stall")) << file;
+    EXPECT_TRUE(result.params.contains("total_gpus") && result.params.contains("latency_target")) << file;
+  }
+}
+
+TEST(Imports, CsvMayGroupDigitsWithAnySpaceAndEndInTotals) {
+  const std::string csv = kLlamaCsv;
+  for (const std::string space : {"\u00A0", "\u202F", "\u2009", " "}) {
+    std::string grouped = csv;
+    grouped.replace(grouped.find("2000000000"), 10, join({"2", "000", "000", "000"}, space));
+    const std::vector<Result> results =
+        imported(grouped + "Total,,,,,,,,,0,64,,2000000000,1000,32.125,0.25\n");
+    EXPECT_THAT(mapped(results, &Result::id), ElementsAre(imported(csv).at(0).id));
+  }
+}
+
+TEST(Imports, OurOwnLinesAreNeverImportedInPart) {
+  const std::string record = to_record(fake_result("j", {}, {}));
+  const std::string line = jsonl_line({record, sha256(record), ""});
+  EXPECT_THAT(import_error(line + line.substr(0, 80)), HasSubstr("cut off"));
 }
 
 TEST(Imports, HyperfineFailsOnAnExitCodeAndKeepsVersionsAsText) {

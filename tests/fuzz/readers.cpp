@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "base/json.h"
+#include "engine/model/gguf.h"
 #include "engine/model/safetensors.h"
 #include "engine/serving/reply_reader.h"
 #include "engine/serving/workload_file.h"
@@ -12,6 +13,7 @@
 #include "formats/jsonl.h"
 #include "protocol/messages.h"
 #include "sweeps/plan.h"
+#include "tests/support/gguf_bytes.h"
 
 namespace nightbench {
 namespace {
@@ -86,9 +88,17 @@ void read_safetensors(std::string_view bytes) {
   }
 }
 
+void read_gguf(std::string_view bytes) {
+  for (const auto& [name, tensor] : parse_gguf(bytes).tensors) {
+    if (!tensor.bytes.empty() && (tensor.bytes.data() < bytes.data() ||
+                                  tensor.bytes.data() + tensor.bytes.size() > bytes.data() + bytes.size()))
+      throw std::logic_error("a tensor was accepted that its file does not hold");
+  }
+}
+
 // Whatever is imported can be exported as a line, and imported again.
 void read_pasted_file(std::string_view bytes) {
-  for (const StoredResult& stored : read_import(bytes, "f").results) {
+  for (const StoredResult& stored : read_import(bytes, "f", {}).results) {
     try {
       if (read_import(jsonl_line(stored), "g").results.at(0).record == stored.record) continue;
     } catch (const Error& error) {
@@ -111,7 +121,22 @@ std::vector<std::string> pasted_seeds() {
       "1: [\n2: {\"n_gen\": 2, \"backends\": \"CUDA\", \"avg_ts\": 2, \"samples_ns\": [1000]}\n3: ]",
       R"({"date": "20260102-030405", "mean_ttft_ms": 1, "p99_itl_ms": NaN, "ttfts": [1], "itls": [[2]], "errors": [""]} {"avg_latency": 1})",
       R"({"context": {"date": "2026-01-02"}, "benchmarks": [{"name": "a", "real_time": 1, "time_unit": "us"}, {"name": "a_mean", "real_time": 1}]})",
-      R"({"results": [{"command": "a", "times": [1], "exit_codes": [0], "parameters": {"n": "1"}, "measurements": [{"x": {"value": 1, "unit": "byte"}}]}]})"};
+      R"({"results": [{"command": "a", "times": [1], "exit_codes": [0], "parameters": {"n": "1"}, "measurements": [{"x": {"value": 1, "unit": "byte"}}]}]})",
+      ("  Device 0: g, compute capability 9.0\nmodel | ot | test | t/s\n-|-|-|-\nm Q4_K - Small | a|b | pp8 "
+       "| 2 +/- 1\n"
+       "\n| a | b |\n|-|-|\n| 1 | 2 |\nm | c | pp8 | 3"),
+      ("main: n_kv_max = 9, is_pp_shared = 0\n| PP | TG | B | T_PP s | S_PP t/s | S_TG t/s |\n| 4 | 2 | 2 | "
+       "1.000 | 8.00 | 3.00 |\n"
+       "PP;TG;N_KV;S_PP t/s;S_TG t/s\n4;2;0;8,5;3\n"),
+      R"([{"pp": 4, "tg": 2, "pl": 1, "t_tg": 1, "speed_tg": 2}, {"pp": 4, "tg)",
+      ("Timing with prompt_tokens=4, batch_size=1.\nTrial 1:  generation_tps=2.000, peak_memory=1.000\n"
+       "Averages: generation_tps=2.000, peak_memory=1.000\n"),
+      ("== Serving Benchmark Result ==\nTraffic request rate: 2.0\nSuccessful requests: 4\nBenchmark "
+       "duration (s): 1.00\n"
+       "Mean E2E Latency (ms): 2.00\nHit rate: 5%\n====\n"),
+      R"({"completed": 2, "dataset_name": "random", "random_input_len": 8, "random_range_ratio": 0.5, "mean_e2e_latency_ms": 1, "server_info": {"model_path": "m"}})",
+      R"({"config": {"spec": {"data": [{"kind": "synthetic_text", "prompt_tokens": 4}]}}, "benchmarks": [{"start_time": 9, "config": {"strategy": {"type_": "poisson", "rate": 1}, "backend": {"model": "m"}}, "metrics": {"requests_per_second": {"successful": {"mean": 1}}, "request_latency": {"successful": {"mean": 1, "percentiles": {"p99": 2}}}}}]})",
+      R"({"aiperf_version": "1", "request_count": {"unit": "requests", "avg": 2}, "request_latency": {"unit": "ms", "avg": 1}, "input_config": {"models": {"items": [{"name": "m"}]}, "datasets": [{"type": "synthetic", "prompts": {"isl": {"mean": 4}}}], "phases": [{"type": "gamma", "rate": 1}]}})"};
 }
 
 void read_workload_file(std::string_view bytes) {
@@ -177,6 +202,7 @@ const std::vector<FuzzedReader>& fuzzed_readers() {
         "{\"choices\": [{\"text\": \"b\", "
         "\"finish_reason\": \"stop\"}],\ndata: \"usage\": {\"completion_tokens\": 2}}\n\ndata: [DONE]"}},
       {"safetensors", read_safetensors, {safetensors_seed()}},
+      {"gguf", read_gguf, {gguf_bytes({{"a", "four"}, {"b", "12345678"}}, "tag")}},
   };
   return readers;
 }

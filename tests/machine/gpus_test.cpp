@@ -1,7 +1,9 @@
 #include "machine/gpus.h"
 
 #include "base/folders.h"
+#include "base/ranges.h"
 #include "machine/device_lock.h"
+#include "machine/device_meter.h"
 #include "machine/sensors.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
@@ -52,16 +54,16 @@ TEST_F(Gpus, EnergyHeatAndOtherProcessesAreThoseOfTheJobsOwnGpu) {
   EXPECT_EQ(nvml.joules(idle), std::nullopt);
 
   const auto sensors = system_sensors(system_root(), nvml_library);
-  const auto seen = [&](const std::optional<std::string>& gpu, std::optional<Seconds> own_cpu) {
-    return judge_disturbance(sensors->read(gpu), sensors->read(gpu), own_cpu, Device::cuda);
+  const auto seen = [&](const std::vector<std::string>& gpus, std::optional<Seconds> own_cpu) {
+    return judge_disturbance(sensors->read(gpus), sensors->read(gpus), own_cpu, Device::cuda);
   };
   using testing::Pair;
-  EXPECT_THAT(seen(hot, 0),
+  EXPECT_THAT(seen({idle, hot}, 0),
               testing::UnorderedElementsAre(Pair(Flag::throttled, "the GPU's clock was held down by heat"),
                                             Pair(Flag::busy, "another process held the GPU")));
-  EXPECT_FALSE(seen(hot, std::nullopt).contains(Flag::busy));
-  EXPECT_THAT(seen(idle, 0), testing::IsEmpty());
-  EXPECT_THAT(seen(std::nullopt, 0), testing::IsEmpty());
+  EXPECT_FALSE(seen({hot}, std::nullopt).contains(Flag::busy));
+  EXPECT_THAT(seen({idle}, 0), testing::IsEmpty());
+  EXPECT_THAT(seen({}, 0), testing::IsEmpty());
 }
 
 TEST_F(Gpus, AnAppleGpuIsNamedWithItsCores) {
@@ -75,7 +77,7 @@ TEST_F(Gpus, WorkSideBySideButTakeTurnsWithTheCpu) {
   Wakeup impatient;
   impatient.raise();
   const auto take = [&](const char* device) {
-    return DeviceLock::acquire(device, false, impatient, nullptr);
+    return DeviceLock::acquire({device}, false, impatient, nullptr);
   };
   {
     const auto first = take("GPU-a");
@@ -85,6 +87,24 @@ TEST_F(Gpus, WorkSideBySideButTakeTurnsWithTheCpu) {
   const auto cpu = take("cpu");
   EXPECT_TRUE(cpu);
   EXPECT_FALSE(take("metal"));
+}
+
+TEST_F(Gpus, AJobOnSeveralHoldsThemAll) {
+  Wakeup impatient;
+  impatient.raise();
+  const auto take = [&](const std::set<std::string>& devices) {
+    return DeviceLock::acquire(devices, false, impatient, nullptr);
+  };
+  const auto held = take({"GPU-b", "GPU-c"});
+  EXPECT_FALSE(take({"GPU-a", "GPU-c"}));
+  EXPECT_TRUE(held && take({"GPU-a", "GPU-d"})) << "the one that was refused keeps none";
+}
+
+TEST_F(Gpus, AMeterOfSeveralGivesTheirSumOrNothing) {
+  const std::vector<std::string> both = mapped(probe("0,1"), &Slot::device_name);
+  EXPECT_EQ(DeviceMeter(both, nvml_library).used_gpu_memory(), 2);
+  EXPECT_EQ(DeviceMeter(both, nvml_library).joules(), std::nullopt) << "only one has a counter";
+  EXPECT_GT(DeviceMeter({both.at(1)}, nvml_library).joules(), 0);
 }
 
 TEST_F(Gpus, AnAppleChipsEnergyCountsEachPartOnce) {

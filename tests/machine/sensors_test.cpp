@@ -8,7 +8,7 @@ namespace nightbench {
 // Each run takes ten of its seconds, during which the next trouble in line happens.
 class FakeSensors : public Sensors {
  public:
-  SensorReading read(const std::optional<std::string>& /*gpu*/) const override {
+  SensorReading read(const std::vector<std::string>& /*gpus*/) const override {
     reading_.throttled = always_hot;
     if (std::exchange(during_run_, !during_run_)) {
       reading_.awake += 10;
@@ -116,7 +116,7 @@ TEST(SystemSensors, ReadTheKernelsFiles) {
     put("sys/class/" + file, text);
   }
   const auto sensors = system_sensors(root.path());
-  const SensorReading calm = sensors->read(std::nullopt);
+  const SensorReading calm = sensors->read({});
   EXPECT_EQ(calm.cpus, 1);
   EXPECT_EQ(calm.cpu_busy, 7);
   EXPECT_EQ(calm.swapped_bytes, 5 * ::sysconf(_SC_PAGESIZE));
@@ -124,7 +124,7 @@ TEST(SystemSensors, ReadTheKernelsFiles) {
   EXPECT_FALSE(calm.throttled || calm.on_battery);
   put("sys/class/thermal/cpu/cur_state", "2");
   put("sys/class/power_supply/BAT0/status", "Discharging");
-  EXPECT_TRUE(sensors->read(std::nullopt).throttled && sensors->read(std::nullopt).on_battery);
+  EXPECT_TRUE(sensors->read({}).throttled && sensors->read({}).on_battery);
 }
 #endif
 

@@ -196,8 +196,11 @@ def check_yaml(text):
         return
     file.write_text(tiny(text) + ("" if "params" in text else "params: {model: SmolLM2}\n"))
     Path("engine.py").touch()
+    for gguf in map(Path, re.findall(r"models/[\w.-]+\.gguf", text)):
+        gguf.parent.mkdir(exist_ok=True)
+        gguf.touch()
     sh("nightbench plan block.yaml")
-    if "hf:" in text and "pytorch" not in text:
+    if "hf:" in text and "engine" not in text:
         sh("nightbench run block.yaml --set trials=1 --set reruns=0 --set new_tokens=4")
 
 

@@ -5,9 +5,10 @@ namespace nightbench {
 namespace {
 
 // Empty if every promise held.
-std::string violation_at(uint64_t seed, PlantedBug bug = PlantedBug::none) {
+std::string violation_at(uint64_t seed, PlantedBug bug = PlantedBug::none,
+                         SimulatedDevices devices = SimulatedDevices::cpus) {
   try {
-    SimulatedFleet(seed, bug).run();
+    SimulatedFleet(seed, bug, devices).run();
     return "";
   } catch (const std::exception& violation) {
     return violation.what();
@@ -21,6 +22,12 @@ TEST(Simulation, EveryPromiseHoldsWhateverGoesWrong) {
   const uint64_t first = size_from("NIGHTBENCH_FIRST_SEED", 0);
   for (uint64_t seed = first; seed < first + size_from("NIGHTBENCH_SEEDS", 1000); ++seed)
     ASSERT_EQ(violation_at(seed), "") << "at seed " << seed;
+}
+
+TEST(Simulation, JobsOfOneToEightGpusShareNoneAndAllRun) {
+  const uint64_t first = size_from("NIGHTBENCH_FIRST_SEED", 0);
+  for (uint64_t seed = first; seed < first + size_from("NIGHTBENCH_SEEDS", 300); ++seed)
+    ASSERT_EQ(violation_at(seed, PlantedBug::none, SimulatedDevices::gpus), "") << "at seed " << seed;
 }
 
 TEST(Simulation, ASeedReplaysARunAndTheRunsReachEveryEnding) {

@@ -56,11 +56,18 @@ void SimulatedDatabase::apply_finish(const SweepId& id) {
             "a sweep ends with a result for each job");
   const std::vector<const Result*> current = current_results(id);
   require(current.size() == sweep.total, "a sweep's total is the number of its results");
+  require(sweep.controls.sealed || sweep.was_cancelled || sweep.had_until ||
+              current.size() >= sweep.plan->size() * sweep.plan->definition().trials,
+          "every job runs");
   std::map<ClassId, std::set<std::pair<PointId, int>>> covered;
   for (const Result* result : current)
     covered[result->job.hardware_class].emplace(result->job.point_id, result->job.trial);
   for (const SweepSlot& sweep_slot : sweep.controls.sealed ? std::vector<SweepSlot>{} : sweep.sweep_slots) {
-    require(covered[sweep_slot.hardware_class].size() == sweep.plan->size() * sweep.plan->definition().trials,
+    size_t most_gpus = 1;
+    for (size_t point = 0; point < sweep.plan->size(); ++point)
+      most_gpus = std::max(most_gpus, sweep.plan->gpu_count(point));
+    require(sweep_slot.gpus < most_gpus || covered[sweep_slot.hardware_class].size() ==
+                                               sweep.plan->size() * sweep.plan->definition().trials,
             "each class has each trial of each point");
   }
   sweep.finished = sweep.controls.sealed = true;

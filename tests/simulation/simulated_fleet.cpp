@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "tests/support/fixtures.h"
 
 namespace nightbench {
@@ -11,32 +12,52 @@ constexpr Seconds kSimulatedLease = 10;
 constexpr Seconds kStormEnds = 150;
 constexpr Seconds kLongEnoughCalm = 1500;
 
-const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer() {
-  static const std::vector<SimulatedDatabase::Sweep> sweeps = [] {
-    std::vector<SimulatedDatabase::Sweep> made;
-    for (const char* keys : {"trials: 2\npair_on: x", "trials: 2", "trials: 1\npriority: 1"}) {
-      const Submission submission =
-          submission_from(command_sweep(3, std::string(keys) + "\nrun_on: {wait: 1d}"));
-      made.push_back({submission, plan_of(submission)});
+std::vector<SimulatedDatabase::Sweep> sweeps_with(const std::string& axis) {
+  std::vector<SimulatedDatabase::Sweep> made;
+  for (const char* keys : {"trials: 2\npair_on: x", "trials: 2", "trials: 1\npriority: 1"}) {
+    const Submission submission = submission_from(command_sweep(3, keys + axis + "\nrun_on: {wait: 1d}"));
+    made.push_back({submission, plan_of(submission)});
+  }
+  return made;
+}
+
+const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer(SimulatedDevices devices) {
+  static const auto on_cpus = sweeps_with("");
+  static const auto on_gpus = [] {
+    std::vector<SimulatedDatabase::Sweep> all;
+    for (const auto& [second, third] : {std::pair(2, 8), {3, 5}, {4, 6}, {1, 7}}) {
+      std::ranges::move(sweeps_with(fmt::format("\noverrides: [{{when: x = 2, set: {{gpu_count: {}}}}}, "
+                                                "{{when: x = 3, set: {{gpu_count: {}}}}}]",
+                                                second, third)),
+                        std::back_inserter(all));
     }
-    return made;
+    return all;
   }();
-  return sweeps;
+  return devices == SimulatedDevices::gpus ? on_gpus : on_cpus;
 }
 
 }  // namespace
 
-SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug) : random_(seed), bug_(bug) {
+SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedDevices devices)
+    : random_(seed), bug_(bug) {
   for (const char* name : {"0", "1", "2"}) {
     Machine& machine = machines_.emplace_back(
         Machine{{name}, fake_agent(name, fake_hardware(Device::cpu, *name == '2' ? "Other" : "Same"))});
-    machine.profile.slots.resize(1 + random_.below(2), machine.profile.slots[0]);
+    if (devices == SimulatedDevices::gpus) {
+      const int gpus = *name == '0' ? 8 : 1 + static_cast<int>(random_.below(8));
+      machine.profile = fake_gpu_agent(name, gpus, 1 + static_cast<int>(random_.below(4)));
+      // Some have two slots for each GPU.
+      const std::vector<Slot> each = machine.profile.slots;
+      if (chance(200)) machine.profile.slots.insert(machine.profile.slots.end(), each.begin(), each.end());
+    } else {
+      machine.profile.slots.resize(1 + random_.below(2), machine.profile.slots[0]);
+    }
     machine.clock_rate = 0.9 + up_to(21) / 100;
     machine.fails_everything = chance(100);
     restart(machine);
   }
   for (uint64_t count = 1 + random_.below(2); count > 0; --count) {
-    SimulatedDatabase::Sweep sweep = sweeps_on_offer()[random_.below(sweeps_on_offer().size())];
+    SimulatedDatabase::Sweep sweep = sweeps_on_offer(devices)[random_.below(sweeps_on_offer(devices).size())];
     sweep.submission.id = {fmt::format("{:012x}", seed * 2 + count)};
     sweep.had_until = chance(100);
     if (sweep.had_until) sweep.controls.until = up_to(200);
@@ -138,6 +159,7 @@ void SimulatedFleet::restart(Machine& machine) {
   std::vector<JobId> spooled;
   for (const auto& entry : machine.spool) spooled.push_back(entry.first);
   machine.running.clear();
+  machine.gpus.clear();
   machine.draining = false;
   machine.clock = up_to(100'000);
   machine.profile.incarnation = std::to_string(++incarnations_);
@@ -147,6 +169,7 @@ void SimulatedFleet::restart(Machine& machine) {
 void SimulatedFleet::finish_job(size_t index, size_t slot) {
   Machine& machine = machines_[index];
   std::optional<Job> job = machine.running.extract(slot).mapped();
+  machine.gpus.erase(slot);
   // Any machine may die before its result is synced.
   if (job && (job->identity.point_id == deadly_point_ || chance(10))) return restart(machine);
   if (now_ < machine.disk_full_until) job.reset();
@@ -160,6 +183,20 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
     database_.runs.emplace(job->identity.id, machine.profile.name);
   }
   perform(index, machine.logic->on_job_ended(slot, job.has_value(), machine.clock));
+}
+
+void SimulatedFleet::take_gpus(Machine& machine, const message::Assign& assign) {
+  std::set<std::string> gpus = distinct(assign.job.gpu_slots, [&](int slot) {
+    return machine.profile.slots.at(static_cast<size_t>(slot)).device_name();
+  });
+  gpus.insert(machine.profile.slots.at(static_cast<size_t>(assign.slot)).device_name());
+  require(gpus.size() == gpu_count_of(assign.job.params), "a job gets as many GPUs as it asks for");
+  // Only the slots that were set up to share one device may do so.
+  for (const auto& [slot, others] : machine.gpus) {
+    require(gpus.size() + others.size() == 2 || std::ranges::find_first_of(gpus, others) == gpus.end(),
+            "no GPU is given to two jobs");
+  }
+  machine.gpus[static_cast<size_t>(assign.slot)] = gpus;
 }
 
 void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
@@ -184,6 +221,7 @@ void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
   for (const message::Assign& assign : actions.start) {
     const JobIdentity& job = assign.job.identity;
     require(machine.running.emplace(assign.slot, assign.job).second, "a slot runs one job at a time");
+    take_gpus(machine, assign);
     require(job.hardware_class == hardware_class(machine.profile.slots[0].hardware),
             "a job runs on its own class");
     require(database_.jobs.contains(job.id) && database_.jobs.at(job.id).given_to.contains(machine.id),

@@ -20,9 +20,12 @@ enum class PlantedBug {
   never_ticks
 };
 
+// With `gpus`, machines have up to 8, and jobs take 1 to 8 of them.
+enum class SimulatedDevices { cpus, gpus };
+
 class SimulatedFleet {
  public:
-  SimulatedFleet(uint64_t seed, PlantedBug bug);
+  SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedDevices devices = SimulatedDevices::cpus);
 
   // Some minutes of faults, and then calm until all is done. Throws a Violation as soon as there is one.
   void run();
@@ -41,6 +44,7 @@ class SimulatedFleet {
     std::map<JobId, message::Report> unsynced_removals;
     std::set<JobId> damaged;
     std::map<size_t, std::optional<Job>> running;  // by slot; empty once cancelled
+    std::map<size_t, std::set<std::string>> gpus;  // that each of those holds
     bool fails_everything = false;
     bool draining = false;
     Seconds cut_off_until = 0;
@@ -63,6 +67,7 @@ class SimulatedFleet {
   void step_machine(size_t index);
   void restart(Machine& machine);
   void finish_job(size_t index, size_t slot);
+  static void take_gpus(Machine& machine, const message::Assign& assign);
   void perform(size_t index, const AgentActions& actions);
 
   void restart_coordinator();

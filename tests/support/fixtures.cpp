@@ -39,6 +39,21 @@ AgentProfile fake_agent(const std::string& name, const Hardware& hardware) {
           .incarnation = name};
 }
 
+AgentProfile fake_gpu_agent(const std::string& name, int gpus, int islands) {
+  AgentProfile agent = fake_agent(name);
+  agent.slots.clear();
+  for (int gpu = 0; gpu < gpus; ++gpu) {
+    Slot& slot =
+        agent.slots.emplace_back(Slot{fake_hardware(Device::cuda), true, fmt::format("GPU-{}", gpu)});
+    for (int other = 0; other < gpus; ++other) {
+      if (other != gpu)
+        slot.links[fmt::format("GPU-{}", other)] =
+            (gpu - other) % islands == 0 ? GpuLink::nvlink : GpuLink::system;
+    }
+  }
+  return agent;
+}
+
 Result fake_result(const std::string& job, const Params& params, const Metrics& metrics,
                    const std::string& sweep) {
   Result result;

@@ -18,6 +18,8 @@ std::string command_sweep(int points, const std::string& more = "");
 Hardware fake_hardware(Device device = Device::cpu, const std::string& name = "Model 1", int gibibytes = 16);
 // With one slot, and allowing commands.
 AgentProfile fake_agent(const std::string& name, const Hardware& hardware = fake_hardware());
+// With a slot for each GPU. NVLink joins those whose numbers differ by a multiple of `islands`.
+AgentProfile fake_gpu_agent(const std::string& name, int gpus, int islands = 1);
 // Ended ok, on a clean commit, with its ids filled in.
 Result fake_result(const std::string& job, const Params& params, const Metrics& metrics,
                    const std::string& sweep = "aaaaaaaaaaaa");

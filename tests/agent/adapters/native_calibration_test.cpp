@@ -62,7 +62,7 @@ TEST_F(Calibrating, EachCombinationIsCheckedOnceAndTheDeviceMeasuredOnce) {
 
 TEST_F(Calibrating, LimitsFromADisturbedMachineGiveNoShareAndAreMeasuredAgainLater) {
   struct OnBattery : Sensors {
-    SensorReading read(const std::optional<std::string>& /*gpu*/) const override {
+    SensorReading read(const std::vector<std::string>& /*gpus*/) const override {
       return {.on_battery = true};
     }
   };

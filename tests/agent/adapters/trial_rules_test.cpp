@@ -17,7 +17,7 @@ class EveryEngine : public TrialRules {
         {{"engine", "command"},
          {"command", Value::List{"python3", "-B",
                                  std::filesystem::absolute("tests/engine/counting_framework.py").native()}},
-         {"env.PYTHONPATH", (program_folder() / "nightbench-engine-pytorch").native()},
+         {"env.PYTHONPATH", (program_folder() / "nightbench-engine-python").native()},
          {"env.FAULT", fault}});
   }
 };

@@ -1,0 +1,159 @@
+#include "engine/model/gguf.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "core/gguf_names.h"
+
+namespace nightbench {
+namespace {
+
+// Weights are stored in blocks along a row.
+struct BlockType {
+  uint32_t number;
+  const char* name;
+  uint64_t weights;
+  uint64_t bytes;
+};
+
+const BlockType& block_type(uint32_t number) {
+  static const std::vector<BlockType> table = {
+      {0, "F32", 1, 4},         {1, "F16", 1, 2},        {2, "Q4_0", 32, 18},      {3, "Q4_1", 32, 20},
+      {6, "Q5_0", 32, 22},      {7, "Q5_1", 32, 24},     {8, "Q8_0", 32, 34},      {10, "Q2_K", 256, 84},
+      {11, "Q3_K", 256, 110},   {12, "Q4_K", 256, 144},  {13, "Q5_K", 256, 176},   {14, "Q6_K", 256, 210},
+      {16, "IQ2_XXS", 256, 66}, {17, "IQ2_XS", 256, 74}, {18, "IQ3_XXS", 256, 98}, {19, "IQ1_S", 256, 50},
+      {20, "IQ4_NL", 32, 18},   {21, "IQ3_S", 256, 110}, {22, "IQ2_S", 256, 82},   {23, "IQ4_XS", 256, 136},
+      {24, "I8", 1, 1},         {25, "I16", 1, 2},       {26, "I32", 1, 4},        {27, "I64", 1, 8},
+      {28, "F64", 1, 8},        {29, "IQ1_M", 256, 56},  {30, "BF16", 1, 2},       {34, "TQ1_0", 256, 54},
+      {35, "TQ2_0", 256, 66},   {39, "MXFP4", 32, 17},   {40, "NVFP4", 64, 36},    {41, "Q1_0", 128, 18}};
+  const BlockType* type = find_by(table, number, &BlockType::number);
+  if (type == nullptr) throw unsupported_error("its type, number {}, is not known", number);
+  return *type;
+}
+
+constexpr uint32_t kGgufUint32 = 4;
+constexpr uint32_t kGgufInt32 = 5;
+constexpr uint32_t kGgufString = 8;
+constexpr uint32_t kGgufArray = 9;
+
+// Every count in a header is checked by running out of bytes, so none can cause more work than the file is
+// long.
+class GgufCursor {
+ public:
+  explicit GgufCursor(std::string_view bytes) : rest_(bytes) {}
+
+  size_t left() const { return rest_.size(); }
+
+  std::string_view take(uint64_t count, uint64_t size = 1) {
+    if (count > rest_.size() / size) throw input_error("the file is truncated inside its header");
+    const std::string_view taken = rest_.substr(0, count * size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  template <class T>
+  T number() {
+    T value{};
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view text() { return take(number<uint64_t>()); }
+
+  void skip_values(uint32_t type, uint64_t count) {
+    constexpr std::array<uint64_t, 13> kSizes = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+    if (type >= kSizes.size() || type == kGgufArray)
+      throw input_error("a value has the unknown type {}", type);
+    if (type != kGgufString) take(count, kSizes.at(type));
+    for (; type == kGgufString && count > 0; --count) text();
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+// Returns the alignment of the tensors.
+uint64_t read_gguf_metadata(GgufCursor& cursor, uint64_t count, GgufFile& gguf) {
+  uint64_t alignment = 32;
+  for (; count > 0; --count) {
+    const std::string_view key = cursor.text();
+    const auto type = cursor.number<uint32_t>();
+    if (type == kGgufArray) {
+      const auto item_type = cursor.number<uint32_t>();
+      cursor.skip_values(item_type, cursor.number<uint64_t>());
+    } else if (key == "general.architecture" && type == kGgufString) {
+      gguf.architecture = repair_utf8(cursor.text().substr(0, 80));
+    } else if (key == "general.file_type" && (type == kGgufUint32 || type == kGgufInt32)) {
+      if (const GgufType* known = find_by(gguf_types(), cursor.number<uint32_t>(), &GgufType::number))
+        gguf.type = known->name;
+    } else if (key == "general.alignment" && type == kGgufUint32) {
+      alignment = cursor.number<uint32_t>();
+    } else {
+      cursor.skip_values(type, 1);
+    }
+  }
+  if (alignment == 0) throw input_error("general.alignment is 0");
+  return alignment;
+}
+
+struct GgufPlace {
+  Tensor* tensor;
+  uint64_t offset = 0;
+  double size = 0;  // a double cannot wrap around
+};
+
+GgufPlace read_gguf_tensor(GgufCursor& cursor, Tensor& tensor) {
+  constexpr uint32_t kMostDimensions = 4;
+  const auto dimensions = cursor.number<uint32_t>();
+  if (dimensions == 0 || dimensions > kMostDimensions) throw input_error("it has {} dimensions", dimensions);
+  while (tensor.shape.size() < dimensions)
+    tensor.shape.insert(tensor.shape.begin(), cursor.number<uint64_t>());
+  const BlockType& type = block_type(cursor.number<uint32_t>());
+  if (tensor.shape.back() % type.weights != 0)
+    throw input_error("its rows are no whole blocks of {}", type.name);
+  tensor.dtype = type.name;
+  double size = static_cast<double>(type.bytes) / static_cast<double>(type.weights);
+  for (const size_t extent : tensor.shape) size *= static_cast<double>(extent);
+  return {&tensor, cursor.number<uint64_t>(), size};
+}
+
+}  // namespace
+
+GgufFile parse_gguf(std::string_view file) {
+  constexpr uint64_t kMostTensors = 100'000;
+  if (!file.starts_with("GGUF")) throw input_error("this is no GGUF file");
+  GgufCursor cursor(file.substr(4));
+  if (const auto version = cursor.number<uint32_t>(); version != 2 && version != 3)
+    throw unsupported_error("GGUF of version {} is not known", version);
+  const auto count = cursor.number<uint64_t>();
+  if (count > kMostTensors) throw input_error("it has {} tensors, and the limit is {}", count, kMostTensors);
+  GgufFile gguf;
+  const uint64_t alignment = read_gguf_metadata(cursor, cursor.number<uint64_t>(), gguf);
+
+  std::vector<GgufPlace> places;
+  while (places.size() < count) {
+    const std::string name(cursor.text());
+    with_context("tensor " + repair_utf8(name.substr(0, 80)), [&] {
+      if (gguf.tensors.contains(name)) throw input_error("it is there twice");
+      places.push_back(read_gguf_tensor(cursor, gguf.tensors[name]));
+    });
+  }
+  const size_t start = (file.size() - cursor.left() + alignment - 1) / alignment * alignment;
+  const std::string_view data = file.substr(std::min(start, file.size()));
+  std::ranges::sort(places, {}, &GgufPlace::offset);
+  uint64_t end = 0;
+  for (const GgufPlace& place : places) {
+    if (place.offset < end) throw input_error("two of its tensors overlap");
+    if (static_cast<double>(place.offset) + place.size > static_cast<double>(data.size()))
+      throw input_error("the file is truncated: a tensor ends past its {} bytes", file.size());
+    place.tensor->bytes = data.substr(place.offset, static_cast<size_t>(place.size));
+    end = place.offset + place.tensor->bytes.size();
+  }
+  return gguf;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,27 @@
+#include "machine/device_meter.h"
+
+#include "base/clock.h"
+
+namespace nightbench {
+
+std::optional<double> DeviceMeter::joules() {
+  if (!gpus_.empty()) return sum_of(&Nvml::joules);
+  return rapl_.obstacle().empty() ? rapl_.joules(steady_now()) : apple_.joules();
+}
+
+std::optional<double> DeviceMeter::used_gpu_memory() const {
+  return gpus_.empty() ? std::nullopt : sum_of(&Nvml::used_memory);
+}
+
+std::optional<double> DeviceMeter::sum_of(std::optional<double> (Nvml::*read)(const std::string&)
+                                              const) const {
+  double sum = 0;
+  for (const std::string& gpu : gpus_) {
+    const std::optional<double> one = (nvml_.*read)(gpu);
+    if (!one) return std::nullopt;
+    sum += *one;
+  }
+  return sum;
+}
+
+}  // namespace nightbench
