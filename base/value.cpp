@@ -94,7 +94,7 @@ bool value_less(const Value& a, const Value& b) {
 }
 
 std::string spelled(const Params& params, std::string_view name) {
-return lookup(params, name).value_or("").spelled();
+  return lookup(params, name).value_or("").spelled();
 }
 
 }  // namespace nightbench
