@@ -56,28 +56,28 @@ std::optional<std::string> output_warning(Sqlite& database, const PointSummary& 
   return std::nullopt;
 }
 
+// Whether a difference in the environment follows from what the user set apart.
+bool is_expected(const std::string& name, const std::set<std::string>& intended, bool has_mapped_models) {
+  const auto intends = [&](auto... names) { return (intended.contains(names) || ...); };
+  const bool other_code = intends("engine", "server", "source");
+  if (name == "commit") return other_code || intends("commit", "code_commit");
+  if (is_any_of(name, "checkpoint", "config")) return intends("model") || has_mapped_models;
+  if (name == "quantization") return intends("precision");
+  if (name == "machine" || (name == "GPU links" && intends("gpu_count"))) return true;
+  if (name == "server command") return !intended.empty();
+  if (name == "folder") return other_code;
+  if (is_any_of(name, "driver", "power limit") || name.starts_with("variable ")) return false;
+  return other_code || intends("hardware");
+}
+
 std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base,
                                       const PointSummary& candidate, const std::set<std::string>& intended) {
+  const bool has_mapped_models =
+      base.example.traits.model_mapping && base.example.model != candidate.example.model;
   std::vector<std::string> warnings;
   for (const Difference& difference :
        differences(environment_of(database, base), environment_of(database, candidate))) {
-    const std::string& name = difference.name;
-    const bool other_code =
-        intended.contains("engine") || intended.contains("server") || intended.contains("source");
-    const bool expected =
-        name == "commit" ? other_code || intended.contains("commit") || intended.contains("code_commit")
-        : name == "checkpoint" || name == "config"
-            ? intended.contains("model") ||
-                  (base.example.traits.model_mapping && base.example.model != candidate.example.model)
-        : name == "quantization"                                ? intended.contains("precision")
-        : name == "GPU links" && intended.contains("gpu_count") ? true
-        : name == "machine"                                     ? true
-        : name == "server command"                              ? !intended.empty()
-        : name == "driver" || name == "power limit" || (name == "folder" && !other_code) ||
-                name.starts_with("variable ")
-            ? false
-            : other_code || intended.contains("hardware");
-    if (!expected) warnings.push_back(difference.text());
+    if (!is_expected(difference.name, intended, has_mapped_models)) warnings.push_back(difference.text());
   }
   if (const auto output = output_warning(database, base, candidate)) warnings.push_back(*output);
   for (const auto& [side, point] : {std::pair("base", &base), std::pair("candidate", &candidate)}) {

@@ -53,6 +53,7 @@ std::string Difference::text() const {
   const auto side = [this](const std::string& values) {
     const auto parts =
         mapped(split(values, ','), [](auto& one) { return abbreviated(std::string(trim(one))); });
+    if (values.empty() && name == "quantization") return std::string("none recorded");
     return values.empty() ? (name.starts_with("variable ") ? "unset" : "unknown")
                           : shorten(join(parts, ", "), 100);
   };

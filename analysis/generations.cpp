@@ -50,7 +50,7 @@ std::vector<double> warmup_curve(Sqlite& database, const PointSummary& point) {
   std::vector<double> curve;
   for (size_t run = 0; run < std::min(warmups, shortest); ++run) {
     const auto values = mapped(trials, [&](const Samples& samples) { return samples.values[run]; });
-    curve.push_back(median(std::move(values)));
+    curve.push_back(median(values));
   }
   return curve;
 }

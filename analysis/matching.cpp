@@ -191,8 +191,7 @@ class Matcher {
       }
     }
     if (have_same(base, candidate, "checkpoint_sha256")) names.erase("model");
-    // A mapping says that its files are one model. The precision that such a file brings is no choice of its
-    // own.
+    // A mapping says that its files are one model, whatever precision each of them has.
     const ResultRow& one = bases_[base].example;
     const ResultRow& other = candidates_[candidate].example;
     if (one.traits.model_mapping && one.traits.model_mapping == other.traits.model_mapping &&

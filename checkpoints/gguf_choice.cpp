@@ -24,7 +24,7 @@ bool has_quantization(const std::string& path, const std::string& quantization) 
 
 }  // namespace
 
-std::string choose_gguf(const std::vector<std::string>& files, const std::string& wanted) {
+std::string choose_gguf(const std::vector<std::string>& files, const std::string& wanted, bool are_all) {
   const auto is_gguf = [](const std::string& path) { return lowercase(path).ends_with(".gguf"); };
   if (is_gguf(wanted) && std::ranges::count(files, wanted) > 0) return gguf_parts(wanted).front();
 
@@ -43,7 +43,7 @@ std::string choose_gguf(const std::vector<std::string>& files, const std::string
   const auto is_dynamic = [&](const std::string& model) {
     return has_quantization(model, "ud-" + lowercase(wanted));
   };
-  if (!std::ranges::all_of(fitting, is_dynamic)) std::erase_if(fitting, is_dynamic);
+  if (!are_all || !std::ranges::all_of(fitting, is_dynamic)) std::erase_if(fitting, is_dynamic);
 
   if (fitting.size() == 1) return fitting.front();
   if (models.empty()) throw input_error("it has no GGUF file");

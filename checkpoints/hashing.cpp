@@ -41,8 +41,7 @@ std::vector<Path> checkpoint_files(const Path& path, size_t& weights) {
     weights = parts.size();
     return {parts.begin(), parts.end()};
   }
-  if (!std::filesystem::exists(path / kConfigFile))
-    throw input_error("{} has no {}", path.native(), kConfigFile);
+  if (!std::filesystem::exists(path / kConfigFile)) throw lacks_model_file(path, kConfigFile);
   auto files = mapped(weight_file_names(path), [&](const std::string& name) { return path / name; });
   weights = files.size();
   const std::string whole = files.front().extension() == ".bin" ? kPickledWeightsFile : kWeightsFile;

@@ -61,7 +61,7 @@ class HubFetch {
         std::vector<std::string> files;
         for (const auto& entry : std::filesystem::recursive_directory_iterator(snapshot(version.commit)))
           files.push_back(entry.path().lexically_relative(snapshot(version.commit)));
-        version.gguf = choose_gguf(files, model.gguf);
+        version.gguf = choose_gguf(files, model.gguf, false);
       }
       checkpoint_stamp(path_of(version));
       return version;
@@ -84,7 +84,7 @@ class HubFetch {
       return {checked_commit(response.header("x-repo-commit")), is_file ? std::optional(name) : std::nullopt};
     }
     const auto [commit, files] = listing(model.revision);
-    const std::string chosen = choose_gguf(files, model.gguf);
+    const std::string chosen = choose_gguf(files, model.gguf, true);
     // A path that the hub gives must be one that a user could have named.
     return {commit, ModelReference::parse("hf:" + repository_ + ":" + chosen).gguf};
   }

@@ -30,7 +30,8 @@ HttpResponse HubAccess::exchange(HttpRequest request) const {
     HttpResponse response = http_exchange(request);
     if (response.status != 429) return response;
     const Seconds pause = std::max(wait_asked_for(response), least);
-    if ((waited += pause) > kLongestWait)
+    waited += pause;
+    if (waited > kLongestWait)
       throw environment_error("the hub limits how often it is asked (429); try again in {}{}",
                               format_duration(pause), token ? "" : ", or set HF_TOKEN for a higher limit");
     notice(fmt::format("the hub limits how often it is asked (429); waiting {}", format_duration(pause)));

@@ -41,7 +41,8 @@ std::string random_config(const std::string& name, const Path& folder) {
   std::string config = decode_text(read_file(file, kMaxConfigBytes), file.native());
   // What the rest means is for each engine to say.
   with_context(file.native(), [&] {
-    if (!parse_json(config).contains("model_type")) throw input_error("model_type is missing");
+    if (!parse_json(config_as_json(config)).contains("model_type"))
+      throw input_error("model_type is missing");
   });
   return config;
 }
@@ -221,7 +222,7 @@ void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgr
     } catch (const Error& error) {
       if (error.fault() != Fault::unsupported) throw;
       pinned.refusal = error.what();
-      return notice(fmt::format("warning: no engine can run {}: {}", model, error.what()));
+      return notice(fmt::format("warning: the points of {} will end unsupported: {}", model, error.what()));
     }
     if (native) warn_if_native_refuses(model, pinned, notice);
   });

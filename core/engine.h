@@ -29,9 +29,10 @@ enum class UnstatedPrecision { is_the_default, is_the_files, is_the_files_if_qua
 
 // What one point needs, for an engine whose points differ in that.
 struct PointNeeds {
-  bool model_files = true;                // false if `model` is only a name, with nothing to deliver
-  bool tokenizer = false;                 // the model's tokenizer is delivered too
-  bool model_code = false;                // and with it the Python files of the model's folder
+  bool model_files = true;   // false if `model` is only a name, with nothing to deliver
+  bool bare_folder = false;  // the engine must see no file of the model's folder that is not hashed
+  bool tokenizer = false;    // the model's tokenizer is delivered too
+  bool model_code = false;   // and with it the Python files of the model's folder
   std::optional<std::string> workload{};  // a file of requests to deliver, as the sweep spells it
   // The host and port of a server that nightbench does not start. Only one job at a time may load it.
   std::optional<std::string> outside_server{};

@@ -44,8 +44,31 @@ std::vector<std::string> whole_or_shards(const Path& folder, const std::string& 
 
 }  // namespace
 
+Error lacks_model_file(const Path& folder, std::string_view file) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() == ".gguf")
+      return unsupported_error("{} has no {}; to run a GGUF, name the file itself, such as {}",
+                               folder.native(), file, entry.path().filename().native());
+  }
+  return unsupported_error("{} has no {}", folder.native(), file);
+}
+
+std::string config_as_json(std::string text) {
+  bool is_quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_quoted = !is_quoted;
+    if (text[at] == '\\') ++at;
+    for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
+      if (!is_quoted && at < text.size() && text.compare(at, word.size(), word) == 0)
+        text.replace(at, word.size(), "null");
+    }
+  }
+  return text;
+}
+
 std::vector<std::string> weight_file_names(const Path& folder) {
   std::vector<std::string> names = whole_or_shards(folder, kWeightsFile);
+  if (names.empty()) names = whole_or_shards(folder, kPickledWeightsFile);
   if (!names.empty()) return names;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
@@ -53,9 +76,8 @@ std::vector<std::string> weight_file_names(const Path& folder) {
   }
   if (names.size() > 1)
     throw input_error("{} has several .safetensors files, but no {}", folder.native(), kShardIndexFile);
-  if (names.empty()) names = whole_or_shards(folder, kPickledWeightsFile);
   if (names.empty())
-    throw unsupported_error("{} has no {} and no {}", folder.native(), kWeightsFile, kPickledWeightsFile);
+    throw lacks_model_file(folder, fmt::format("{} and no {}", kWeightsFile, kPickledWeightsFile));
   return names;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "base/files.h"
 
 namespace nightbench {
@@ -46,8 +47,15 @@ inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
 // Maps tensor names to shard files. Throws an input error if the index is malformed or leaves its folder.
 std::map<std::string, std::string> read_shard_index(const Path& index);
 
-// Sorted bytewise: model.safetensors, else the index's shards, else the folder's only .safetensors file,
-// else pytorch_model.bin or its shards. Throws an `unsupported` error if the folder has none of these.
+// An `unsupported` error for a model's folder that lacks such a file.
+Error lacks_model_file(const Path& folder, std::string_view file);
+
+// Python writes Infinity and NaN into a config, which JSON lacks. This makes them null.
+std::string config_as_json(std::string text);
+
+// Sorted bytewise, and as transformers chooses: model.safetensors or its shards, else pytorch_model.bin or
+// its shards. Else the folder's only .safetensors file. Throws an `unsupported` error if it has none of
+// these.
 std::vector<std::string> weight_file_names(const Path& folder);
 
 // Not empty, and with no folder part or control character.

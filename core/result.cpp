@@ -23,9 +23,7 @@ SeriesId series_of(const Result& result) {
   }
   if (result.code.files_sha256) identity["files"] = *result.code.files_sha256;
   if (result.setup && result.setup->seeded_config) identity["config"] = *result.setup->seeded_config;
-  // An import's `model_type` names its quantization already.
-  const bool has_it_as_parameter = result.origin && params.contains("model_type");
-  if (const auto& quantization = result.types.quantization; quantization && !has_it_as_parameter) {
+  if (const auto& quantization = result.types.quantization) {
     // Series ids never change, and they name a GGUF's type as llama.cpp prints it.
     const GgufType* type = find_by(gguf_types(), *quantization, &GgufType::name);
     identity["quantization"] =

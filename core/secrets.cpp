@@ -36,10 +36,10 @@ std::vector<std::string> words_of_name(std::string_view name) {
   return words;
 }
 
-constexpr auto kOwnersOfKeys =
-    spellings("api", "access", "auth", "secret", "private", "license", "account", "master", "client", "app",
-              "admin", "user", "refresh", "bearer", "hf", "hub", "gh", "github", "gitlab", "openai",
-              "anthropic", "wandb", "slack", "ngc", "azure", "db", "mysql", "redis", "smtp", "ssh", "proxy");
+constexpr auto kOwnersOfKeys = spellings(
+    "api", "access", "auth", "secret", "private", "license", "account", "master", "client", "app", "admin",
+    "user", "refresh", "bearer", "hf", "hub", "gh", "github", "gitlab", "openai", "anthropic", "wandb",
+    "slack", "ngc", "azure", "db", "mysql", "redis", "smtp", "ssh", "proxy", "subscription");
 constexpr auto kKindsOfModelToken =
     spellings("max", "min", "eos", "bos", "eot", "eom", "pad", "padding", "unk", "sep", "cls", "mask", "stop",
               "start", "end", "first", "last", "next", "per", "new", "n", "num", "special", "image", "video",
@@ -151,12 +151,15 @@ std::optional<SecretSpan> named_secret(std::string_view text, size_t start, size
   if (text.substr(mark).starts_with("!=") || text.substr(mark).starts_with("==")) ++mark;
   const char sign = mark < text.size() ? text[mark] : '\0';
   const bool is_scheme = (name == "Bearer" || name == "bearer") && mark > end;
-  const bool is_flag = (name.starts_with("--") || name == "-u") && mark > end && sign != '=';
+  // An HTTP header may be a pair, as in ["X-API-Key", "X"].
+  const bool is_header =
+      sign == ',' && (name.starts_with("X-") || name.ends_with("-Key") || name == "Authorization");
+  const bool is_flag = (name.starts_with("--") || name == "-u" || is_header) && mark > end && sign != '=';
   if (!is_scheme && !is_flag && sign != '=' && sign != ':') return std::nullopt;
 
   // A flag may stand in a list, as in ["--api-key", "X"].
   const size_t next = !is_flag && !is_scheme ? after(mark + 1, " \t")
-                      : sign == ','          ? after(mark + 1, " ")
+                      : sign == ','          ? after(mark + 1, " \n")
                                              : after(end, " \t");
   SecretSpan span = value_at(text, text.substr(next).starts_with("\\\n") ? after(next + 2, " \t") : next);
   std::string_view value = text.substr(span.start, span.size);

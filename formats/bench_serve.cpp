@@ -42,10 +42,12 @@ bool take_latency_statistic(const Json& run, const std::string& key, Measurement
   if (parts[0] == "probe") std::swap(parts[0], parts[1]);
   const std::string& kind = parts[0];
   const bool percentile = kind.starts_with('p') && parse_number(kind.substr(1));
-  if (!percentile && !is_any_of(kind, "mean", "median", "std", "max")) return false;
+  if (!percentile && !is_any_of(kind, "mean", "median", "std", "max", "min")) return false;
   std::string metric = join({parts.begin() + 1, parts.end() - 1}, "_");
   // A limit such as max_wait_ms is a setting.
-  if (kind == "max" && !run.contains("mean_" + metric + "_ms") && !metric.starts_with("probe_")) return false;
+  if (is_any_of(kind, "max", "min") && !run.contains("mean_" + metric + "_ms") &&
+      !run.contains("median_" + metric + "_ms") && !metric.starts_with("probe_"))
+    return false;
   if (metric == "e2e_latency") metric = "e2el";
   const auto milliseconds = number_in(run, key);
   if (!milliseconds) return true;
@@ -57,6 +59,7 @@ bool take_latency_statistic(const Json& run, const std::string& key, Measurement
   if (kind == "std") summary.stdev = seconds;
   if (kind == "p95") summary.p95 = seconds;
   if (kind == "max") summary.max = seconds;
+  if (kind == "min") summary.min = seconds;
   return true;
 }
 
@@ -82,7 +85,7 @@ void take_run_field(const Json& run, const std::string& key, Measurement& measur
     measurement.add_figure(key, unit.value_or(""), number_in(run, key));
   } else if (key == "date") {
     measurement.time = text_in(run, key);
-  } else if (key == "timestamp") {
+  } else if (is_any_of(key, "timestamp", "run_number")) {
     measurement.set_metadata(key, value);
   } else {
     measurement.set_unknown(key == "model_id" ? "model" : key, value);

@@ -22,8 +22,7 @@ struct MeanAndDeviation {
   std::string deviation;  // may be empty
 };
 
-// Splits "12.5 ± 0.3", also where the sign was garbled by an encoding. Nothing for other text, like "12 ->
-// 15".
+// Splits "12.5 ± 0.3", also where an encoding garbled the sign. Nothing for other text, like "12 -> 15".
 std::optional<MeanAndDeviation> split_deviation(std::string_view cell);
 
 }  // namespace nightbench

@@ -119,10 +119,12 @@ Measurement read_guidellm_benchmark(const Json& report, const Json& benchmark, N
   read_guidellm_spec(report.contains("args") ? report.at("args") : member(member(report, "config"), "spec"),
                      measurement);
   read_guidellm_load(config, measurement, notes);
-  for (const auto& item : member(config, "backend").items()) {
+  Json backend = member(config, "backend");
+  if (member(backend, "extras").is_object()) backend["extras"].erase("headers");  // they may hold any key
+  for (const auto& item : backend.items()) {
     if (item.key() == "target") measurement.set_metadata("target", item.value());
     if (!is_any_of(item.key(), "target", "api_key", "api_routes", "openai_paths", "validate_backend") &&
-        item.value() != "")
+        item.value() != Json(""))
       measurement.set_parameter(item.key() == "model" ? "model" : "backend." + item.key(), item.value());
   }
   for (const char* key : {"warmup", "cooldown", "slo"})

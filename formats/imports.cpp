@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/digest.h"
 #include "base/files.h"
@@ -58,28 +59,37 @@ bool is_log_record(const Document& document) {
   return like_log && !is_jsonl_line(value) && !is_bundle(value) && find_format(document) == nullptr;
 }
 
+// One figure of a row or a run, to the two decimals that its tool prints.
+std::string telltale_figure(const Document& document) {
+  for (const char* key : {"avg_ts", "t/s", "speed_tg", "s_tg t/s", "duration", "Benchmark duration (s)"}) {
+    const Json& figure = member(document.value, key);
+    if (figure.is_number()) return fmt::format("{:.2f}", figure.get<double>());
+    if (figure.is_string())
+      return fmt::format("{:.2f}", std::strtod(figure.get<std::string>().c_str(), nullptr));
+  }
+  return "";
+}
+
 // A tool may both print its results and write them as JSON, and they must not count twice. A serving summary
 // has less than its JSON, whereas a table comes with its log.
 void drop_second_copies(std::vector<Document>& documents, Notes& notes) {
   using enum Document::Kind;
-  std::set<const ImportFormat*> in_json;
-  std::set<const ImportFormat*> in_tables;
-  bool has_printed = false;
+  if (std::ranges::count(documents, json, &Document::kind) == std::ssize(documents)) return;
+  const auto run_of = [](const Document& document) {
+    return std::pair(find_format(document), telltale_figure(document));
+  };
+  std::set<std::pair<const ImportFormat*, std::string>> in_json;
+  std::set<std::pair<const ImportFormat*, std::string>> in_tables;
   for (const Document& document : documents) {
-    has_printed = has_printed || document.kind != json;
     if (document.kind != serving_summary)
-      (document.kind == json ? in_json : in_tables).insert(find_format(document));
+      (document.kind == json ? in_json : in_tables).insert(run_of(document));
   }
-  if (!has_printed) return;
   std::erase_if(documents, [&](const Document& document) {
-    const ImportFormat* format = find_format(document);
-    if (format == nullptr) return document.kind == json;
-    const bool is_copy = document.kind == json ? in_tables.contains(format)
-                                               : document.kind == serving_summary && in_json.contains(format);
-    if (is_copy)
-      notes.insert(fmt::format("left out the {} of {}, which may be of the same runs as its {}",
-                               document.kind == json ? "JSON" : "summary", format->name,
-                               document.kind == json ? "table" : "JSON"));
+    const auto run = run_of(document);
+    if (run.first == nullptr) return document.kind == json;
+    const bool is_copy = document.kind == json ? in_tables.contains(run)
+                                               : document.kind == serving_summary && in_json.contains(run);
+    if (is_copy) notes.insert(fmt::format("left out a second copy of results of {}", run.first->name));
     return is_copy;
   });
 }

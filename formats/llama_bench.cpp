@@ -25,9 +25,11 @@ Json typed_cells(const Json& cells, ReadContext& context) {
     const std::string& name = item.key();
     const auto text = item.value().get<std::string>();
     const bool rounded = lowercase(text).find("e+") != std::string::npos;
+    const std::string hash = text.substr(0, text.find("-dirty"));
     if (name == "build_commit" && !text.empty() && text != "unknown" &&
-        (text.size() < 7 || !is_hex(text, text.size()))) {
-      if (!context.has_commit)
+        (hash.size() < 7 || !is_hex(hash, hash.size()))) {
+      // A packager may have put a name there, which says less than the build's number.
+      if (!context.has_commit && lowercase(text).find_first_not_of("0123456789.,e+") == std::string::npos)
         throw input_error(
             "build_commit is '{}', as if a spreadsheet took it for a number; give it with --set commit=",
             shorten(text, 40));
@@ -43,10 +45,12 @@ Json typed_cells(const Json& cells, ReadContext& context) {
   return row;
 }
 
-// "pp512", "pp 512", "tg32 @ d32768" or "pp512+tg128".
+// "pp512", "pp 512", "tg32 @ d32768" or "pp512+tg128". In ik_llama.cpp's "tg32@pp512" the prompt is not
+// timed, so it is a depth.
 void read_test_label(const std::string& label, Json& row) {
   std::string packed = label;
   std::erase(packed, ' ');
+  replace_all(packed, "@pp", "@d");
   std::ranges::replace(packed, '@', '+');
   row["n_prompt"] = row["n_gen"] = "0";
   for (const std::string& part : split(packed, '+')) {
@@ -77,8 +81,9 @@ Json under_long_names(const Json& cells) {
         throw input_error("t/s is '{}', which could be two numbers", shorten(mean, 40));
       row["avg_ts"] = mean;
       row["stddev_ts"] = deviation;
-    } else if (const auto rate = item.key().ends_with(" t/s") ? split_deviation(text) : std::nullopt) {
-      row[item.key()] = rate->mean;
+    } else if (const auto rate = split_deviation(text);
+               rate && (item.key().find("t/s") != std::string::npos || !rate->deviation.empty())) {
+      row[item.key().ends_with(" t/s") ? item.key() : "mean " + item.key()] = rate->mean;
     } else {
       row[names.contains(item.key()) ? names.at(item.key()) : item.key()] = text;
     }
@@ -135,12 +140,26 @@ void read_llama_settings(const Json& row, Measurement& measurement) {
   measurement.set_hardware("name", member(row, on_cpu ? "cpu_info" : "gpu_info"));
 }
 
+// ik_llama.cpp has a test whose prompt is not timed. Where the row has no label, its rate shows that.
+bool times_only_its_decode(const Json& row) {
+  const double prompt = number_in(row, "n_prompt").value_or(0);
+  const double generated = number_in(row, "n_gen").value_or(0);
+  if (prompt <= 0 || generated <= 0) return false;
+  if (const auto label = text_in(row, "test")) return label->find("@pp") != std::string::npos;
+  const double timed = number_in(row, "avg_ts").value_or(0) * number_in(row, "avg_ns").value_or(0) / 1e9;
+  return timed > 0.9 * generated && timed < std::min(1.5 * generated, generated + prompt / 2);
+}
+
 std::vector<Measurement> read_llama_bench(const Document& document, ReadContext& context) {
-  const Json row = document.kind == Document::Kind::json
-                       ? document.value
-                       : typed_cells(document.kind == Document::Kind::csv ? document.value
-                                                                          : under_long_names(document.value),
-                                     context);
+  Json row = document.kind == Document::Kind::json
+                 ? document.value
+                 : typed_cells(document.kind == Document::Kind::csv ? document.value
+                                                                    : under_long_names(document.value),
+                               context);
+  if (times_only_its_decode(row)) {
+    row["n_depth"] = Json(row["n_prompt"]);
+    row["n_prompt"] = 0;
+  }
   Measurement measurement;
   read_llama_settings(row, measurement);
   const double prompt = number_in(row, "n_prompt").value_or(0);

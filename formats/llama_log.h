@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,8 +13,9 @@ class LlamaLog {
  public:
   // Returns whether the line says any of it.
   bool read(std::string_view line);
-  // The GPUs' names as llama-bench's `gpu_info` lists them, or nothing.
-  std::string gpus() const;
+  // The GPUs' names as llama-bench's `gpu_info` lists them, or nothing. With `backends`, as in
+  // "CUDA,RPC", only those of one of them.
+  std::string gpus(std::string_view backends) const;
   // The settings and the `file_type`, which llama-batched-bench and llama-sweep-bench leave out of their
   // tables.
   const Json& settings() const { return settings_; }
@@ -21,7 +23,7 @@ class LlamaLog {
  private:
   bool read_gpu(std::string_view line);
 
-  std::vector<std::string> gpus_;
+  std::map<std::string, std::vector<std::string>> gpus_;  // by the names that their back end goes by
   Json settings_ = Json::object();
 };
 

@@ -41,12 +41,15 @@ bool names_a_measurement(const std::string& name) {
   const auto has_word = [&](auto... these) {
     return std::ranges::any_of(words, [&](const std::string& word) { return is_any_of(word, these...); });
   };
-  if (has_word("slo", "slos", "target", "limit", "threshold", "timeout", "budget")) return false;
+  if (has_word("slo", "slos", "target", "limit", "threshold", "timeout", "budget", "max", "min", "cap") ||
+      is_any_of(words.back(), "len", "length") || plain.ends_with("request_rate"))
+    return false;
   const bool is_percentile = words.size() > 1 && words[0].size() > 2 && words[0].starts_with('p') &&
                              parse_number(words[0].substr(1));
   return is_percentile || is_any_of(words[0], "mean", "median", "avg", "std", "stddev", "peak") ||
-         has_word("throughput", "goodput", "latency", "tps", "elapsed") || plain.ends_with("_t_s") ||
-         plain.ends_with("_per_s") || plain.ends_with("_per_second") ||
+         has_word("throughput", "goodput", "latency", "tps", "elapsed", "speedup", "watts", "energy", "power",
+                  "hit") ||
+         plain.ends_with("_t_s") || plain.ends_with("_per_s") || plain.ends_with("_per_second") ||
          (plain.starts_with("total_") && plain.ends_with("_tokens"));
 }
 

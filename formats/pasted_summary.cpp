@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <utility>
 
 #include "formats/cells.h"
 #include "formats/pasted.h"
@@ -28,6 +30,7 @@ class SummaryFinder {
       } else if (line().starts_with(kMlxStart)) {
         read_mlx_trials();
       } else {
+        note_load();
         ++at_;
       }
     }
@@ -50,15 +53,32 @@ class SummaryFinder {
                std::string::npos;
   }
 
-  std::string_view line() const { return trim(lines_[at_]); }
+  std::string_view line() const {
+    const std::string_view whole = trim(lines_[at_]);
+    return trim(whole.substr(whole.starts_with(prefix_) ? prefix_.size() : 0));
+  }
   int line_number() const { return static_cast<int>(at_) + 1; }
   Document start(Document::Kind kind) {
     ++search_.lines_taken;
     return {Json::object(), line_number(), kind, false, line_number()};
   }
 
+  // vLLM prints its load before the run, and its older releases leave that out of the summary.
+  void note_load() {
+    for (const auto& [printed, label] :
+         {std::pair("Traffic request rate: ", "Request rate configured (RPS)"),
+          std::pair("Burstiness factor: ", "Burstiness factor"),
+          std::pair("Maximum request concurrency: ", "Maximum request concurrency")}) {
+      const size_t at = line().find(printed);
+      if (at == std::string_view::npos) continue;
+      const std::string value = split(line().substr(at + std::string_view(printed).size()), ' ').front();
+      load_[label] = value == "None" ? "not set" : value;
+    }
+  }
+
   void read_serving_summary() {
     Document summary = start(Document::Kind::serving_summary);
+    prefix_ = line().substr(0, line().rfind(' ', line().find("= Serving")) + 1);
     bool is_closed = false;
     std::string doubtful;  // the last label, if its figure may have lost digits
     for (++at_;
@@ -77,6 +97,8 @@ class SummaryFinder {
         ++search_.lines_taken;
       }
     }
+    prefix_.clear();
+    for (const auto& [label, value] : std::exchange(load_, {})) summary.value.emplace(label, value);
     if (!is_closed) {
       search_.report_damage(summary.line, "the summary that starts here has no closing line; is it cut off?");
       summary.value.erase(doubtful);
@@ -114,6 +136,8 @@ class SummaryFinder {
   const std::vector<std::string>& lines_;
   PasteSearch& search_;
   size_t at_ = 0;
+  std::string prefix_;  // that a container or a logger has put before each line of this summary
+  std::map<std::string, std::string> load_;  // by the labels of a summary
   std::vector<Document> documents_;
 };
 

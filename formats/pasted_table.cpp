@@ -1,6 +1,7 @@
 // The CSV and printed tables of llama.cpp's tools, among other text and other tables.
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "formats/cells.h"
@@ -103,7 +104,7 @@ std::optional<TableHeader> TableHeader::in(const std::string& line) {
         separator == '|' ? markdown_cells(lower) : csv_cells(lower, separator).value_or(Cells(1)), separator,
         separator == '|' && trim(line).starts_with('|')};
     if (!header.has_borders && !is_column_name(header.names.front())) continue;
-    if (header.has("test") && header.has("t/s")) {
+    if (header.has("test") && std::ranges::count(header.names, "t/s") == 1) {
       header.tool = Of::llama_bench;
       // A column that someone added keeps its spelling.
       if (separator == '|' && std::ranges::count(markdown_cells(line), "test") > 0 &&
@@ -227,8 +228,13 @@ class TableFinder {
   bool fits_header(const Cells& cells) const {
     if (cells.size() < header_->names.size()) return false;
     if (header_->tool == TableHeader::Of::batched_bench)
-      return is_all_digits(cells[header_->column("pp")].substr(0, 1));
-    return is_test_label(cells[header_->column("test")]) && split_deviation(cells[header_->column("t/s")]);
+      return std::ranges::all_of(std::array{"pp", "s_pp t/s", "s_tg t/s"}, [&](const char* name) {
+        const std::string& cell = cells[header_->column(name)];
+        return is_all_digits(cell.substr(0, 1)) || is_any_of(cell, "nan", "-nan", "inf");
+      });
+    const std::string& label = cells[header_->column("test")];
+    return is_test_label(label) && label.find_first_not_of("ptgd0123456789 @+") == std::string::npos &&
+           split_deviation(cells[header_->column("t/s")]);
   }
 
   // llama-bench does not escape the bars of a regular expression under `ot`.
@@ -264,8 +270,12 @@ class TableFinder {
   }
 
   bool take_total_row(const Cells& cells) {
-    if (is_total_row(cells)) search_.notes.insert("passed over a row of totals");
-    return is_total_row(cells);
+    // In any language, a spreadsheet's totals leave the columns of text empty.
+    const size_t model = header_->column("model_type");
+    const bool is_total = is_total_row(cells) || (cells.size() == header_->names.size() &&
+                                                  model < cells.size() && cells[model].empty());
+    if (is_total) search_.notes.insert("passed over a row of totals");
+    return is_total;
   }
 
   bool take_csv_row(const std::string& line) {
@@ -276,7 +286,7 @@ class TableFinder {
       return line.starts_with('"');
     }
     const auto filled = std::ranges::count_if(*cells, [](const std::string& cell) { return !cell.empty(); });
-    if (filled == 0 || take_total_row(*cells)) return true;
+    if (filled == 0 || (filled > 1 && take_total_row(*cells))) return true;
     // A log line has a comma or two, and a spreadsheet pads a title with empty cells.
     const std::string& first = cells->front();
     const bool starts_as_row =
@@ -303,7 +313,8 @@ class TableFinder {
       return;
     }
     Json row = header_->tool == TableHeader::Of::batched_bench ? log_.settings() : Json::object();
-    if (!is_csv && !log_.gpus().empty()) row["gpu_info"] = log_.gpus();
+    const std::string gpus = log_.gpus(header_->has("backend") ? cells[header_->column("backend")] : "");
+    if (!is_csv && !gpus.empty()) row["gpu_info"] = gpus;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (!names[i].empty()) row[names[i]] = cells[i];
     }

@@ -22,14 +22,18 @@ std::map<std::string, Namesakes> by_circumstances(std::vector<Measurement>& meas
   return groups;
 }
 
-// vLLM does not record the lengths that were asked for, so only the counts show that they were changed.
+// vLLM does not record the lengths that were asked for, nor SGLang the number of requests, so only the counts
+// show that they were changed.
 bool has_same_lengths(const Result& a, const Result& b) {
   constexpr double kMostChange = 0.1;
-  return std::ranges::all_of(std::array{"prompt_tokens", "output_tokens"}, [&](const char* metric) {
-    const auto ours = trial_value(a, metric);
-    const auto theirs = trial_value(b, metric);
-    return !ours || !theirs || std::abs(*ours - *theirs) <= kMostChange * std::max(*ours, *theirs);
-  });
+  return std::ranges::all_of(
+      std::array{"prompt_tokens", "output_tokens", "completed"}, [&](std::string_view metric) {
+        if (metric == "completed" && (a.params.contains("requests") || a.params.contains("duration")))
+          return true;
+        const auto ours = trial_value(a, std::string(metric));
+        const auto theirs = trial_value(b, std::string(metric));
+        return !ours || !theirs || std::abs(*ours - *theirs) <= kMostChange * std::max(*ours, *theirs);
+      });
 }
 
 // Returns whether the namesakes, all of one section, are of more than one benchmark.

@@ -28,6 +28,7 @@ std::optional<std::string> key_of_label(const std::string& label) {
       {"max reqeuest concurrency", "max_concurrency"},  // as some releases of SGLang spell it
       {"request rate configured (rps)", "request_rate"},
       {"traffic request rate", "request_rate"},
+      {"burstiness factor", "burstiness"},
       {"slos (ms)", "goodput_slos_ms"},
       {"benchmark duration (s)", "duration"},
       {"total input tokens", "total_input_tokens"},

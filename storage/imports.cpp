@@ -1,6 +1,7 @@
 #include "storage/imports.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/clock.h"
 #include "base/digest.h"
@@ -55,7 +56,12 @@ void add_measurement(Sqlite& database, Result result, const std::string& log, bo
     const Supplied& its = other.origin->supplied;
     const bool reads_otherwise =
         other.series_id != result.series_id || other.origin->measurement != result.origin->measurement;
-    if (its == supplied && reads_otherwise && (replace || other.origin->sha256 == result.origin->sha256))
+    // A file that has grown may have namesakes of its earlier rows, from which those are now set apart.
+    const bool is_newly_apart = std::ranges::any_of(
+        std::array{"section", "occurrence"},
+        [&](const char* name) { return result.params.contains(name) && !other.params.contains(name); });
+    if (its == supplied && reads_otherwise &&
+        (replace || is_newly_apart || other.origin->sha256 == result.origin->sha256))
       return false;
     return replace ? its == supplied : std::ranges::includes(its, supplied);
   };

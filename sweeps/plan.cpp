@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "base/ranges.h"
 #include "core/engine.h"
 
 namespace nightbench {
@@ -152,11 +153,14 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
   }
 
   const PointNeeds needs = needs_of(complete);
+  const size_t stated_gpus =
+      lookup(expansion.params, "gpu_count").value_or(0) == Value(0) ? 0 : gpu_count_of(complete);
   const uint32_t pair = sweep_.pair_on ? number_pair(expansion, complete, numbering) : known->second;
   points_.push_back({id, static_cast<uint32_t>(combination), pair,
                      number_process(std::move(canonical), needs, numbering), note_needs(complete, needs),
                      pair, choice<Device>(complete, "device"), nightbench::runs_user_code(complete),
-                     expansion.asks_hardware, static_cast<uint8_t>(gpu_count_of(complete))});
+                     expansion.asks_hardware, static_cast<uint8_t>(stated_gpus)});
+  has_several_gpus_ = has_several_gpus_ || stated_gpus > 1;
   if (complete.contains("repo")) revisions_[param(complete, "repo").text()].insert(revision_of(complete));
   note_what_varies(complete);
 }
@@ -256,7 +260,6 @@ std::optional<size_t> Plan::find(const PointId& id) const {
 
 bool Plan::suits(size_t point, const Hardware& hardware) const {
   if (device(point) != Device::automatic && device(point) != hardware.device) return false;
-  if (gpu_count(point) > 1 && hardware.device != Device::cuda) return false;
   if (!points_[point].asks_hardware || !sweep_.where) return true;
   const Params values = hardware_values(hardware);
   const Params complete = with_defaults(expand(points_[point].combination).params);

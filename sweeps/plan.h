@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
@@ -36,8 +37,13 @@ class Plan {
   PointId id(size_t point) const;
   std::optional<size_t> find(const PointId& id) const;
 
-  Device device(size_t point) const { return points_[point].device; }
-  size_t gpu_count(size_t point) const { return points_[point].gpu_count; }
+  // In a sweep that asks for several GPUs anywhere, `auto` with any gpu_count is cuda.
+  Device device(size_t point) const {
+    const auto& entry = points_[point];
+    return entry.device == Device::automatic && entry.gpu_count > 0 && has_several_gpus_ ? Device::cuda
+                                                                                         : entry.device;
+  }
+  size_t gpu_count(size_t point) const { return std::max<size_t>(points_[point].gpu_count, 1); }
   bool runs_user_code(size_t point) const { return points_[point].user_code; }
   // Whether the point makes jobs on such hardware, going by its device and by `where`.
   bool suits(size_t point, const Hardware& hardware) const;
@@ -84,7 +90,7 @@ class Plan {
     Device device;
     bool user_code;
     bool asks_hardware;  // `where` cannot be evaluated until the hardware is known
-    uint8_t gpu_count;
+    uint8_t gpu_count;   // 0 unless the sweep states one
   };
   struct Expansion {
     Params params;  // as written, without defaults
@@ -118,6 +124,7 @@ class Plan {
   bool starts_engines_ = false;  // some point has no outside server
   std::vector<std::string> outside_servers_ = {""};
   bool has_model_mappings_ = false;
+  bool has_several_gpus_ = false;
   std::map<std::string, bool> models_, tokenizers_;
   std::set<std::string> workloads_;
   std::map<std::string, std::set<std::string>> revisions_;

@@ -23,6 +23,13 @@ std::string files_quantization(const ResultRow& row) {
   return engine != nullptr && engine->is_built_in ? "" : row.traits.quantization.value_or("");
 }
 
+// For a quantization, having none is a value too.
+bool some_lack(const std::vector<PointSummary>& points, const Context& context) {
+  return std::ranges::any_of(points, [&](const PointSummary& point) {
+    return point.example.status == Status::ok && context.text(point.example).empty();
+  });
+}
+
 std::vector<Context> row_contexts() {
   return {{"hardware", [](const ResultRow& row) { return row.hardware_class.text; }},
           {"checkpoint", [](const ResultRow& row) { return row.checkpoint_sha256.substr(0, 12); }},
@@ -213,13 +220,9 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
     const bool matters = context.heading == "hardware" || context.heading == "commit" ||
                          context.heading == "folder" ||
                          (context.heading == "checkpoint" && std::ranges::count(varying, "model") == 0);
-    // Having none is a value too.
-    const auto has_none = [&](const PointSummary& point) {
-      return !point.ok.empty() && context.text(point.example).empty();
-    };
     const bool is_quantization = context.heading == "quantization";
     const size_t values =
-        distinct_texts(all, context).size() + (is_quantization && std::ranges::any_of(all, has_none) ? 1 : 0);
+        distinct_texts(all, context).size() + (is_quantization && some_lack(all, context) ? 1 : 0);
     if ((!matters && !is_quantization && twins == 0) || values < 2) continue;
     add_column(table,
                std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
@@ -284,10 +287,7 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
   for (const Context& context : contexts) {
-    const auto has_none = [&](const PointSummary& point) {
-      return !point.ok.empty() && context.text(point.example).empty();
-    };
-    if (context.heading == "quantization" && std::ranges::any_of(points, has_none)) continue;
+    if (context.heading == "quantization" && some_lack(points, context)) continue;
     if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")
       notes.push_back(fmt::format("{:<11} {}", context.heading + ":", *texts.begin()));
   }

@@ -101,6 +101,7 @@ std::vector<std::string> LlamaCommand::words_for(const std::string& option, cons
     return {option, value.is_bool() ? (value.flag() ? "1" : "0") : value.spelled()};
   const bool has_opposite = is_any_of(option, "--mmap", "--direct-io", "--kv-unified", "--repack");
   if (is_bare || has_opposite || option.starts_with("--no-") ||
+      is_any_of(option, "--swa-full", "--cpu-moe", "--mlock", "-pps", "-tgs") ||
       (value.is_bool() && option != "--cpu-strict")) {
     if (!is_off(value)) return {option};
     return has_opposite ? std::vector{"--no-" + option.substr(2)} : std::vector<std::string>();

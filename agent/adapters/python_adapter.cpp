@@ -1,6 +1,10 @@
 #include "agent/adapters/python_adapter.h"
 
+#include <algorithm>
+#include <array>
+
 #include "agent/adapters/native_calibration.h"
+#include "base/json.h"
 #include "core/known_params.h"
 #include "core/model_folder.h"
 
@@ -9,15 +13,14 @@ namespace {
 
 bool comes_quantized(const Path& model) {
   if (!std::filesystem::is_directory(model)) return false;
-  // A config may hold Infinity, which Python writes and JSON lacks.
-  const std::string text = decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile);
-  for (const std::string_view key : {"\"quantization_config\"", "\"quantization\""}) {
-    for (size_t at = 0; (at = text.find(key, at)) != std::string::npos; at += key.size()) {
-      const size_t value = text.find_first_not_of(": \t\n", at + key.size());
-      if (value != std::string::npos && text[value] == '{') return true;
-    }
-  }
-  return false;
+  const Json config =
+      parse_json(config_as_json(decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile)));
+  const auto names_scheme = [](const Json& part) {
+    return std::ranges::any_of(std::array{"quantization_config", "quantization"}, [&](const char* key) {
+      return part.contains(key) && part.at(key).is_object();
+    });
+  };
+  return names_scheme(config) || (config.contains("text_config") && names_scheme(config.at("text_config")));
 }
 
 // The native engine measures them, on one device.

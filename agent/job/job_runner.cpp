@@ -342,7 +342,9 @@ class JobRun {
     if (model_->has_weights) result_.checkpoint = model_->checkpoint;
     if (!model_->has_weights) result_.setup.value().seeded_config = model_->checkpoint.config_sha256;
     if (!runs_own_program(resolved_)) check_model(engine, model_->path, model_->has_weights);
-    if (!needs_of(resolved_).tokenizer || !std::filesystem::is_directory(model_->path)) return model_->path;
+    const PointNeeds needs = needs_of(resolved_);
+    if ((!needs.tokenizer && !needs.bare_folder) || !std::filesystem::is_directory(model_->path))
+      return model_->path;
 
     // The checkpoint's own folder may be shared, or the user's.
     Path folder = scratch / "model";

@@ -63,14 +63,21 @@ SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, st
 void ask_for_enough_gpus(const Plan& plan, AgentArray& array) {
   size_t most = 1;
   for (size_t point = 0; point < plan.size(); ++point) most = std::max(most, plan.gpu_count(point));
-  const auto asks_for_gpus = [](const std::string& option) {
-    return option.starts_with("--gres") || option.starts_with("--gpus");
-  };
-  if (most == 1 || std::ranges::any_of(array.sbatch_options, asks_for_gpus)) return;
-  if (!array.gpus) array.gpus = std::to_string(most);
-  const auto given = parse_number(split(*array.gpus, ':').back());
-  if ((given ? given->number() : 1) < static_cast<double>(most))
-    throw input_error("the sweep has a gpu_count of {}, which --gpus {} does not give", most, *array.gpus);
+  if (most == 1) return;
+  std::optional<std::string> asked = array.gpus;
+  for (const std::string& option : array.sbatch_options) {
+    if (option.starts_with("--gpus")) asked = option.substr(option.find('=') + 1);
+    if (!option.starts_with("--gres=")) continue;
+    // It takes the place of the --gres that --gpus makes.
+    asked = "0";
+    for (const std::string& resource : split(option.substr(option.find('=') + 1), ',')) {
+      if (resource.starts_with("gpu")) asked = resource;
+    }
+  }
+  if (!asked) array.gpus = asked = std::to_string(most);
+  const auto count = parse_number(split(*asked, ':').back());
+  if (const double given = count ? count->number() : 1; given < static_cast<double>(most))
+    throw input_error("the sweep has a gpu_count of {}, and each agent would ask for only {}", most, given);
 }
 
 Exit submit_agents(const Arguments& arguments) {

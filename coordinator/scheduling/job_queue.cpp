@@ -23,8 +23,6 @@ JobQueue::JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait
       needs = {needs.best_device || plan_->device(point) == Device::automatic,
                needs.commands || plan_->runs_user_code(point), std::max(needs.gpus, plan_->gpu_count(point))};
     }
-    // Asking for several GPUs says which kind of device is meant.
-    if (needs.gpus > 1) needs.best_device = false;
     if (std::ranges::count(lane_needs_, needs) == 0) lane_needs_.push_back(needs);
     group_lanes_[group] = static_cast<uint8_t>(std::ranges::find(lane_needs_, needs) - lane_needs_.begin());
   }

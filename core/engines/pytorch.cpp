@@ -25,7 +25,8 @@ EngineDescriptor pytorch_engine() {
           .find_conflict = find_wrong_entry,
           .needs = [](const Params& params) {
             const bool trusts = lookup(params, "trust_remote_code") == Value(true);
-            return PointNeeds{.tokenizer = trusts, .model_code = trusts};
+            return PointNeeds{
+                .bare_folder = !params.contains("entry"), .tokenizer = trusts, .model_code = trusts};
           }};
 }
 

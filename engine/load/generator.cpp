@@ -168,8 +168,8 @@ class LoadGenerator {
     if (conversation.status != 0) row.http_status = conversation.status;
     if (conversation.failure || conversation.status != 200)
       row.error = HttpAnswer{conversation.status, conversation.refusal, conversation.failure}.describe();
-    if (limits_.keep_replies && (kept_bytes_ += reader.text().size()) <= kMostKeptReplyBytes)
-      row.reply = reader.text();
+    kept_bytes_ += reader.text().size();
+    if (limits_.keep_replies && kept_bytes_ <= kMostKeptReplyBytes) row.reply = reader.text();
     if (row.error) {
       // A record has to hold them all.
       if (++errors_ > 1000) row.error = excerpt_of(*row.error, 40);

@@ -200,7 +200,8 @@ class ServingTrial {
     // A closed loop may have too few requests to judge a tail by.
     const double share = schedule.is_open() ? load_.slo_share : std::min(load_.slo_share, 0.5);
     const bool is_met = !has_too_many_errors && *totals.within_slo + 1e-9 >= share * totals.sent;
-    return {std::move(measured), {totals.request_throughput(), is_met, has_too_many_errors}};
+    return {std::move(measured),
+            RateProbes::Closed{totals.request_throughput(), is_met, has_too_many_errors}};
   }
 
   // The requests that are reported are those of the highest rate that met the SLO, or else of a single

@@ -58,20 +58,22 @@ def cast(model: Any, dtype: Any) -> None:
     )
 
 
+def quantize(model: Any, config: dict[str, Any], scheme: dict[str, Any]) -> None:
+    if float_type_of(model) == mx.float32:
+        cast(model, mx.bfloat16)
+    plain = {key: value for key, value in config.items() if not key.startswith("quantization")}
+    utils.quantize_model(model, plain, scheme.get("group_size"), scheme["bits"], scheme.get("mode", "affine"))
+    if not schemes_in(model):
+        raise Refusal("unsupported", "mlx-lm quantizes rows in groups, and this model has no such rows")
+
+
 def set_precision(model: Any, config: dict[str, Any], precision: str | None) -> None:
     schemes = schemes_in(model)
-    if precision in DTYPES:
+    if precision in DTYPES and not schemes:
         cast(model, DTYPES[precision])
     elif precision in BITS and not schemes:
-        if float_type_of(model) == mx.float32:
-            cast(model, mx.bfloat16)
-        plain = {key: value for key, value in config.items() if not key.startswith("quantization")}
-        utils.quantize_model(model, plain, None, BITS[precision])
-        if not schemes_in(model):
-            raise Refusal(
-                "unsupported", "mlx-lm quantizes rows in groups of 64, and this model has no such rows"
-            )
-    elif precision in BITS and {scheme[:2] for scheme in schemes} != {("affine", BITS[precision])}:
+        quantize(model, config, {"bits": BITS[precision]})
+    elif precision and {scheme[:2] for scheme in schemes} != {("affine", BITS.get(precision))}:
         raise Refusal(
             "unsupported", f"the model is {scheme_text(schemes)}, which loads if precision is left out"
         )
@@ -85,6 +87,11 @@ def load(job: dict[str, Any]) -> tuple[nn.Module, int]:
     """The model, and the size of its vocabulary."""
     model, config = read_model(job)
     precision = job["params"].get("precision")
+    if job["seeds_weights"] and precision is None:
+        if scheme := utils.load_config(Path(job["model_path"])).get("quantization"):
+            quantize(model, config, scheme)
+        else:
+            print("The seeded weights are not quantized, although the config's are.")
     set_precision(model, config, precision)
     mx.eval(model.parameters())
 

@@ -187,7 +187,7 @@ Architecture read_architecture(ConfigKeys& keys) {
 ModelConfig parse_config(std::string_view text, const std::string& file) {
   const std::string clean = decode_text(text, file);
   return with_context(file, [&] {
-    const Json json = parse_json(clean);
+    const Json json = parse_json(config_as_json(clean));
     ConfigKeys keys(json);
     ModelConfig config;
     config.architecture = read_architecture(keys);

@@ -40,8 +40,7 @@ constexpr uint32_t kGgufInt32 = 5;
 constexpr uint32_t kGgufString = 8;
 constexpr uint32_t kGgufArray = 9;
 
-// Every count in a header is checked by running out of bytes, so none can cause more work than the file is
-// long.
+// Every count in a header is checked by running out of bytes, so the work is bounded by the file's size.
 class GgufCursor {
  public:
   explicit GgufCursor(std::string_view bytes) : rest_(bytes) {}
@@ -58,7 +57,8 @@ class GgufCursor {
   template <class T>
   T number() {
     T value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -48,7 +48,7 @@ std::optional<std::string> tensors_sha256(const Path& path, const Checkpoint& ch
   if (lines.empty()) return std::nullopt;
   Digest whole;
   for (const auto& entry : lines) whole.add(entry.second);
-  const std::string hash = whole.finish();
+  std::string hash = whole.finish();
   make_folders(kept.parent_path());
   write_file_durably(kept, hash);
   return hash;

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import json
 import os
 import re
 import sys
@@ -50,9 +51,20 @@ def check_width(scheme: tuple[str, int | None] | None, precision: str | None) ->
         raise Refusal("unsupported", f"{precision} needs a model that is so already; this is {found}")
 
 
+def names_a_kernel(value: Any, is_choice: bool = False) -> bool:
+    """A config may name a repository as its attention or its experts, and transformers would fetch that."""
+    if isinstance(value, dict):
+        return any(names_a_kernel(part, is_choice or "_implementation" in key) for key, part in value.items())
+    return is_choice and isinstance(value, str) and "/" in value
+
+
 def read_config(path: str, trusts_code: bool) -> Any:
     import transformers
 
+    if not trusts_code and names_a_kernel(json.loads(Path(path, "config.json").read_bytes())):
+        raise Refusal(
+            "unsupported", "the model names a kernel on the hub, which runs with trust_remote_code: true"
+        )
     try:
         return transformers.AutoConfig.from_pretrained(path, trust_remote_code=trusts_code)
     except ValueError as error:
@@ -108,7 +120,8 @@ def seed_model(auto: Any, config: Any, options: dict[str, Any]) -> Any:
     import transformers
 
     for part in config, config.get_text_config():
-        vars(part).pop("quantization_config", None)
+        if vars(part).pop("quantization_config", None):
+            print("The seeded weights are not quantized, although the config's are.")
     with torch.device("meta"):
         empty = auto.from_config(config, trust_remote_code=options.pop("trust_remote_code"))
     transformers.logging.set_verbosity_error()

@@ -110,7 +110,7 @@ class WorkloadReader : std::streambuf {
   // The file is one list of entries, or entries one after another.
   WorkloadFile read() && {
     const bool is_list = skip('[');
-    for (bool has_more = !at_end() && !(is_list && *gptr() == ']'); has_more;
+    for (bool has_more = !at_end() && (!is_list || *gptr() != ']'); has_more;
          has_more = is_list ? skip(',') : !at_end()) {
       at_end();
       const Place start = place();

@@ -159,6 +159,9 @@ TEST_F(Hub, FindsAGgufByItsQuantizationOrItsFileWithAllItsParts) {
   settings.offline = true;
   EXPECT_EQ(fetch_model("hf:org/model:Q4_K_M").checkpoint->sha256, online.sha256);
   EXPECT_EQ(fetch_model(ModelReference::on_hub(online).value()).checkpoint->sha256, online.sha256);
+  std::filesystem::remove_all(Path(fetch_model("hf:org/model:Q4_K_M").path).parent_path());
+  EXPECT_THAT(error_of([&] { files_of("hf:org/model:Q4_K_M"); }), HasSubstr("is not in"))
+      << "UD is another mix";
 }
 
 TEST_F(Hub, UsesABlobThatLinksOnToAFileOfAnotherName) {

@@ -27,6 +27,8 @@ TEST(SecretsInText, AreMaskedInEachWayThatTheyAreWritten) {
            {"--password='a b c' -v", "--password='***' -v"},
            {R"({"api_key": "k3y", "n": 1})", R"({"api_key": "***", "n": 1})"},
            {R"(['--api-key', 'k3y'])", R"(['--api-key', '***'])"},
+           {R"([["X-API-Key", "k3y"], ["X-Trace", "on"]])", R"([["X-API-Key", "***"], ["X-Trace", "on"]])"},
+           {R"({"Ocp-Apim-Subscription-Key": "k3y"})", R"({"Ocp-Apim-Subscription-Key": "***"})"},
            {"x --api-key \\\n  k3y", "x --api-key \\\n  ***"},
            {"os.environ['A_API_KEY'] = 'k3y'", "os.environ['A_API_KEY'] = '***'"},
            {"curl -u me:k3y https://a1b2c3d4e5f6@h/?sig=a1b2c3d4e5f6", "curl -u *** https://***@h/?sig=***"},

@@ -134,14 +134,14 @@ reruns: 0)",
 }
 
 TEST_F(LlamaCpp, ARefusedModelStopsOnlyItsOwnPointsAndAMistypedOneStopsThePlan) {
-  write("new/config.json", R"({"model_type": "qwen3_5_text"})");
-  write("onnx/config.json", "{}");
+  write("new/config.json", R"({"model_type": "qwen3_5_text", "limit": [0, Infinity], "a": "\"NaN"})");
+  write("parts/m.gguf", "GGUF");
   run("params: {engine: native, new_tokens: 2}\nmatrix: {model: ['random:tiny', 'random:new', m.gguf, "
-      "onnx]}\n"
+      "parts]}\n"
       "trials: 1\nreruns: 0");
   EXPECT_THAT(rows("SELECT status, error FROM results ORDER BY model"),
               ElementsAre(AllOf(HasSubstr("unsupported|"), HasSubstr("try engine: llama.cpp")),
-                          AllOf(HasSubstr("unsupported|"), HasSubstr("has no model.safetensors")),
+                          AllOf(HasSubstr("unsupported|"), HasSubstr("name the file itself, such as m.gguf")),
                           AllOf(HasSubstr("qwen3_5_text"), HasSubstr("try engine: pytorch")), "ok|NULL"));
   for (const char* model : {"random:tinny", "random:./neww", "n.gguf", "hf:a/b/c"})
     EXPECT_EQ(nightbench({"plan", "s.yaml", "--set", fmt::format("model={}", model)}).code, 2) << model;

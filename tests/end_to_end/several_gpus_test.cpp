@@ -21,8 +21,8 @@ class SeveralGpus : public OwnBenchmarks {
 
 TEST_F(SeveralGpus, AJobGetsLinkedOnesAndItsResultNamesThem) {
   write_program("b", fmt::format("echo \"$1 {}\" >> seen\n", kSeen) + reporting("1"));
-  const Ended ended = run_on_gpus(sweep_of("command: [./b, '{gpu_count}'], device: cuda",
-                                           "matrix: {gpu_count: [1, 2, 4, 8]}\ntrials: 4"));
+  const Ended ended =
+      run_on_gpus(sweep_of("command: [./b, '{gpu_count}']", "matrix: {gpu_count: [1, 2, 4, 8]}\ntrials: 4"));
   using testing::AnyOf;
   EXPECT_THAT(split(trim(read("seen")), '\n'),
               AllOf(testing::SizeIs(12), testing::Each(AnyOf("2 ac", "2 bd", "4 abcd", testing::SizeIs(3)))))
@@ -60,8 +60,8 @@ TEST_F(SeveralGpus, SlurmIsAskedForTheLargestCount) {
   write("s.yaml", sweep_of("command: ['true']", "matrix: {gpu_count: [1, 4]}"));
   EXPECT_THAT(nightbench({"slurm", "s.yaml", "--dry-run"}).out, HasSubstr("--gres=gpu:4"));
   EXPECT_THAT(nightbench({"slurm", "s.yaml", "--dry-run", "--gpus", "a100:8"}).out, HasSubstr("gpu:a100:8"));
-  EXPECT_THAT(nightbench({"slurm", "s.yaml", "--dry-run", "--gpus", "a100:2"}).err,
-              HasSubstr("gpu_count of 4"));
+  for (const char* few : {"--gpus=a100:2", "--sbatch=--gres=tmp:9,gpu:a100:1", "--sbatch=--gpus-per-node=3"})
+    EXPECT_THAT(nightbench({"slurm", "s.yaml", "--dry-run", few}).err, HasSubstr("gpu_count of 4"));
 }
 
 }  // namespace nightbench

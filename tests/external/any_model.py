@@ -3,6 +3,7 @@
 any_model.py NIGHTBENCH    under a Python that has torch and transformers
 """
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -124,18 +125,38 @@ def a_models_own_code_runs_only_if_asked(bench: Bench) -> str:
     return "ok"
 
 
+def a_config_cannot_bring_in_other_weights_or_code(bench: Bench) -> str:
+    keys = {"transformers_weights": "other.safetensors", "attn_implementation": "org/kernel"}
+    for key, value in keys.items():
+        folder = bench.folder / key
+        save_tiny("llama", HEADS, folder)
+        shutil.copy(folder / "model.safetensors", folder / "other.safetensors")
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | {key: value}))
+    bench.variables = {"HF_HUB_OFFLINE": "1"}
+    bench.run({"params": PARAMS, "matrix": {"model": list(keys)}})
+    kernel, weights = bench.rows("SELECT status, error FROM results ORDER BY model")
+    expect("trust_remote_code" in kernel[1] and weights[0] == "failed", (kernel, weights))
+    return "ok"
+
+
 def shards_and_pickles_run_and_an_audit_knows_the_same_tensors(bench: Bench) -> str:
     model = save_tiny("llama", HEADS, bench.folder / "whole")
     model.save_pretrained(bench.folder / "sharded", max_shard_size="100KB")
     (bench.folder / "pickled").mkdir()
     shutil.copy(bench.folder / "whole" / "config.json", bench.folder / "pickled")
     torch.save(model.state_dict(), bench.folder / "pickled" / "pytorch_model.bin")
+    (bench.folder / "pickled" / "value_head.safetensors").write_text("no part of the model")
     bench.run({"params": PARAMS, "matrix": {"model": ["whole", "sharded", "pickled"]}})
     bench.expect_all_ok()
     counts = bench.rows(
         "SELECT count(DISTINCT checkpoint_sha256), count(DISTINCT output_sha256) FROM results"
     )
     expect(counts == [(3, 1)], counts)
+    pickled = hashlib.sha256((bench.folder / "pickled" / "pytorch_model.bin").read_bytes()).hexdigest()
+    expect(
+        bench.rows("SELECT 1 FROM results WHERE checkpoint_sha256 = ?", pickled), "another file was hashed"
+    )
     (audit,) = bench.ask("audit", "./whole")
     expect([finding["kind"] for finding in audit["findings"]].count("same_tensors") == 1, audit)
     return "ok"
@@ -147,5 +168,6 @@ if __name__ == "__main__":
         each_architecture_runs_from_weights_and_seeded,
         a_stated_cache_is_never_pooled_with_transformers_own,
         a_models_own_code_runs_only_if_asked,
+        a_config_cannot_bring_in_other_weights_or_code,
         shards_and_pickles_run_and_an_audit_knows_the_same_tensors,
     )

@@ -36,12 +36,15 @@ def mlx_lm_gives_the_native_output(bench: Bench) -> str:
 def mlx_lm_seeds_what_the_native_engine_cannot(bench: Bench) -> str:
     config = {"model_type": "gemma2", "vocab_size": 256, "hidden_size": 64, "intermediate_size": 64}
     config |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16}
-    for name, keys in ("gemma", {"rms_norm_eps": 1e-6}), ("unknown", {"model_type": "unheard_of"}):
+    quantized = {"rms_norm_eps": 1e-6, "quantization": {"bits": 4, "group_size": 32}}
+    for name, keys in ("gemma", quantized), ("unknown", {"model_type": "unheard_of"}):
         (bench.folder / name).mkdir()
         (bench.folder / name / "config.json").write_text(json.dumps(config | keys))
     bench.run({"params": TINY | MLX, "matrix": {"model": ["random:gemma", "random:unknown"]}})
     ends = bench.rows("SELECT status, error FROM results ORDER BY model")
     expect([status for status, _ in ends] == ["ok", "unsupported"], ends)
+    row = bench.ask("query", "status=ok")[0]
+    expect(row["quantization"] == "affine, 4 bits, group 32", row)
     return "ok"
 
 

@@ -136,7 +136,7 @@ def what_would_be_mislabelled_is_refused(bench: Bench) -> str:
         subprocess.run([*git, *arguments], check=True)
     params = SMALL | {"engine": "pytorch", "model": "random:tiny", "device": "cpu", "entry": "own:build"}
     params |= {"repo": "repo", "env.PYTHONPATH": str(package.parent)}
-    settings = [{"at": "src"}, {"at": "."}, {"at": "src", "precision": "int4"}]
+    settings: list[dict[str, object]] = [{"at": "src"}, {"at": "."}, {"at": "src", "precision": "int4"}]
     settings += [{"at": "src", "entry": "own:hybrid", "dynamic": False}]
     bench.run({"params": params, "zip": [settings], "workdir": "{at}"})
     ends = bench.rows("SELECT status || ': ' || ifnull(error, '') FROM results ORDER BY 1")

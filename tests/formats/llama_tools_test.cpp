@@ -41,14 +41,17 @@ TEST(GgufTypes, HaveTheNamesOfTheirFiles) {
 }
 
 TEST(LlamaPastes, EachTableHasTheGpusOfItsOwnLog) {
-  const std::string table = kBenchHeader + bench_row("7.00");
+  const auto table_of = [](const char* backend, const char* log = "") {
+    return fmt::format("{}{}| m | {} | 99 | tg64 | 7.00 ± 0.25 |\n", kBenchHeader, log, backend);
+  };
+  const std::string vulkan = "ggml_vulkan: 0 = Blue (X 1) (driver) | uma: 0 | fp16: 1\n";
   const std::vector<Result> results = imported(
       "  Device 0: Red 1, compute capability 9.0, VMM: yes\n  Device 1: Red 2, compute capability 9.0\n" +
-      table + "ggml_vulkan: 0 = Blue (X 1) (driver) | uma: 0 | fp16: 1\n" + table +
-      "and on my other machine:\n" + table + kBenchHeader +
-      "ggml_metal_device_init: GPU name:   MTL0 (Green Max)\n" + bench_row("7.00"));
+      vulkan + table_of("CUDA,Vulkan") + vulkan + table_of("Vulkan") +
+      "  Device 0: Late, compute capability 9.0\n" + table_of("Vulkan") +
+      table_of("MTL,BLAS", "ggml_metal_device_init: GPU name:   MTL0 (Green Max)\n"));
   EXPECT_THAT(mapped(results, [](const Result& result) { return spelled(result.origin->hardware, "name"); }),
-              ElementsAre("Red 1, Red 2", "Blue (X 1)", "", "Green Max"));
+              ElementsAre("Red 1, Red 2, Blue (X 1)", "Blue (X 1)", "", "Green Max"));
   EXPECT_EQ(distinct(results, &Result::series_id).size(), 4);
   EXPECT_FALSE(results.at(0).params.contains("section"));
 }
@@ -89,8 +92,8 @@ TEST(LlamaPastes, ATableReadsTheSameHoweverItWasRetyped) {
   const ResultId id = imported(kBenchHeader + bench_row("7.50")).at(0).id;
   const std::string start = std::string(kBenchHeader) + "| tiny 2B Q5_K - Small | CUDA | 99 | tg64 | ";
   for (const std::string& paste : std::vector<std::string>{
-           "model | backend | ngl | test | t/s\n-- | -- | -- | -- | --\ntiny 2B Q5_K - Small | CUDA | 99 | "
-           "tg64 | 7.50 ± 0.25",
+           ("model | backend | ngl | test | t/s\n-- | -- | -- | -- | --\ntiny 2B Q5_K - Small | CUDA | 99 | "
+            "tg64 | 7.50 ± 0.25"),
            "Model\tBackend\tNGL\tTest\tt/s\ntiny 2B Q5_K - Small\tCUDA\t99\ttg64\t7,50 ± 0,25\n",
            start + "**7.50 ± 0.25** |", start + "7.50 Â± 0.25 |", start + "7.50 +/- 0.25 | <- the best",
            start + "7.50 ± 0.25 |ggml_free: done"})
@@ -135,6 +138,34 @@ TEST(LlamaPastes, ARunThatIsPrintedAndWrittenCountsOnce) {
       kBenchHeader + bench_row("7.00") + R"({"n_gen": 64, "avg_ts": 7} {"name": "my config"})";
   EXPECT_THAT(decode_rates(paste), ElementsAre(7));
   EXPECT_THAT(decode_rates(paste + "\n" + kBatchedHeader + kBatchedRow), ElementsAre(7, 40));
+  EXPECT_THAT(decode_rates(paste + R"( {"n_gen": 64, "avg_ts": 9})"), ElementsAre(7, 9));
+}
+
+TEST(LlamaPastes, APromptThatWasNotTimedIsADepth) {
+  const std::string row = R"({"n_prompt": 2048, "n_gen": 128, "avg_ts": 100, "avg_ns": 1280000000)";
+  for (const std::string& bytes : {kBenchHeader + bench_row("100.00", "tg128@pp2048"), row + "}",
+                                   row + R"(, "samples_ns": [1280000000], "test": "tg128@pp2048"})"}) {
+    EXPECT_THAT(decode_rates(bytes), ElementsAre(100));
+    EXPECT_EQ(imported(bytes).at(0).params.at("n_depth"), Value(2048));
+  }
+}
+
+TEST(LlamaPastes, OneOddRowOrFooterOrTableCostsNoOther) {
+  for (const std::string& odd : {bench_row("8.00", "tg64 (FA)"), std::string("build: Debian (5882)"),
+                                 std::string("build: 0a1b2c3d-dirty (7)"),
+                                 std::string("\n| test | t/s | t/s |\n|-|-|-|\n| tg64 | 1 | 2 |\n"),
+                                 std::string(kBatchedHeader) +
+                                     "| 200 | 20 | 8 | 880 | 0.500 | 3200.00 | 2.000 | OOM | 2.500 | 1.00 |"})
+    EXPECT_THAT(decode_rates(kBenchHeader + bench_row("7.00") + odd), ElementsAre(7)) << odd;
+  EXPECT_THAT(decode_rates("build_commit,model_type,n_gen,avg_ts\n0a1b2c3d,m,8,7\nSumme,,8,7\n"),
+              ElementsAre(7));
+}
+
+TEST(LlamaPastes, AddedColumnsOfFiguresAreNoSettings) {
+  const Result result =
+      imported("| model | test | t/s | t/s PR | speedup | VRAM |\n| m | tg8 | 5.00 | 6.00 | 1.2 | 4 ± 1 |")
+          .at(0);
+  EXPECT_EQ(describe(result.params), "engine=llama.cpp model=m model_type=m n_gen=8 n_prompt=0");
 }
 
 TEST(BatchedBench, ATableWithItsLogAndAJsonLineAreOneSeries) {

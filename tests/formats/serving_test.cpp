@@ -166,6 +166,35 @@ TEST(ServingImports, RunsOfOtherSettingsOrLengthsStayApart) {
   EXPECT_EQ(imported(printed_run("") + vllm_run().dump()).size(), 1);
 }
 
+TEST_F(ImportedServing, AFileThatGrowsByANamesakeHasBothNumbered) {
+  store(printed_run(""), "f");
+  store(printed_run("") + "After:\n" + printed_run("Failed requests:  0\n"), "f");
+  EXPECT_THAT(compare_results(database, {"section=1", "section=2"}).rows, Not(testing::IsEmpty()));
+  EXPECT_EQ(store(printed_run(""), "f").present, 1);
+}
+
+TEST(ServingImports, OnlyWhatWasAskedForTellsRunsApart) {
+  const auto series = [](const Json& run, const char* one, const char* other) {
+    return imported_series(changed_run(run, one) + changed_run(run, other));
+  };
+  EXPECT_EQ(series(sglang_run(), "{}", R"({"completed": 1000})"), 2);
+  for (const char* key : {"max_latency_ms", "mean_input_len", "peak_request_rate"})
+    EXPECT_EQ(series(vllm_run(), Json{{key, 1}}.dump().c_str(), Json{{key, 2}}.dump().c_str()), 2) << key;
+  for (const char* key : {"run_number", "min_ttft_ms", "cache_hit_rate", "gpu_power_w"})
+    EXPECT_EQ(series(vllm_run(), Json{{key, 1}}.dump().c_str(), Json{{key, 2}}.dump().c_str()), 1) << key;
+}
+
+TEST(ServingImports, ASummaryHasTheLoadAboveItAndMayHaveAPrefixOnEachLine) {
+  std::string paste;
+  for (const std::string& line : split("Traffic request rate: 4.0\nBurstiness factor: 1.0 (Poisson process)\n"
+                                       "Maximum request concurrency: None\n" +
+                                           printed_run(""),
+                                       '\n'))
+    paste += "bench-1  | " + line + "\n";
+  EXPECT_EQ(describe(imported(paste).at(0).params), "arrivals=poisson request_rate=4");
+  EXPECT_THAT(imported_figures(paste, "ttft"), ElementsAre(0.04));
+}
+
 TEST(ServingImports, LoadsHaveOurNames) {
   const auto settings = [](const std::string& bytes) { return describe(imported(bytes).at(0).params); };
   EXPECT_EQ(settings(vllm_run().dump()), "concurrency=8 model=m requests=20");

@@ -107,7 +107,8 @@ class Bench:
                 "json",
             ]
             (result,) = json.loads(subprocess.check_output([*nightbench, *query, "--db", "r.db"], cwd=folder))
-        return figures | result["metrics"]
+        metrics: Figures = result["metrics"]
+        return figures | metrics
 
 
 def aiperf(url: str, watches_memory: bool = False, **options: object) -> dict[str, Any]:
@@ -276,7 +277,8 @@ def measure_agreement(bench: Bench) -> None:
             {"ours": lambda: bench.ours(url, requests=20, prompt_len=32, new_tokens=16), "theirs": theirs},
         )
     for metric in names:
-        shares = ratios(*([run[metric] for run in own] for own in runs.values()))
+        mine, other = ([run[metric] for run in own] for own in runs.values())
+        shares = ratios(mine, other)
         report(f"median `{metric}` on llama-server, against AIPerf's", shares, "x")
 
 
