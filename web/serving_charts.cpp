@@ -40,8 +40,9 @@ struct SloLines {
 };
 
 // As load rises, a line runs up to the server's capacity, and then off to the right.
+// Sets `has_too_few` if some point has too few requests for the percentile.
 Html throughput_by_latency(Sqlite& database, const PointAxes& axes, const SloLines& slo,
-                           const std::string& metric) {
+                           const std::string& metric, bool& has_too_few) {
   const std::string tail = fmt::format("{}.p{}", metric, slo.rank);
   const bool has_counts = std::ranges::all_of(axes.points(), [](const PointSummary& point) {
     return !is_serving_point(point) || point.figures.contains("output_throughput");
@@ -60,6 +61,7 @@ Html throughput_by_latency(Sqlite& database, const PointAxes& axes, const SloLin
     if (!latency) continue;
     Mark& mark = marks.emplace_back(index, axes.mark(index, latency->median, y.name)).second;
     if (latency->has_too_few_samples) mark.note += "; too few requests for " + tail;
+    has_too_few = has_too_few || latency->has_too_few_samples;
     const Value load = lookup(point.example.params, "request_rate")
                            .value_or(lookup(point.example.params, "concurrency").value_or(0));
     mark.order = load.is_number() ? load.number() : point.figures.at("request_throughput").median;
@@ -108,15 +110,18 @@ Html serving_charts(Sqlite& database, const PointAxes& axes) {
   const SloLines slo(points);
   Html curves;
   Html percentiles;
+  bool has_too_few = false;
   for (const std::string metric : {"ttft", "tpot", "e2el", "itl"}) {
     if (metric != "ttft" && metric != "tpot" && !slo.limits.contains(metric)) continue;
     // An SLO limits each request's longest gap, which is no percentile of all gaps.
-    if (metric != "itl") curves += throughput_by_latency(database, axes, slo, metric);
+    if (metric != "itl") curves += throughput_by_latency(database, axes, slo, metric, has_too_few);
     percentiles += percentile_plot(database, axes, metric == "itl" ? SloLines({}) : slo, metric);
   }
-  return section("Throughput against latency",
-                 side_by_side(curves) + remark("Each line is one setting, from its lightest load to its "
-                                               "heaviest. Up and to the left is better.")) +
+  std::string legend =
+      "Each line is one setting, from its lightest load to its heaviest. Up and to the left is better.";
+  if (has_too_few)
+    legend += fmt::format(" Some points have too few requests for a {}th percentile.", slo.rank);
+  return section("Throughput against latency", side_by_side(curves) + remark(legend)) +
          section("Percentiles",
                  side_by_side(percentiles) +
                      remark("Each line is its point's median trial, as far as it has enough requests."));

@@ -48,6 +48,10 @@ TEST_F(ServingPages, ASweepOpensWithThroughputAgainstLatencyALineASettingAndItsS
                      [](const Json& mark) { return std::round(mark.at("x").get<double>()); }),
               ElementsAre(198, 99, 891));
   EXPECT_EQ(charts_in(under("Percentiles", markup)).at(0).at("series").size(), 6);
+  EXPECT_THAT(markup, Not(HasSubstr("too few requests")));
+
+  add_load(8, 1, 0.1, [](Result& result) { result.metrics.at("ttft").values.resize(12); });
+  EXPECT_THAT(page("/sweeps/aaaaaaaaaaaa"), HasSubstr("too few requests for a 99th percentile"));
 }
 
 TEST_F(ServingPages, AResultHasATimelineOfItsRequestsWhoseErrorsStayText) {

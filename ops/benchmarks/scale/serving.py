@@ -4,8 +4,10 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import resource
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
@@ -18,6 +20,7 @@ from typing import Any
 from figures import at_least, at_most, interleaved, line, ratios, report
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REPLY = 16  # tokens, where the clients are compared on llama-server
 Figures = dict[str, float]
 
 
@@ -248,38 +251,57 @@ def measure_chunks(bench: Bench) -> None:
     at_most("memory, against AIPerf", ratios(sizes["nightbench"], sizes["AIPerf"]), "x", 0.2)
 
 
+def over_servers_own(log: Path, requests: int, medians: Figures) -> Figures:
+    """A client's medians, over those of llama-server's own times for the same requests."""
+    text = log.read_text(errors="replace")
+
+    def times(label: str) -> list[float]:
+        return [float(found) / 1000 for found in re.findall(rf"{label} time = +([\d.]+) ms", text)][
+            -requests:
+        ]
+
+    gaps = [seconds / (REPLY - 1) for seconds in times("  eval")]
+    own = {"ttft": times("prompt eval"), "tpot": gaps, "e2el": times("total")}
+    return {metric: medians[metric] / statistics.median(values) for metric, values in own.items()}
+
+
 def measure_agreement(bench: Bench) -> None:
+    """The server's speed drifts by far more than the clients differ, so each is held against its clock."""
     if bench.gguf is None:
         line("agreement with AIPerf", "not measured, with no --gguf")
         return
     names = {"ttft": "time_to_first_token", "tpot": "inter_token_latency", "e2el": "request_latency"}
     seeds = iter(range(1000))  # AIPerf would otherwise repeat its prompts, and the server has them cached
     # One thread leaves the clients a core.
-    with server(
-        "llama-server", "--model", bench.gguf, "--host", "127.0.0.1", "--threads", 1, "--parallel", 1
-    ) as url:
+    command = ["llama-server", "--model", bench.gguf, "--host", "127.0.0.1", "--threads", 1, "--parallel", 1]
+    requests = 20
+    with tempfile.NamedTemporaryFile() as log, server(*command, "--log-file", log.name) as url:
+
+        def ours() -> Figures:
+            medians = bench.ours(url, requests=requests, prompt_len=32, new_tokens=REPLY)
+            return over_servers_own(Path(log.name), requests, medians)
 
         def theirs() -> Figures:
             exported = aiperf(
                 url,
                 endpoint_type="completions",
                 concurrency=1,
-                request_count=20,
+                request_count=requests,
                 warmup_request_count=2,
                 isl=32,
-                osl=16,
+                osl=REPLY,
                 random_seed=next(seeds),
+                connection_reuse_strategy="never",  # it fails on one that llama-server has closed
             )
-            return {ours: exported[name]["p50"] / 1000 for ours, name in names.items()}
+            medians = {metric: exported[name]["p50"] / 1000 for metric, name in names.items()}
+            return over_servers_own(Path(log.name), requests, medians)
 
-        runs = interleaved(
-            bench.rounds,
-            {"ours": lambda: bench.ours(url, requests=20, prompt_len=32, new_tokens=16), "theirs": theirs},
-        )
+        runs = interleaved(bench.rounds, {"nightbench": ours, "AIPerf": theirs})
     for metric in names:
-        mine, other = ([run[metric] for run in own] for own in runs.values())
-        shares = ratios(mine, other)
-        report(f"median `{metric}` on llama-server, against AIPerf's", shares, "x")
+        shares = {name: [run[metric] for run in own] for name, own in runs.items()}
+        for name, values in shares.items():
+            report(f"median `{metric}`, against llama-server's own: {name}", values, "x")
+        report("the first against the second", ratios(shares["nightbench"], shares["AIPerf"]), "x")
 
 
 ROWS = {
