@@ -46,6 +46,24 @@ struct Transfers::Loop {
       throw environment_error("libcurl failed: {}", curl_multi_strerror(code));
   }
 
+  // A server may have closed a connection that was kept. libcurl then takes another by itself, but some
+  // releases do so only five times in the life of a handle.
+  bool resends(const CURLMsg& ended) {
+    CURL* curl = ended.easy_handle;
+    long status = 0;
+    long new_connections = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(curl, CURLINFO_NUM_CONNECTS, &new_connections);
+    const CURLcode code = ended.data.result;
+    const bool was_cut = code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR || code == CURLE_GOT_NOTHING;
+    if (!was_cut || status != 0 || new_connections != 0) return false;
+    curl_multi_remove_handle(multi, curl);
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
+    curl_multi_add_handle(multi, curl);
+    act(CURL_SOCKET_TIMEOUT, 0);
+    return true;
+  }
+
   static void on_ready(evutil_socket_t socket, short kinds, void* self) {
     static_cast<Loop*>(self)->ready.emplace_back(
         socket,
@@ -111,6 +129,7 @@ void Transfers::start(Transfer& transfer, const std::string& path) {
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Loop::on_bytes);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_PRIVATE, &transfer);
+  curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 0L);
   curl_multi_add_handle(loop_->multi, curl);
   loop_->act(CURL_SOCKET_TIMEOUT, 0);
 }
@@ -140,6 +159,7 @@ void Transfers::step(Seconds until) {
 Transfer* Transfers::take_ended() {
   int left = 0;
   const CURLMsg* message = curl_multi_info_read(loop_->multi, &left);
+  while (message != nullptr && loop_->resends(*message)) message = curl_multi_info_read(loop_->multi, &left);
   if (message == nullptr) return nullptr;
   char* target = nullptr;
   long status = 0;

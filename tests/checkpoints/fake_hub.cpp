@@ -1,6 +1,5 @@
 #include "tests/checkpoints/fake_hub.h"
 
-#include <arpa/inet.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -16,17 +15,6 @@
 namespace nightbench {
 namespace {
 
-Descriptor listen_on_loopback() {
-  Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  if (::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
-      ::listen(socket.get(), 8) != 0)
-    throw errno_error("listen on", "loopback");
-  return socket;
-}
-
 std::string http_head(int status, size_t length, const std::string& headers = "") {
   return fmt::format("HTTP/1.1 {} -\r\nConnection: close\r\nContent-Length: {}\r\n{}\r\n", status, length,
                      headers);
@@ -39,13 +27,6 @@ FakeHub::FakeHub() : hub_(listen_on_loopback()), store_(listen_on_loopback()), t
 FakeHub::~FakeHub() {
   stop_.raise();
   thread_.join();
-}
-
-std::string FakeHub::url_of(const Descriptor& socket) {
-  sockaddr_in address{};
-  socklen_t size = sizeof address;
-  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return fmt::format("http://127.0.0.1:{}", ntohs(address.sin_port));
 }
 
 std::string FakeHub::answer(const std::string& request, bool is_store) {

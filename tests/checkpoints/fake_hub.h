@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/wakeup.h"
+#include "tests/support/loopback.h"
 
 namespace nightbench {
 
@@ -42,7 +43,6 @@ class FakeHub {
   }
 
  private:
-  static std::string url_of(const Descriptor& socket);
   std::string answer(const std::string& request, bool is_store);
   void serve();
 
