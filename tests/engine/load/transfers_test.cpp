@@ -37,6 +37,7 @@ TEST(Transfers, ARequestThatMeetsAClosedConnectionIsSentOnANewOneHoweverOften) {
     EXPECT_EQ(request.status, 200);
   }
   ::shutdown(listening.get(), SHUT_RDWR);
+  server.wait();
 }
 
 }  // namespace nightbench
