@@ -39,13 +39,13 @@ class Tools:
     def load(self, file: str, text: str | None = None) -> None:
         if text is not None:
             (self.folder / file).write_text(text)
+        (self.folder / "r.db").unlink(missing_ok=True)
         self.run(self.program, "import", file)
 
     def stored(self, column: str, metric: str) -> list[float]:
         """The figure of each result of the last import."""
         query = f"""SELECT {column} AS figure FROM metrics JOIN results USING (result_id)
-                    WHERE metric = '{metric}' AND status = 'ok' AND source_file =
-                    (SELECT source_file FROM results ORDER BY position DESC LIMIT 1) ORDER BY position"""
+                    WHERE metric = '{metric}' AND status = 'ok' ORDER BY json_extract(params, '$.batch')"""
         return [row["figure"] for row in self.rows("sql", query)]
 
     def rows(self, *arguments: str) -> Any:
