@@ -145,7 +145,8 @@ class Auditor {
 
   void check_within(const OutputGroup& group) {
     const Gap gap = widest_gap(group, group);
-    if (const double tolerance = fingerprint_tolerance(group.precision); gap.distance > tolerance) {
+    if (const double tolerance = fingerprint_tolerance(group.precision, group.is_quantized());
+        gap.distance > tolerance) {
       find(FindingKind::fingerprints_differ, Severity::failure,
            fmt::format("At {}, the logits of {} and {} differ by {:.2g}, and the tolerance is {}.",
                        group.name(), where_run(*gap.one), where_run(*gap.other), gap.distance, tolerance),

@@ -43,7 +43,8 @@ std::optional<std::string> output_warning(Sqlite& database, const PointSummary& 
   if (a && b && a->size() == b->size() &&
       ours.output.fingerprint_version == theirs.output.fingerprint_version) {
     const double tolerance =
-        std::max(fingerprint_tolerance(precision_of(ours)), fingerprint_tolerance(precision_of(theirs)));
+        std::max(fingerprint_tolerance(precision_of(ours), quantization_of(ours).has_value()),
+                 fingerprint_tolerance(precision_of(theirs), quantization_of(theirs).has_value()));
     if (const double distance = fingerprint_distance(*a, *b); distance > tolerance)
       return fmt::format("the output differs: logits by {:.2g}", distance);
   }

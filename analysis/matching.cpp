@@ -33,8 +33,8 @@ Settings settings_of(const PointSummary& point) {
 
 bool has_precision_of_file(const ResultRow& row) {
   const EngineDescriptor* engine = find_engine(row.params);
-  return engine != nullptr && (engine->unstated_precision == UnstatedPrecision::is_the_files ||
-                               (!engine->is_built_in && row.traits.quantization));
+  return has_precision_of_file(row.params) ||
+         (engine != nullptr && !engine->is_built_in && row.traits.quantization);
 }
 
 class Matcher {

@@ -120,8 +120,6 @@ std::optional<PinnedModel> pin_tokenizer(const SweepRequest& request, const std:
 void warn_if_native_refuses(const std::string& model, const PinnedModel& pinned, const Notice& notice) {
   try {
     if (pinned.random_config) return void(parse_config(*pinned.random_config, kConfigFile));
-    if (!std::filesystem::is_directory(pinned.path))
-      throw unsupported_error("it is no folder of safetensors");
     const Model described = describe_model(read_config(pinned.path));
     const WeightFiles files(pinned.path, described);
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/gguf_names.h"
 
 namespace nightbench {
 
@@ -47,10 +48,15 @@ std::vector<std::string> engines_loading(ModelKind kind) {
 
 std::string other_engines_hint(ModelKind kind, const EngineDescriptor& refusing) {
   std::vector<std::string> names = engines_loading(kind);
-  // The built-in engine runs fewer models than any other of its kind.
-  std::erase_if(
-      names, [&](const std::string& name) { return is_any_of(name, refusing.name, engines().front().name); });
+  std::erase(names, refusing.name);
   return names.empty() ? "" : "; try engine: " + join(names, " or ");
+}
+
+bool has_precision_of_file(const Params& params) {
+  const EngineDescriptor* engine = find_engine(params);
+  return engine != nullptr &&
+         (engine->unstated_precision == UnstatedPrecision::is_the_files ||
+          (engine->model == ModelKind::safetensors_or_gguf && names_gguf(spelled(params, "model"))));
 }
 
 PointNeeds needs_of(const Params& params) {

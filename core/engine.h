@@ -12,9 +12,10 @@ namespace nightbench {
 // engine. Running one is the job of its adapter: see agent/adapters/adapter.h.
 
 // What the `model` parameter must name.
-enum class ModelKind { safetensors_folder, gguf_file, anything_or_none };
+enum class ModelKind { safetensors_folder, gguf_file, safetensors_or_gguf, anything_or_none };
 constexpr auto names_of(ModelKind /*unused*/) {
-  return spellings("a folder of safetensors", "a GGUF file", "anything, or none");
+  return spellings("a folder of safetensors", "a GGUF file", "a folder of safetensors, or a GGUF file",
+                   "anything, or none");
 }
 
 // What becomes of a free parameter: one that neither known_parameters() nor any descriptor declares.
@@ -113,7 +114,7 @@ const EngineDescriptor& engine_of(const Params& params);
 // The first engine that has this among its own parameters, or null.
 const EngineDescriptor* engine_declaring(std::string_view parameter);
 
-// The names of the engines whose `model` must be of this kind.
+// The names of the engines whose `model` must be of exactly this kind.
 std::vector<std::string> engines_loading(ModelKind kind);
 // For a message about a model that `refusing` cannot run: "; try engine: pytorch or mlx-lm".
 std::string other_engines_hint(ModelKind kind, const EngineDescriptor& refusing);
@@ -121,6 +122,8 @@ std::string other_engines_hint(ModelKind kind, const EngineDescriptor& refusing)
 PointNeeds needs_of(const Params& params);
 // Nothing unless the point's engine chooses metrics by point.
 std::optional<PointMetrics> point_metrics_of(const Params& params);
+// Whether the point's model is a file that decides its precision.
+bool has_precision_of_file(const Params& params);
 bool is_of_black_box(const Params& params);
 // Whether the point measures a program of the user's: a command, or PyTorch's `entry`.
 bool runs_own_program(const Params& params);

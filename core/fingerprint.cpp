@@ -6,8 +6,8 @@
 
 namespace nightbench {
 
-double fingerprint_tolerance(std::optional<Precision> precision) {
-  switch (precision.value_or(Precision::fp32)) {
+double fingerprint_tolerance(std::optional<Precision> precision, bool is_quantized) {
+  switch (is_quantized ? Precision::int8 : precision.value_or(Precision::fp32)) {
     case Precision::fp32: return 2e-4;
     case Precision::fp16: return 0.02;
     default: return 0.1;  // bf16 has 8 bits, and so have the activations that a quantized model may use

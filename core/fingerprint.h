@@ -10,11 +10,11 @@
 namespace nightbench {
 
 // Audit verdicts cite this version, so raise it whenever a tolerance changes.
-inline constexpr int kToleranceVersion = 1;
+inline constexpr int kToleranceVersion = 2;
 
 // Returns the relative error allowed between two correct runs of one model at this precision. An unknown
-// precision gets fp32's tolerance.
-double fingerprint_tolerance(std::optional<Precision> precision);
+// precision gets fp32's tolerance, and a model with any quantized weights int8's.
+double fingerprint_tolerance(std::optional<Precision> precision, bool is_quantized = false);
 
 // |actual - expected| / |expected|, in the Euclidean norm. The two must have the same length.
 double relative_error(std::span<const double> actual, std::span<const double> expected);

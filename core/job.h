@@ -165,7 +165,7 @@ struct Job {
   std::optional<JobSource> source{};
   std::optional<PinnedModel> shipped{};
   JobWorkspace workspace{};
-  std::set<std::string> named{};  // for a tool or a framework: the parameters that the sweep sets
+  std::set<std::string> named{};  // for a tool, a framework or a GGUF: the parameters that the sweep sets
   int retries = 0;                // how many times `nightbench retry` has recreated the job
 
   std::optional<std::set<std::string>> stated{};  // for a command: the parameters that the sweep sets

@@ -95,7 +95,7 @@ const std::vector<MetricDefinition>& known_metrics() {
     const std::vector<MetricDefinition> by_phase = {
         {".latency", "s", lower},  {".throughput", "tokens/s", higher}, {".max_ram", "B", lower},
         {".max_vram", "B", lower}, {".max_reserved", "B", lower},       {".max_allocated", "B", lower},
-        {".energy", "J", lower},   {".efficiency", "tokens/J", higher}};
+        {".energy", "J", lower},   {".efficiency", "tokens/J", higher}, {".distinct_experts", "", lower}};
     for (const std::string phase : {"prefill", "decode"}) {
       for (const MetricDefinition& metric : by_phase)
         all.push_back({phase + metric.name, metric.unit, metric.better});

@@ -78,7 +78,7 @@ Result result_for(const Job& job, Status status, std::optional<std::string> erro
   result.error = std::move(error);
   if (const EngineDescriptor* engine = find_engine(job.params)) {
     // It follows from the file, which the engine has yet to read.
-    if (!job.named.contains("precision") && engine->unstated_precision == UnstatedPrecision::is_the_files)
+    if (!job.named.contains("precision") && has_precision_of_file(job.params))
       result.params.erase("precision");
     if (engine->applies != nullptr)
       std::erase_if(result.params,

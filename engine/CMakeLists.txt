@@ -3,9 +3,9 @@ nightbench_library(engine_model FOLDERS model USES machine)
 nightbench_library(engine_measure FOLDERS measure reference USES engine_model)
 
 nightbench_library(engine_cpu FOLDERS cpu USES engine_model highway)
-# Highway includes this file again for each instruction set. SVE's sizeless vectors cannot form the arrays
+# Highway includes these files again for each instruction set. SVE's sizeless vectors cannot form the arrays
 # that a tile keeps its sums in, so those CPUs run NEON.
-set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+set_source_files_properties(cpu/kernels.cpp cpu/block_products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
 target_compile_definitions(engine_cpu PUBLIC HWY_WANT_AVX3_DL
   "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV|HWY_SSSE3)")

@@ -17,11 +17,11 @@ using Token = int32_t;
 
 // The output of one generation. A step is one forward pass, and gives each sequence one new token.
 struct Generation {
-  Generation(size_t steps, size_t batch) : token_times(steps), tokens(steps * batch), refinement(steps) {}
+  Generation(size_t steps, size_t batch) : token_times(steps), tokens(steps * batch), work(steps) {}
 
-  std::vector<Seconds> token_times;        // [steps], from the generation's start
-  std::vector<Token> tokens;               // [steps, batch]
-  std::vector<RefinementWork> refinement;  // [steps]; see docs/engines.md#adaptive-compute
+  std::vector<Seconds> token_times;  // [steps], from the generation's start
+  std::vector<Token> tokens;         // [steps, batch]
+  std::vector<StepWork> work;        // [steps]
 };
 
 struct Compiled {
@@ -34,13 +34,15 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  virtual void reset() = 0;  // empties the KV cache
-  // One step over `tokens`, [batch, n]. Past the settings' prompt_len, n is 1.
+  virtual void reset() = 0;  // empties the KV cache and any recurrent state
+  // One step over `tokens`, [batch, n]. After the first step, n is 1.
   virtual void feed(std::span<const Token> tokens) = 0;
   // Frees the scratch that only a prompt needs, and keeps the cache. From then on, n is always 1.
   virtual void free_prefill_scratch() = 0;
   // [vocabulary], for the last token that the sequence was fed.
   virtual std::vector<float> logits(size_t sequence) const = 0;
+  // [layers with experts, batch, n, kept]: the experts that the last step chose.
+  virtual std::vector<int32_t> chosen_experts() const = 0;
   // From an empty cache: one step over `prompt`, then greedy decoding until `out` is full. The back end owns
   // this loop, so that a device can keep time without the host waiting on every token.
   virtual void generate(std::span<const Token> prompt, Generation& out) = 0;

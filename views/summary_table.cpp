@@ -17,10 +17,11 @@ struct Context {
   std::function<std::string(const ResultRow&)> text;
 };
 
-// The native engine's own follows from its `precision`.
+// The native engine's own, of int8 or int4, follows from its `precision`.
 std::string files_quantization(const ResultRow& row) {
   const EngineDescriptor* engine = find_engine(row.params);
-  return engine != nullptr && engine->is_built_in ? "" : row.traits.quantization.value_or("");
+  const std::string scheme = row.traits.quantization.value_or("");
+  return engine != nullptr && engine->is_built_in && scheme.starts_with("int") ? "" : scheme;
 }
 
 // For a quantization, having none is a value too.

@@ -23,17 +23,20 @@ Plan probe_plan(const std::string& sweep, const std::vector<std::string>& sets) 
 }
 
 Result ask_slot(const AgentProfile& machine, size_t slot, EngineTask task, const Params& params,
-                const std::optional<PinnedModel>& model, const Notice& notice) {
+                const std::optional<PinnedModel>& model, const Notice& notice,
+                const std::set<std::string>& named = {}) {
   constexpr Seconds kTimeout = 3600;  // the reference is slow on a large model
   const ScratchFolder work;
   const JobRunner runner{machine, work.path(), {cache_folder()}, notice};
   JobControl control(stop_on_signals());
-  auto attempt = runner.run({{}, params, kTimeout, "", model}, slot, control, task);
+  auto attempt = runner.run({.params = params, .timeout = kTimeout, .model = model, .named = named}, slot,
+                            control, task);
   if (!attempt) throw environment_error("interrupted");
   return std::move(attempt->result);
 }
 
-Result ask_engine(EngineTask task, const Params& params, const PinnedModel& model, const Notice& notice) {
+Result ask_engine(EngineTask task, const Params& params, const std::set<std::string>& named,
+                  const PinnedModel& model, const Notice& notice) {
   const AgentProfile machine = probe_machine(1);
   const auto device = KnownParams(params).device;
   const auto slot = std::ranges::find_if(machine.slots, [&](const Slot& one) {
@@ -41,7 +44,7 @@ Result ask_engine(EngineTask task, const Params& params, const PinnedModel& mode
   });
   return ask_slot(machine,
                   slot == machine.slots.end() ? 0 : static_cast<size_t>(slot - machine.slots.begin()), task,
-                  params, model, notice);
+                  params, model, notice, named);
 }
 
 std::optional<double> only_sample(const Result& result, const std::string& metric) {
@@ -59,14 +62,6 @@ Result describe_engine_on(const AgentProfile& machine, size_t slot) {
 std::vector<CheckOutcome> check_engine(const std::optional<std::string>& model,
                                        const std::vector<std::string>& sets, const Notice& notice,
                                        const DownloadProgress& progress) {
-  // The small models' prompt spans several query tiles, and their decoding crosses a block of keys.
-  const Plan plan = probe_plan(
-      model
-          ? "params: {model: m, prompt_len: 9, new_tokens: 4}\n"
-            "matrix: {precision: [fp32, fp16, bf16, int8, int4]}"
-          : "params: {model: m, batch: 3, prompt_len: 123, new_tokens: 11}\n"
-            "matrix: {precision: [fp32, fp16, bf16, int8, int4], attn_backend: [flash, mem_efficient, math]}",
-      sets);
   std::vector<std::pair<std::string, PinnedModel>> models;
   if (model) {
     models.emplace_back(*model, with_context("model " + *model, [&] {
@@ -77,10 +72,20 @@ std::vector<CheckOutcome> check_engine(const std::optional<std::string>& model,
       models.emplace_back(name,
                           PinnedModel{.random_config = check_config(parse_name<Architecture>(name), true)});
   }
+  // The small models' prompt spans several query tiles, and their decoding crosses a block of keys.
+  const std::string precisions = "precision: [fp32, fp16, bf16, int8, int4]";
+  const Plan plan =
+      probe_plan(model ? "params: {model: m, prompt_len: 9, new_tokens: 4}\n" +
+                             (std::filesystem::is_regular_file(models.front().second.path)
+                                  ? ""
+                                  : "matrix: {" + precisions + "}")
+                       : "params: {model: m, batch: 3, prompt_len: 123, new_tokens: 11}\nmatrix: {" +
+                             precisions + ", attn_backend: [flash, mem_efficient, math]}",
+                 sets);
   std::vector<CheckOutcome> outcomes;
   for (const auto& [name, pinned] : models) {
     for (size_t point = 0; point < plan.size(); ++point) {
-      Result result = ask_engine(EngineTask::check, plan.params(point), pinned, notice);
+      Result result = ask_engine(EngineTask::check, plan.params(point), plan.stated(point), pinned, notice);
       result.params.erase("model");
       outcomes.push_back({name, result.params, result.status, only_sample(result, "check.error"),
                           only_sample(result, "check.tolerance"), result.error});
@@ -105,7 +110,7 @@ std::vector<double> engine_logits(const std::string& model, const std::vector<in
   params["tokens"] = Value::List(tokens.begin(), tokens.end());
   const PinnedModel pinned = with_context(
       "model " + model, [&] { return pin_model(model, std::filesystem::current_path(), notice, progress); });
-  const Result result = ask_engine(EngineTask::logits, params, pinned, notice);
+  const Result result = ask_engine(EngineTask::logits, params, plan.stated(0), pinned, notice);
   if (result.status != Status::ok)
     throw Error(result.status == Status::oom ? Fault::out_of_memory : Fault::input,
                 result.error.value_or(""));

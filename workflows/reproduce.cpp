@@ -106,7 +106,10 @@ std::string reproducing_sweep(const Result& original, const std::optional<Submis
   // With no sweep to tell its limit, it gets several times what it took.
   sweep["timeout"] = std::max(600.0, 5 * trial_value(original, "wall.latency").value_or(0));
   const UnstatedPrecision unstated = engine_of(params).unstated_precision;
-  if (unstated == UnstatedPrecision::is_the_files) sweep["params"].erase("precision");
+  if (has_precision_of_file(original.params)) {
+    sweep["params"].erase("precision");
+    sweep["params"]["engine"] = engine_of(params).name;  // a GGUF has another default
+  }
   if (const auto precision = precision_of(original);
       precision && unstated == UnstatedPrecision::is_the_files_if_quantized)
     sweep["params"]["precision"] = name_of(*precision);
@@ -166,11 +169,12 @@ void match_outputs(const Result& original, const Result& again, ReproductionRepo
   const bool lost = old.fingerprint && !has_logits &&
                     (!now.fingerprint || old.fingerprint_version == now.fingerprint_version);
   if (!has_logits && !old.sha256 && !lost) return;
-  const OutputMatch match = lost || (old.sha256 && old.sha256 != now.sha256) ||
-                                    distance > fingerprint_tolerance(precision_of(original))
-                                ? OutputMatch::different
-                            : distance > 0 ? OutputMatch::within_tolerance
-                                           : OutputMatch::identical;
+  const OutputMatch match =
+      lost || (old.sha256 && old.sha256 != now.sha256) ||
+              distance > fingerprint_tolerance(precision_of(original), quantization_of(original).has_value())
+          ? OutputMatch::different
+      : distance > 0 ? OutputMatch::within_tolerance
+                     : OutputMatch::identical;
   report.output = report.output == OutputMatch::unchecked ? match : std::max(report.output, match);
 }
 

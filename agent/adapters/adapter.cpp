@@ -4,7 +4,6 @@
 
 #include "agent/adapters/tools.h"
 #include "core/model_folder.h"
-#include "engine/model/config.h"
 #include "engine/model/weight_files.h"
 
 namespace nightbench {
@@ -27,7 +26,9 @@ void check_supported(const Path& engine_folder, const Params& params) {
 
 void check_model_kind(const std::string& tool, ModelKind kind, const Path& model) {
   const bool is_folder = std::filesystem::is_directory(model);
-  if (kind != ModelKind::anything_or_none && is_folder != (kind == ModelKind::safetensors_folder))
+  if (kind == ModelKind::safetensors_or_gguf && !is_folder && read_at(model, 0, 4) != "GGUF")
+    throw unsupported_error("{} needs {}, and this model is a file of another kind", tool, name_of(kind));
+  if (kind == (is_folder ? ModelKind::gguf_file : ModelKind::safetensors_folder))
     throw unsupported_error("{} needs {}, and this model is {}", tool, name_of(kind),
                             is_folder ? name_of(ModelKind::safetensors_folder) : "one file");
 }
@@ -37,8 +38,8 @@ void check_model(const EngineDescriptor& engine, const Path& model, bool has_wei
   try {
     check_model_kind(engine.name, engine.model, model);
     if (engine.is_built_in) {
-      read_config(model);
-      check_are_safetensors(weight_file_names(model));
+      describe_model(read_config(model));
+      if (is_folder) check_are_safetensors(weight_file_names(model));
     }
     if (!has_weights && !engine.seeds_weights)
       throw unsupported_error(

@@ -1,7 +1,7 @@
-
 #include "agent/adapters/adapter.h"
 #include "agent/adapters/native_calibration.h"
-#include "engine/model/quantization.h"
+#include "core/gguf_names.h"
+#include "engine/model/settings.h"
 
 namespace nightbench {
 namespace {
@@ -15,6 +15,20 @@ void require_program(const Path& program, Device device) {
                                             device == Device::cuda ? "the CUDA toolkit" : "MLX"));
 }
 
+// A GGUF's weights run as they are, so the file decides the precision. Returns whether the model is one.
+bool settle_precision(const EngineInput& input, Result& result) {
+  if (!input.model_path || std::filesystem::is_directory(*input.model_path)) return false;
+  const std::string type = read_config(*input.model_path).gguf.value().type;
+  const std::optional<Precision> precision = precision_of_gguf_type(type);
+  if (const Precision stated = KnownParams(input.params).precision;
+      input.named.contains("precision") && stated != precision)
+    throw unsupported_error("the GGUF file is {}, and the native engine cannot run it as {}", type,
+                            name_of(stated));
+  result.params.erase("precision");
+  if (precision) result.params["precision"] = name_of(*precision);
+  return true;
+}
+
 class NativeAdapter : public Adapter {
  public:
   void check(const Path& engine_folder, const Params& params) const override {
@@ -25,6 +39,7 @@ class NativeAdapter : public Adapter {
   bool prepare(const Preparation& with, EngineInput& input, Attempt& attempt) const override {
     const KnownParams known(input.params);
     require_program(native_program(with.site, input.params), known.device);
+    const bool is_gguf = settle_precision(input, attempt.result);
     if (const auto failed = failed_check(with, input)) {
       const bool ran = failed->result.status != Status::unsupported;
       attempt.result.status = failed->result.status;
@@ -34,7 +49,8 @@ class NativeAdapter : public Adapter {
       attempt.log = failed->log;
       return false;
     }
-    if (is_quantized(known.precision))
+    // A GGUF has no original weights to measure its error against.
+    if (is_quantized(known.precision) && !is_gguf)
       input.calibration.exact_fingerprint = reference_fingerprint(with, input);
     input.calibration.limits = device_limits(with, input);
     return true;
@@ -42,6 +58,7 @@ class NativeAdapter : public Adapter {
 
   void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const override {
     constexpr int kLoaderFailed = 127;
+    settle_precision(input, attempt.result);
     site.run_program({native_program(site, input.params), name_of(site.task)}, input, attempt);
     if (attempt.exit_code == kLoaderFailed && KnownParams(input.params).device == Device::cuda) {
       attempt.result.status = Status::unsupported;

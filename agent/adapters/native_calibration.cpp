@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "engine/model/presets.h"
+#include "engine/model/settings.h"
 
 namespace nightbench {
 namespace {
@@ -51,13 +52,13 @@ std::string engine_sha256(const Preparation& with, const Params& params) {
 
 // The job's way of computing, at the check's own sizes. Decoding starts just short of position 128, which is
 // the edge of a bucket, and where a CPU starts to cut the keys into spans.
-Params check_params(const KnownParams& job) {
+Params check_params(const KnownParams& job, Precision precision) {
   const auto at_most = [](size_t count, size_t most) { return static_cast<int64_t>(std::min(count, most)); };
   Params params = {{"prompt_len", 123},
                    {"new_tokens", 11},
                    {"max_sequence_len", 150},
                    {"device", name_of(job.device)},
-                   {"precision", name_of(job.precision)},
+                   {"precision", name_of(precision)},
                    {"attn_backend", name_of(job.attn_backend)},
                    {"dynamic", job.dynamic},
                    {"dynamic_length_multiplier", job.dynamic_length_multiplier > 0 ? 16 : 0},
@@ -71,13 +72,8 @@ Params check_params(const KnownParams& job) {
   return with_defaults(canonical_params(params));
 }
 
-}  // namespace
-
-std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& input) {
-  const KnownParams job(input.params);
-  const Params params = check_params(job);
-  const std::string config =
-      check_config(read_config(input.model_path.value()).architecture, job.policy != Policy::budget0);
+std::optional<Attempt> failed_check_of(const Preparation& with, const Params& params,
+                                       const std::string& config) {
   const Path passed = with.models.cache_folder / "checks" /
                       short_hash(canonical_json({engine_sha256(with, params), with.machine.text,
                                                  encode(with.hardware), config, encode(params)}));
@@ -87,6 +83,21 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
   if (attempt.result.status != Status::ok) return attempt;
   remember(passed, true);
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& input) {
+  const KnownParams job(input.params);
+  const Model model = describe_model(read_config(input.model_path.value()));
+  const Params params =
+      check_params(job, model.config.gguf ? precision_of_gguf(*model.config.gguf) : job.precision);
+  const bool refines = job.policy != Policy::budget0;
+  auto failed = failed_check_of(with, params, check_config(model.config.architecture, refines));
+  for (const WeightType type : stored_block_types(model)) {
+    if (!failed) failed = failed_check_of(with, params, block_check_config({type}, refines));
+  }
+  return failed;
 }
 
 Path limits_file(const Path& cache_folder, const MachineId& machine, const Hardware& hardware) {

@@ -109,7 +109,9 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   job.workspace = plan->definition().workspace;
   job.workspace.commit = submission.shipped_commit;
   job.workspace.dirty = submission.shipped_dirty;
-  if (!known.engine->is_built_in && !known.engine->is_black_box) job.named = plan->stated(key.point);
+  const bool is_one_file = job.model && job.model->checkpoint && !job.model->checkpoint->config_sha256;
+  if (known.engine->is_built_in ? is_one_file : !known.engine->is_black_box)
+    job.named = plan->stated(key.point);
   job.models_by_engine = plan->models_by_engine(key.point);
   job.submitted_at = submission.submitted_at;
   job.secrets = submission.secrets;

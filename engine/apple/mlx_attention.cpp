@@ -6,74 +6,85 @@ namespace {
 // For up to 8 queries Metal has only its kernel for vectors, which takes 32 rows for each head of the cache.
 constexpr size_t kMostVectorQueries = 8;
 constexpr size_t kMostVectorRows = 32;
+// Where Metal has no fused kernel, `flash` holds the scores of this many tokens and keys.
+constexpr size_t kBlockTokens = 256;
+constexpr size_t kBlockKeys = 512;
 
 // Within 0.32, MLX put a window before the mask, and added a way to forbid the fallback.
 template <class Array>
 Array call_fused(const Array& q, const Array& k, const Array& v, float scale, const std::string& mode,
-                 const std::optional<Array>& mask) {
+                 const std::optional<Array>& mask, const std::optional<Array>& sinks) {
   using mx::fast::scaled_dot_product_attention;
   if constexpr (requires {
                   scaled_dot_product_attention(q, k, v, scale, -1, mode, mask, std::nullopt, true);
                 }) {
-    return scaled_dot_product_attention(q, k, v, scale, -1, mode, mask, std::nullopt,
+    return scaled_dot_product_attention(q, k, v, scale, -1, mode, mask, sinks,
                                         mx::default_device() == mx::Device::gpu);
   } else {
-    return scaled_dot_product_attention(q, k, v, scale, mode, mask);
+    return scaled_dot_product_attention(q, k, v, scale, mode, mask, sinks);
   }
 }
 
 }  // namespace
 
-size_t cached_head_size(const ModelConfig& config, const Settings& settings) {
-  if (settings.attention != AttentionKernel::flash) return config.head_size;
-  if (config.head_size > 128 || config.heads / config.kv_heads > kMostVectorRows) {
-    throw unsupported_error(
-        "MLX's fused attention takes heads of up to 128 dimensions, and up to {} query heads for each of the "
-        "cache; use another attn_backend",
-        kMostVectorRows);
-  }
+size_t cached_head_size(const AttentionConfig& config, const Settings& settings) {
+  if (settings.attention != AttentionKernel::flash || config.head_size > 128) return config.head_size;
   return config.head_size <= 64 ? 64 : 128;
 }
 
-mx::array StepAttention::attend(const mx::array& queries, const mx::array& keys, const mx::array& values,
-                                size_t window) {
+// In a cache that has come round every slot is within the window, and their order does not matter.
+StepAttention::StepAttention(const AttentionConfig& config, const Settings& settings, const StepShape& shape,
+                             const mx::array& filled)
+    : config_(config),
+      settings_(settings),
+      shape_(settings.shape_for(config, shape)),
+      filled_(mx::minimum(filled, mx::array(static_cast<int>(settings.slots(config)) - 1))) {}
+
+mx::array StepAttention::attend(const Heads& whole, const std::optional<mx::array>& sinks) {
   std::vector<mx::array> parts;
   for (size_t first = 0; first < shape_.tokens; first += tokens_at_once()) {
-    const Piece part = piece(first, std::min(tokens_at_once(), shape_.tokens - first), window);
-    mx::array q = range_of(queries, 2, first, first + part.count);
+    const Piece part = piece(first, std::min(tokens_at_once(), shape_.tokens - first));
+    Heads own{range_of(whole.queries, 2, first, first + part.count),
+              range_of(whole.keys, 2, part.begin, part.end), range_of(whole.values, 2, part.begin, part.end)};
     if (!parts.empty()) {
       // Else MLX would work on many pieces at once, and hold all their scores and masks.
-      const std::vector<mx::array> later = mx::depends({q, filled_}, {parts.back()});
-      q = later[0];
+      const std::vector<mx::array> later = mx::depends({own.queries, filled_}, {parts.back()});
+      own.queries = later[0];
       filled_ = later[1];
       masks_.clear();
     }
-    const mx::array k = range_of(keys, 2, part.begin, part.end);
-    const mx::array v = range_of(values, 2, part.begin, part.end);
-    parts.push_back(settings_.attention == AttentionKernel::flash ? fused(q, k, v, part)
-                                                                  : by_scores(q, k, v, part));
+    parts.push_back(is_fused()                                      ? fused(own, sinks, part)
+                    : settings_.attention == AttentionKernel::flash ? by_blocks(own, sinks, part)
+                                                                    : by_scores(own, sinks, part));
   }
   return parts.size() == 1 ? parts.front() : mx::concatenate(parts, 2);
 }
 
-size_t StepAttention::tokens_at_once() const {
-  if (settings_.attention == AttentionKernel::mem_efficient) return kScoreChunk;
-  const bool by_vectors =
-      settings_.attention == AttentionKernel::flash && shape_.tokens <= kMostVectorQueries;
-  return by_vectors ? kMostVectorRows / (config_.heads / config_.kv_heads) : shape_.tokens;
+// Metal's kernel for vectors also takes heads of 256.
+bool StepAttention::is_fused() const {
+  return settings_.attention == AttentionKernel::flash &&
+         config_.heads / config_.kv_heads <= kMostVectorRows &&
+         (config_.head_size <= 128 || (config_.head_size == 256 && shape_.tokens == 1));
 }
 
-StepAttention::Piece StepAttention::piece(size_t first, size_t count, size_t window) const {
-  if (settings_.attention == AttentionKernel::math) return {first, count, 0, shape_.attended, window};
-  const size_t end = shape_.attended - (shape_.tokens - first - count);
-  // A plan serves a whole bucket, so it can skip only what lies behind the window of its earliest position.
-  const size_t reach = window + count - 1 + std::max<size_t>(settings_.multiplier, 1) - 1;
-  return {first, count, window > 0 && settings_.dynamic && end > reach ? end - reach : 0, end, window};
+size_t StepAttention::tokens_at_once() const {
+  if (settings_.attention == AttentionKernel::mem_efficient) return kScoreChunk;
+  if (settings_.attention == AttentionKernel::math) return shape_.tokens;
+  if (!is_fused()) return kBlockTokens;
+  return shape_.tokens <= kMostVectorQueries ? kMostVectorRows / (config_.heads / config_.kv_heads)
+                                             : shape_.tokens;
+}
+
+StepAttention::Piece StepAttention::piece(size_t first, size_t count) const {
+  if (settings_.attention == AttentionKernel::math) return {first, count, 0, shape_.attended};
+  const size_t window = config_.window;
+  return {first, count, window > 0 && first >= window ? first + 1 - window : 0,
+          shape_.attended - (shape_.tokens - first - count)};
 }
 
 bool StepAttention::is_plainly_causal(const Piece& piece) const {
   return settings_.dynamic && settings_.multiplier <= 1 &&
-         (piece.window == 0 || piece.end - piece.begin <= piece.window);
+         (config_.window == 0 || piece.end - piece.begin <= config_.window);
 }
 
 const mx::array& StepAttention::mask(const Piece& piece) {
@@ -84,29 +95,70 @@ const mx::array& StepAttention::mask(const Piece& piece) {
     const mx::array age = mx::expand_dims(filled_ + numbers(piece.first, piece.first + piece.count), 1) -
                           numbers(piece.begin, piece.end);
     const mx::array past = age >= mx::array(0);
-    masks_.emplace(piece, piece.window == 0
+    masks_.emplace(piece, config_.window == 0
                               ? past
-                              : mx::logical_and(past, age < mx::array(static_cast<int>(piece.window))));
+                              : mx::logical_and(past, age < mx::array(static_cast<int>(config_.window))));
   }
   return masks_.at(piece);
 }
 
-mx::array StepAttention::fused(const mx::array& queries, const mx::array& keys, const mx::array& values,
+mx::array StepAttention::fused(const Heads& heads, const std::optional<mx::array>& sinks,
                                const Piece& piece) {
-  if (is_plainly_causal(piece))
-    return call_fused<mx::array>(queries, keys, values, scale(), piece.count > 1 ? "causal" : "",
-                                 std::nullopt);
-  return call_fused<mx::array>(queries, keys, values, scale(), "array", mask(piece));
+  const bool is_causal = is_plainly_causal(piece);
+  return call_fused<mx::array>(heads.queries, heads.keys, heads.values, config_.scale,
+                               !is_causal        ? "array"
+                               : piece.count > 1 ? "causal"
+                                                 : "",
+                               is_causal ? std::nullopt : std::optional(mask(piece)), sinks);
 }
 
-mx::array StepAttention::by_scores(const mx::array& queries, const mx::array& keys, const mx::array& values,
-                                   const Piece& piece) {
+mx::array StepAttention::scores(const mx::array& queries, const mx::array& keys, const Piece& piece,
+                                bool masks) {
   const mx::Dtype type = queries.dtype();
-  const mx::array grouped = mx::unflatten(queries * mx::array(scale(), type), 1, {keys.shape(1), -1});
-  mx::array scores = mx::matmul(grouped, mx::expand_dims(mx::swapaxes(keys, -1, -2), 2));
-  if (piece.count > 1 || !is_plainly_causal(piece))
-    scores = mx::where(mask(piece), scores, mx::array(-std::numeric_limits<float>::infinity(), type));
-  return mx::flatten(mx::matmul(mx::softmax(scores, -1, true), mx::expand_dims(values, 2)), 1, 2);
+  const mx::array grouped = mx::unflatten(queries * mx::array(config_.scale, type), 1, {keys.shape(1), -1});
+  const mx::array all = mx::matmul(grouped, mx::expand_dims(mx::swapaxes(keys, -1, -2), 2));
+  return masks ? mx::where(mask(piece), all, mx::array(-std::numeric_limits<float>::infinity(), type)) : all;
+}
+
+mx::array StepAttention::by_scores(const Heads& heads, const std::optional<mx::array>& sinks,
+                                   const Piece& piece) {
+  mx::array all = scores(heads.queries, heads.keys, piece, piece.count > 1 || !is_plainly_causal(piece));
+  if (sinks) {
+    mx::Shape column = all.shape();
+    column.back() = 1;
+    all = mx::concatenate({all, mx::broadcast_to(mx::reshape(*sinks, {column[1], -1, 1, 1}), column)}, -1);
+  }
+  const mx::array weights = range_of(mx::softmax(all, -1, true), -1, 0, piece.end - piece.begin);
+  return mx::flatten(mx::matmul(weights, mx::expand_dims(heads.values, 2)), 1, 2);
+}
+
+// A running softmax over blocks of keys. One token's scores are so few that it takes them all at once.
+mx::array StepAttention::by_blocks(const Heads& heads, const std::optional<mx::array>& sinks,
+                                   const Piece& piece) {
+  if (shape_.tokens == 1) return by_scores(heads, sinks, piece);
+  mx::array queries = heads.queries;
+  // Finite, so that a block in which a token sees nothing gives zeros and not NaN.
+  mx::array largest = sinks ? mx::astype(mx::reshape(*sinks, {heads.keys.shape(1), -1, 1, 1}), mx::float32)
+                            : mx::array(-1e30F);
+  mx::array total(sinks ? 1.0F : 0.0F);
+  mx::array sums(0.0F);
+  for (size_t begin = piece.begin; begin < piece.end; begin += kBlockKeys) {
+    const Piece block{piece.first, piece.count, begin, std::min(piece.end, begin + kBlockKeys)};
+    const auto part_of = [&](const mx::array& side) {
+      return range_of(side, 2, begin - piece.begin, block.end - piece.begin);
+    };
+    if (begin > piece.begin) queries = mx::depends({queries}, {sums}).front();
+    const mx::array own = mx::astype(scores(queries, part_of(heads.keys), block, true), mx::float32);
+    const mx::array raised = mx::maximum(largest, mx::max(own, -1, true));
+    const mx::array fade = mx::exp(std::exchange(largest, raised) - raised);
+    // Scaled so that a block's sum cannot overflow 16 bits.
+    const mx::array weights = mx::exp(own - raised);
+    const mx::array scaled = mx::astype(weights / mx::array(float{kBlockKeys}), queries.dtype());
+    total = total * fade + mx::sum(weights, -1, true);
+    sums =
+        sums * fade + mx::astype(mx::matmul(scaled, mx::expand_dims(part_of(heads.values), 2)), mx::float32);
+  }
+  return mx::flatten(mx::astype(sums * mx::array(float{kBlockKeys}) / total, queries.dtype()), 1, 2);
 }
 
 }  // namespace nightbench::apple

@@ -80,14 +80,22 @@ class MlxBackend : public Backend {
     const ModelConfig& config = model.config;
     const StepShape prompt = settings.shape(0, settings.prompt_len);
     const auto count = [](auto... extents) { return (static_cast<double>(extents) * ...); };
-    double values = count(2, config.layers, settings.batch, config.kv_heads, settings.capacity,
-                          cached_head_size(config, settings));
-    for (const Buffer& buffer : model.buffers) values += count(prompt.rows(buffer), buffer.width);
-    if (settings.attention != AttentionKernel::flash) {
+    double values = 0;
+    double scores = 0;
+    for (const AttentionConfig& kind : config.attention) {
+      values += count(2, kind.caches, settings.batch, kind.kv_heads, settings.slots(kind),
+                      cached_head_size(kind, settings));
+      if (settings.attention == AttentionKernel::flash) continue;
       const size_t queries =
           settings.attention == AttentionKernel::math ? prompt.tokens : std::min(prompt.tokens, kScoreChunk);
-      values += count(kCopiesOfScores, settings.batch, config.heads, queries, prompt.attended);
+      scores = std::max(scores, count(kCopiesOfScores, settings.batch, kind.heads, queries,
+                                      settings.shape_for(kind, prompt).attended));
     }
+    values += scores;
+    // A state has 32 bits, whatever the precision.
+    if (const auto& net = config.delta_net)
+      values += count(2, net->layers, settings.batch, net->value_heads, net->key_size, net->value_size);
+    for (const Buffer& buffer : model.buffers) values += count(prompt.rows(buffer), buffer.width);
     return MlxWeights::bytes_needed(model, settings.precision) + values * dtype_of(settings.precision).size();
   }
 

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/clock.h"
-#include "engine/apple/mlx_attention.h"
 #include "engine/apple/mlx_graphs.h"
 
 namespace nightbench::apple {
@@ -17,30 +16,41 @@ std::vector<T> to_host(const mx::array& values, mx::Dtype type) {
   return {flat.data<T>(), flat.data<T>() + flat.size()};
 }
 
-// `experts` has an array for each pass of a step.
-RefinementWork count_work(const Arrays& experts) {
-  RefinementWork work{.passes = experts.size()};
-  for (const mx::array& pass : experts) {
-    const std::vector<int> visits = to_host<int>(pass, mx::int32);
+// What one step's Routes chose.
+struct Chosen {
+  std::optional<mx::array> layers;  // [layers, rows, kept]
+  Arrays passes;                    // each [sequences, computed]
+};
+
+size_t count_distinct(const mx::array& experts) {
+  const std::vector<int> visits = to_host<int>(experts, mx::int32);
+  return std::set(visits.begin(), visits.end()).size();
+}
+
+StepWork count_work(const Chosen& chosen) {
+  StepWork work{.passes = chosen.passes.size()};
+  for (const mx::array& pass : chosen.passes) {
     work.rows += static_cast<size_t>(pass.shape(0));
-    work.experts += std::set(visits.begin(), visits.end()).size();
+    work.experts += count_distinct(pass);
   }
+  for (size_t layer = 0; chosen.layers && std::cmp_less(layer, chosen.layers->shape(0)); ++layer)
+    work.layer_experts += count_distinct(range_of(*chosen.layers, 0, layer, layer + 1));
   return work;
 }
 
 class MlxSession : public Session {
  public:
   MlxSession(const Model& model, const MlxWeights& weights, const Settings& settings)
-      : model_(model), weights_(weights), settings_(settings) {
-    const mx::Shape shape = {static_cast<int>(settings.batch), static_cast<int>(model.config.kv_heads),
-                             static_cast<int>(settings.capacity),
-                             static_cast<int>(cached_head_size(model.config, settings))};
-    for (size_t side = 0; side < 2 * model.config.layers; ++side)
-      cache_.push_back(mx::zeros(shape, dtype_of(settings.precision)));
+      : model_(model), weights_(weights), settings_(settings), cache_(empty_cache(model.config, settings)) {
     mx::eval(cache_);
   }
 
-  void reset() override { filled_ = 0; }
+  void reset() override {
+    filled_ = 0;
+    const size_t states = model_.config.delta_net ? 2 * model_.config.delta_net->layers : 0;
+    for (mx::array& state : std::span(cache_).last(states)) state = mx::zeros_like(state);
+    mx::eval(cache_);
+  }
 
   void feed(std::span<const Token> tokens) override { step(as_array(tokens)); }
 
@@ -53,21 +63,25 @@ class MlxSession : public Session {
     return to_host<float>(range_of(logits_.value(), 0, sequence, sequence + 1), mx::float32);
   }
 
+  std::vector<int32_t> chosen_experts() const override {
+    return chosen_.layers ? to_host<int32_t>(*chosen_.layers, mx::int32) : std::vector<int32_t>();
+  }
+
   void generate(std::span<const Token> prompt, Generation& out) override {
     const size_t steps = out.token_times.size();
     Arrays tokens = {as_array(prompt)};
-    std::vector<Arrays> experts;
+    std::vector<Chosen> experts;
     reset();
     mx::synchronize();
     const Seconds start = steady_now();
     for (size_t index = 0; index < steps; ++index) {
       tokens.push_back(step(tokens.back()));
       out.token_times[index] = steady_now() - start;
-      experts.push_back(std::move(experts_));
+      experts.push_back(chosen_);
     }
     for (size_t index = 0; index < steps; ++index) {
       std::copy_n(tokens[index + 1].data<Token>(), settings_.batch, &out.tokens[index * settings_.batch]);
-      out.refinement[index] = count_work(experts[index]);
+      out.work[index] = count_work(experts[index]);
     }
   }
 
@@ -89,15 +103,16 @@ class MlxSession : public Session {
       cache_ = graph(Part::step, settings_.shape(filled_, count), cache_);
       filled_ += count;
       logits_ = cache_[0];
-      experts_.clear();
+      chosen_ = {model_.config.experts ? std::optional(cache_[2]) : std::nullopt, {}};
       if (settings_.budget > 0)
         logits_ = graph(Part::finish, settings_.refinement_shape(settings_.batch),
                         {refined(cache_[1]), *logits_})[0];
-      cache_.erase(cache_.begin(), cache_.begin() + 2);
+      cache_.erase(cache_.begin(), cache_.begin() + 3);
 
       const mx::array next = mx::astype(mx::argmax(*logits_, -1), mx::int32);
       Arrays wanted = cache_;
       wanted.push_back(next);
+      if (chosen_.layers) wanted.push_back(*chosen_.layers);
       mx::eval(std::move(wanted));
       return next;
     });
@@ -114,7 +129,7 @@ class MlxSession : public Session {
     for (size_t pass = 0; pass < settings_.budget && !active.empty(); ++pass) {
       const Arrays outputs = graph(Part::pass, settings_.refinement_shape(active.size()), {state});
       state = outputs[0];
-      experts_.push_back(outputs[2]);
+      chosen_.passes.push_back(outputs[2]);
       if (!settings_.halts) continue;
       mx::eval(outputs);
       const std::vector<float> scores = to_host<float>(outputs[1], mx::float32);
@@ -152,10 +167,10 @@ class MlxSession : public Session {
   const Model& model_;
   const MlxWeights& weights_;
   Settings settings_;
-  Arrays cache_;  // each layer's keys and values
+  Arrays cache_;  // see empty_cache()
   size_t filled_ = 0;
   std::optional<mx::array> logits_;
-  Arrays experts_;  // that each pass of the last step computed
+  Chosen chosen_;  // in the last step
   std::map<std::pair<Part, StepShape>, std::function<Arrays(const Arrays&)>> plans_;
   Compiled compiled_;
 };

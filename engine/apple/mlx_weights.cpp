@@ -1,8 +1,6 @@
 #include "engine/apple/mlx_weights.h"
 
-#include <set>
-
-#include "engine/model/packed_rows.h"
+#include "engine/model/row_batches.h"
 
 namespace nightbench::apple {
 namespace {
@@ -16,12 +14,31 @@ mx::array allocated(const mx::Shape& shape, mx::Dtype type) {
   return values;
 }
 
+// Within 0.32, MLX put a global scale before the last argument.
+template <class Array>
+Array gather_quantized(const Array& x, const Array& values, const Array& scales,
+                       const std::optional<Array>& offsets, const Array& experts, const MlxLayout& layout,
+                       bool are_sorted) {
+  const auto gather = [&](auto... last) -> decltype(gather_qmm(x, values, scales, offsets, std::nullopt,
+                                                               experts, true, kGroup, 0, "", last...)) {
+    return gather_qmm(x, values, scales, offsets, std::nullopt, experts, true, kGroup, layout.bits,
+                      layout.mode(), last...);
+  };
+  if constexpr (requires { gather(std::nullopt, true); }) {
+    return gather(std::nullopt, are_sorted);
+  } else {
+    return gather(are_sorted);
+  }
+}
+
+mx::Dtype dtype_of(FloatType type) {
+  if (type == FloatType::f32) return mx::float32;
+  return type == FloatType::bf16 ? mx::bfloat16 : mx::float16;
+}
+
 }  // namespace
 
-mx::Dtype dtype_of(Precision precision) {
-  if (precision == Precision::fp32) return mx::float32;
-  return precision == Precision::bf16 ? mx::bfloat16 : mx::float16;
-}
+mx::Dtype dtype_of(Precision precision) { return dtype_of(float_type_of(precision)); }
 
 mx::array range_of(const mx::array& whole, int axis, size_t begin, size_t end) {
   mx::Shape starts(whole.ndim(), 0);
@@ -41,91 +58,108 @@ mx::array padded_to(const mx::array& values, size_t size) {
 double MlxWeights::bytes_needed(const Model& model, Precision precision) {
   double bytes = 0;
   for (const Weight& weight : model.weights) {
-    const RowLayout layout(weight, precision);
-    if (weight.is_matrix())
-      bytes += static_cast<double>(weight.rows * (layout.bytes + 2 * layout.scales * sizeof(Half)));
+    if (!weight.is_matrix) continue;
+    const MlxLayout layout(weight, precision);
+    bytes += static_cast<double>(weight.experts * weight.rows) *
+             static_cast<double>(layout.bytes +
+                                 (layout.is_mxfp4() ? 1 : 2) * layout.groups * layout.scale_bytes());
   }
   return bytes;
 }
 
 MlxWeights::MlxWeights(const Model& model, const WeightFiles& files, const Settings& settings)
-    : model_(model), precision_(settings.precision), bits_(precision_ == Precision::int8 ? 8 : 4) {
-  std::set<WeightId> first_experts;
-  for (const Operation& operation : model.refinement.pass) {
-    if (const auto* linear = std::get_if<Linear>(&operation); linear != nullptr && linear->by_expert)
-      first_experts.insert(linear->matrix);
-  }
-  for (WeightId id = 0; id < model.weights.size();) {
-    const size_t count = first_experts.contains(id) ? model.config.refinement->experts : 1;
-    if (model.weights[id].is_matrix()) {
-      matrices_.emplace(id, load(files, settings, id, count));
-    } else {
-      const std::vector<float> values = files.read_vector(id);
-      const mx::array vector(values.begin(), {static_cast<int>(values.size())}, dtype_of(precision_));
-      vectors_.emplace(id, vector);
+    : model_(model), precision_(settings.precision) {
+  for (WeightId id = 0; id < model.weights.size(); ++id) {
+    const Weight& weight = model.weights[id];
+    if (weight.is_matrix) {
+      matrices_.emplace(id, load(files, settings, id));
+      continue;
     }
-    id += count;
+    mx::Shape shape = {static_cast<int>(weight.rows)};
+    if (weight.columns > 1) shape.push_back(static_cast<int>(weight.columns));
+    if (weight.experts > 1) shape = {static_cast<int>(weight.experts), 1, shape[0]};
+    const std::vector<float> values = files.read_vector(id);
+    vectors_.emplace(id, std::pair(mx::array(values.begin(), shape, dtype_of(precision_)),
+                                   mx::array(values.begin(), shape, mx::float32)));
   }
 }
 
-MlxWeights::Matrix MlxWeights::load(const WeightFiles& files, const Settings& settings, WeightId first,
-                                    size_t count) const {
-  const Weight& weight = model_.weights[first];
-  const RowLayout layout(weight, precision_);
+MlxWeights::Matrix MlxWeights::load(const WeightFiles& files, const Settings& settings, WeightId id) const {
+  const Weight& weight = model_.weights[id];
+  const MlxLayout layout(weight, precision_);
   const auto stack = [&](size_t columns, mx::Dtype type) {
-    const int rows = static_cast<int>(weight.rows);
-    return allocated(count > 1 ? mx::Shape{static_cast<int>(count), rows, static_cast<int>(columns)}
-                               : mx::Shape{rows, static_cast<int>(columns)},
-                     type);
+    mx::Shape shape = {static_cast<int>(weight.rows), static_cast<int>(columns)};
+    if (weight.experts > 1) shape.insert(shape.begin(), static_cast<int>(weight.experts));
+    return allocated(shape, type);
   };
-  const mx::Dtype type = is_quantized(precision_) ? mx::uint32 : dtype_of(precision_);
-  Matrix matrix{stack(layout.bytes / type.size(), type)};
-  if (is_quantized(precision_)) matrix.scales = stack(layout.scales, mx::float16);
-  for (size_t index = 0; index < count; ++index) {
-    for (size_t row = 0; row < weight.rows; row += rows_to_pack_at_once(weight)) {
-      const size_t before = index * weight.rows + row;
-      pack_rows(model_, files, settings, first + index, row,
-                std::min(rows_to_pack_at_once(weight), weight.rows - row),
-                matrix.values.data<std::byte>() + before * layout.bytes,
-                matrix.scales ? matrix.scales->data<Half>() + before * layout.scales : nullptr);
-    }
-  }
-  if (matrix.scales) {
-    // By a power of two, so exactly.
-    matrix.offsets = *matrix.scales * mx::array(-(1 << (bits_ - 1)), mx::float16);
-    matrix.offsets->eval();
+  const mx::Dtype type = layout.bits > 0 ? mx::uint32 : dtype_of(layout.floats);
+  Matrix matrix{layout, stack(layout.bytes / type.size(), type)};
+  if (layout.bits > 0)
+    matrix.scales = stack(layout.groups, layout.is_mxfp4() ? mx::uint8 : dtype_of(layout.floats));
+  if (layout.bits > 0 && !layout.is_mxfp4()) matrix.offsets = stack(layout.groups, dtype_of(layout.floats));
+  const auto groups_of = [&](std::optional<mx::array>& array, size_t row) {
+    return array ? array->data<std::byte>() + row * layout.groups * layout.scale_bytes() : nullptr;
+  };
+  const size_t rows = weight.experts * weight.rows;
+  for (size_t first = 0; first < rows; first += rows_a_batch(weight)) {
+    read_rows(model_, files, settings, id, first, std::min(rows_a_batch(weight), rows - first),
+              [&](size_t row, std::span<const std::byte> bytes) {
+                layout.pack(bytes, matrix.values.data<std::byte>() + row * layout.bytes,
+                            groups_of(matrix.scales, row), groups_of(matrix.offsets, row));
+              });
   }
   return matrix;
 }
 
 std::optional<mx::array> MlxWeights::vector(std::optional<WeightId> weight) const {
-  return weight ? std::optional(vectors_.at(*weight)) : std::nullopt;
+  return weight ? std::optional(vectors_.at(*weight).first) : std::nullopt;
 }
 
 mx::array MlxWeights::rows(WeightId weight, const mx::array& numbers) const {
   const Matrix& matrix = matrices_.at(weight);
+  const MlxLayout& layout = matrix.layout;
   mx::array values = mx::take(matrix.values, numbers, 0);
   if (matrix.scales) {
-    values = mx::dequantize(values, mx::take(*matrix.scales, numbers, 0),
-                            mx::take(*matrix.offsets, numbers, 0), kGroup, bits_);
+    values =
+        mx::dequantize(values, mx::take(*matrix.scales, numbers, 0),
+                       matrix.offsets ? std::optional(mx::take(*matrix.offsets, numbers, 0)) : std::nullopt,
+                       kGroup, layout.bits, layout.mode());
   }
-  return range_of(values, -1, 0, model_.weights[weight].columns);
+  if (scales_half_runs(layout.type))
+    values = mx::flatten(range_of(mx::unflatten(values, -1, {-1, kGroup}), -1, 0, kGroup / 2), -2, -1);
+  return mx::astype(range_of(values, -1, 0, model_.weights[weight].columns), dtype_of(precision_));
 }
 
-mx::array MlxWeights::multiply(mx::array in, WeightId weight, const std::optional<mx::array>& experts) const {
+mx::array MlxWeights::as_input_of(const Matrix& matrix, const mx::array& in) const {
+  const MlxLayout& layout = matrix.layout;
+  const mx::array typed = mx::astype(in, dtype_of(layout.floats));
+  if (!scales_half_runs(layout.type)) return padded_to(typed, layout.columns);
+  return mx::flatten(padded_to(mx::unflatten(typed, -1, {-1, kGroup / 2}), kGroup), -2, -1);
+}
+
+mx::array MlxWeights::multiply(const mx::array& in, WeightId weight) const {
   const Matrix& matrix = matrices_.at(weight);
-  in = padded_to(in, RowLayout(model_.weights[weight], precision_).columns);
-  if (!matrix.scales) {
-    const mx::array transposed = mx::swapaxes(matrix.values, -1, -2);
-    if (!experts) return mx::matmul(in, transposed);
-    // MLX's CPU device gathers only fp32.
-    const mx::Dtype type = mx::default_device() == mx::Device::cpu ? mx::float32 : in.dtype();
-    return mx::astype(mx::gather_mm(mx::astype(in, type), transposed, std::nullopt, experts), in.dtype());
-  }
-  if (!experts)
-    return mx::quantized_matmul(in, matrix.values, *matrix.scales, matrix.offsets, true, kGroup, bits_);
-  return mx::gather_qmm(in, matrix.values, *matrix.scales, matrix.offsets, std::nullopt, experts, true,
-                        kGroup, bits_);
+  const mx::array x = as_input_of(matrix, in);
+  return mx::astype(matrix.scales
+                        ? mx::quantized_matmul(x, matrix.values, *matrix.scales, matrix.offsets, true, kGroup,
+                                               matrix.layout.bits, matrix.layout.mode())
+                        : mx::matmul(x, mx::swapaxes(matrix.values, -1, -2)),
+                    dtype_of(precision_));
+}
+
+mx::array MlxWeights::multiply(const mx::array& in, WeightId weight, const mx::array& experts,
+                               bool are_sorted) const {
+  const Matrix& matrix = matrices_.at(weight);
+  if (model_.weights[weight].experts == 1) return multiply(in, weight);
+  const mx::array x = as_input_of(matrix, in);
+  if (matrix.scales)
+    return gather_quantized<mx::array>(x, matrix.values, *matrix.scales, matrix.offsets, experts,
+                                       matrix.layout, are_sorted);
+  // MLX's CPU device gathers only fp32.
+  const mx::Dtype type = mx::default_device() == mx::Device::cpu ? mx::float32 : x.dtype();
+  return mx::astype(mx::gather_mm(mx::astype(x, type), mx::swapaxes(matrix.values, -1, -2), std::nullopt,
+                                  experts, are_sorted),
+                    dtype_of(precision_));
 }
 
 }  // namespace nightbench::apple

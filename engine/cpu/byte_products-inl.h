@@ -16,16 +16,19 @@ namespace nightbench::HWY_NAMESPACE {
 using Counts = hn::RebindToSigned<Floats>;  // Highway's tag for int32 lanes
 using Quads = hn::Vec<Counts>;              // a vector of those lanes
 
-// Sums one block of 32 weights per output (see kernels.h for the layout): call begin(), then add() with
-// prepare(weights) for each group of four, then end(). int4 weights arrive as 0 to 15.
+constexpr bool kHasVnni = HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_AVX3_DL;
+
+// Sums up to 32 weights per output: call begin(), then add() with prepare(weights) for each group of four,
+// then end(). With 8 Bits the weights are signed, and with 4 or 6 they are unsigned codes of at most that
+// many bits. Both begin() and end() take the `correction` for what the codes have had added. For 8 Bits that
+// is -128 times the inputs' sum, which only begin() reads, and only where the instruction has an unsigned
+// side.
 template <int Bits>
 struct ByteProducts {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
 
   using Weights = Quads;
-  static HWY_INLINE Quads begin(const InputBlock& in) {
-    return hn::Set(Counts(), Bits == 8 ? in.minus_128_sums : in.minus_8_sums);
-  }
+  static HWY_INLINE Quads begin(int32_t correction) { return hn::Set(Counts(), correction); }
   static HWY_INLINE Weights prepare(Quads weights) {
     return Bits == 8 ? Quads{_mm512_xor_si512(weights.raw, _mm512_set1_epi8(-128))} : weights;
   }
@@ -34,7 +37,7 @@ struct ByteProducts {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(weights.raw), "v"(inputs.raw));
     return sums;
   }
-  static HWY_INLINE Quads end(Quads sums, const InputBlock& /*in*/) { return sums; }
+  static HWY_INLINE Quads end(Quads sums, int32_t /*correction*/) { return sums; }
 
 #elif HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
 
@@ -52,7 +55,7 @@ struct ByteProducts {
   struct Weights {
     Quads magnitudes, signs;
   };
-  static HWY_INLINE Quads begin(const InputBlock& /*in*/) { return hn::Zero(Counts()); }
+  static HWY_INLINE Quads begin(int32_t /*correction*/) { return hn::Zero(Counts()); }
   static HWY_INLINE Weights prepare(Quads weights) {
     return {Bits == 8 ? Quads{NIGHTBENCH_X86(abs_epi8)(weights.raw)} : weights, weights};
   }
@@ -71,13 +74,13 @@ struct ByteProducts {
     if (Bits == 8) inputs = with_signs(inputs, weights.signs);
     const Quads pairs{NIGHTBENCH_X86(maddubs_epi16)(weights.magnitudes.raw, inputs.raw)};
     sums =
-        Bits == 8 ? hn::Add(sums, join_pairs(pairs)) : Quads{NIGHTBENCH_X86(add_epi16)(sums.raw, pairs.raw)};
+        Bits > 4 ? hn::Add(sums, join_pairs(pairs)) : Quads{NIGHTBENCH_X86(add_epi16)(sums.raw, pairs.raw)};
     // Without this barrier, g++ puts all of a block's additions last, and spills their terms.
     asm("" : "+v"(sums.raw));
     return sums;
   }
-  static HWY_INLINE Quads end(Quads sums, const InputBlock& in) {
-    return Bits == 8 ? sums : hn::Add(join_pairs(sums), hn::Set(Counts(), in.minus_8_sums));
+  static HWY_INLINE Quads end(Quads sums, int32_t correction) {
+    return Bits == 8 ? sums : hn::Add(Bits == 4 ? join_pairs(sums) : sums, hn::Set(Counts(), correction));
   }
 
 #undef NIGHTBENCH_X86
@@ -85,9 +88,7 @@ struct ByteProducts {
 #else
 
   using Weights = Quads;
-  static HWY_INLINE Quads begin(const InputBlock& in) {
-    return hn::Set(Counts(), Bits == 8 ? 0 : in.minus_8_sums);
-  }
+  static HWY_INLINE Quads begin(int32_t correction) { return hn::Set(Counts(), Bits == 8 ? 0 : correction); }
   static HWY_INLINE Weights prepare(Quads weights) { return weights; }
   static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs) {
 #if HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
@@ -107,7 +108,7 @@ struct ByteProducts {
     return sums;
 #endif
   }
-  static HWY_INLINE Quads end(Quads sums, const InputBlock& /*in*/) { return sums; }
+  static HWY_INLINE Quads end(Quads sums, int32_t /*correction*/) { return sums; }
 
 #endif
 };

@@ -29,6 +29,7 @@ class CpuSession : public Session {
     state_.count = tokens.size() / settings.batch;
     settings.check_step(state_.filled, state_.count);
     run(Part::step, space_.model.step, settings.shape(state_.filled, state_.count));
+    work_ = {.layer_experts = space_.routing.layer_experts()};
     if (settings.budget > 0) refine();
     state_.filled += state_.count;
   }
@@ -43,6 +44,8 @@ class CpuSession : public Session {
     return {row, row + space_.model.config.vocabulary};
   }
 
+  std::vector<int32_t> chosen_experts() const override { return space_.routing.chosen(); }
+
   void generate(std::span<const Token> prompt, Generation& out) override {
     const size_t batch = space_.settings.batch;
     const Rows scores = space_.buffer(space_.model.logits);
@@ -55,7 +58,7 @@ class CpuSession : public Session {
             static_cast<Token>(space_.kernels.argmax(scores.row(sequence), space_.model.config.vocabulary));
       });
       out.token_times[step] = steady_now() - start;
-      out.refinement[step] = work_;
+      out.work[step] = work_;
     }
   }
 
@@ -94,12 +97,10 @@ class CpuSession : public Session {
     const Settings& settings = space_.settings;
     const Refinement& block = space_.model.refinement;
     for (size_t row = 0; row < refining_.size(); ++row) refining_[row] = {row, 0};
-    work_ = {};
     for (size_t active = settings.batch; active > 0 && work_.passes < settings.budget; ++work_.passes) {
       run(Part::pass, block.pass, settings.refinement_shape(active));
       work_.rows += active;
-      for (size_t expert = 0; expert < space_.routing.experts(); ++expert)
-        work_.experts += static_cast<size_t>(space_.routing.routes(expert) > 0);
+      work_.experts += space_.routing.visited().size();
       for (size_t row = settings.halts ? active : 0; row-- > 0;) {
         refining_[row].halting += 1 / (1 + std::exp(-*space_.buffer(block.halting).row(row)));
         if (refining_[row].halting >= space_.model.config.refinement->halt_threshold)
@@ -126,7 +127,7 @@ class CpuSession : public Session {
   std::map<std::pair<Part, StepShape>, std::vector<Task>> plans_;
   Compiled compiled_;
   std::vector<Refining> refining_;  // [row]
-  RefinementWork work_;             // of the last step
+  StepWork work_;                   // of the last step
 };
 
 }  // namespace

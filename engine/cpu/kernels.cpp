@@ -52,6 +52,7 @@ const Kernels* kernel_table() {
   static const Kernels table = {hwy::TargetName(HWY_TARGET),
                                 multiply,
                                 quantize,
+                                kHasVnni ? quantize_sharing_scales : nullptr,
                                 normalize,
                                 activate,
                                 rotate,
@@ -59,6 +60,9 @@ const Kernels* kernel_table() {
                                 argmax,
                                 exponentiate,
                                 scale,
+                                blend,
+                                convolve,
+                                delta_step,
                                 convert,
                                 read_streams,
                                 multiply_add};

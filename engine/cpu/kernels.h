@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "engine/cpu/memory.h"
 #include "engine/model/config.h"
@@ -18,31 +19,38 @@ namespace nightbench {
 inline constexpr size_t kPanelWidth = 16;
 inline constexpr size_t kLineBytes = 64;
 
-// A quantized panel is a run of blocks, each for 32 of its depth, with 16 fp16 scales and [groups][16][4]
-// bytes, where a group is four of that depth. int8 has 8 groups. int4 has 4, with group g + 4 in the high
-// nibbles, and stores each weight plus 8. The scales of two blocks share the line before them, so that every
-// group is a whole line.
-constexpr size_t block_scales_offset(size_t bits, size_t block) {
-  return block / 2 * (2 * bits + 1) * kLineBytes + block % 2 * kPanelWidth * sizeof(Half);
+// A quantized panel holds its 16 rows' blocks (engine/model/blocks.h) with the same bytes, side by side: each
+// word of a block becomes a line, [16][4]. The headers of as many blocks as fill a line share the line before
+// those blocks, where each 16-bit field, or MXFP4's one byte, is a row of 16.
+constexpr size_t panel_header_offset(BlockLayout layout, size_t block) {
+  const size_t sharing = 4 / layout.header_bytes;
+  return block / sharing * (sharing * layout.words() + 1) * kLineBytes +
+         block % sharing * kPanelWidth * layout.header_bytes;
 }
-constexpr size_t block_groups_offset(size_t bits, size_t block) {
-  return (block / 2 + 1 + block * bits) * kLineBytes;
+constexpr size_t panel_words_offset(BlockLayout layout, size_t block) {
+  return (block / (4 / layout.header_bytes) + 1 + block * layout.words()) * kLineBytes;
 }
 
+// 32 quantized inputs, in one cache line, with the sums that undo what is added to the weights' levels.
 struct InputBlock : QuantizedBlock {
-  // Byte products take one side unsigned. These undo adding 8 or 128 to every weight.
   int32_t minus_8_sums = 0;
   int32_t minus_128_sums = 0;
+  std::array<int32_t, 2> minus_32_half_sums{};
+  float scaled_sum = 0;
+  std::array<float, 2> scaled_half_sums{};
 };
 
+// From one row of quantized inputs to the next. It is odd, so that rows fall in different cache sets.
+constexpr size_t input_stride(size_t depth) { return divide_up(depth, kQuantBlock) | 1; }
+
 struct Panels {
-  FloatType type = FloatType::f32;
+  WeightType type = WeightType::f32;
   const std::byte* data = nullptr;
   size_t stride = 0;  // bytes from one panel to the next
-  size_t bits = 0;    // 8 or 4 if the panels are quantized, and then from() takes no `depth`
 
+  // Quantized panels take no `depth`.
   Panels from(size_t panel, size_t depth = 0) const {
-    return {type, data + panel * stride + depth * kPanelWidth * size_of(type), stride, bits};
+    return {type, data + panel * stride + depth * kPanelWidth * (type == WeightType::f32 ? 4 : 2), stride};
   }
 };
 
@@ -64,7 +72,9 @@ struct Product {
   size_t depth = 0;
   const float* bias = nullptr;
   bool accumulate = false;
-  const InputBlock* quantized = nullptr;  // [rows][blocks]; quantized weights read these in place of `in`
+  const InputBlock* quantized =
+      nullptr;                       // [rows][input_stride]; quantized weights read these in place of `in`
+  bool inputs_share_scales = false;  // see Kernels::quantize_sharing_scales
 
   Product part(size_t row, size_t row_count, size_t panel, size_t panel_count) const {
     return {in.from(row),
@@ -75,19 +85,34 @@ struct Product {
             depth,
             bias != nullptr ? bias + panel * kPanelWidth : nullptr,
             accumulate,
-            quantized != nullptr ? quantized + row * divide_up(depth, kQuantBlock) : nullptr};
+            quantized != nullptr ? quantized + row * input_stride(depth) : nullptr,
+            inputs_share_scales};
   }
+};
+
+struct DeltaStep {
+  float* state;
+  size_t depth;
+  const float* query;  // [depth]
+  const float* key;
+  float* values;  // [16]; they become the outputs
+  float decay;
+  float strength;
 };
 
 struct Kernels {
   const char* instruction_set;
   void (*multiply)(const Product& product);
   void (*quantize)(const float* in, size_t count, InputBlock* out);
+  // The same with one scale for each 256 inputs, whose first block has all their minus_128_sums. Only
+  // K-quants take these. It is null unless the CPU is faster with them: see requantized_tiles-inl.h.
+  void (*quantize_sharing_scales)(const float* in, size_t count, InputBlock* out);
   // RMS norm; with a bias, layer norm. `in` may be `out`.
   void (*normalize)(const float* in, float* out, size_t count, const float* scale, const float* bias,
                     float epsilon);
-  // out = f(in) (* factor)
-  void (*activate)(Activation activation, const float* in, const float* factor, float* out, size_t count);
+  // out = activation(in) (* factor)
+  void (*activate)(const Activation& activation, const float* in, const float* factor, float* out,
+                   size_t count);
   // RoPE: rotates the pairs (values[i], values[half + i]); `turn` is [cosines | sines].
   void (*rotate)(float* values, const float* turn, size_t half);
   float (*maximum)(const float* values, size_t count);
@@ -96,6 +121,13 @@ struct Kernels {
   // values = exp(values - shift), where -infinity gives 0. Returns their sum.
   float (*exponentiate)(float* values, size_t count, float shift);
   void (*scale)(const float* in, float* out, size_t count, float factor);
+  // out = keep * out + factor * in
+  void (*blend)(const float* in, float* out, size_t count, float factor, float keep);
+  // out = the sum of rows[i] * (weights + i * stride), value by value
+  void (*convolve)(std::span<const float* const> rows, const float* weights, size_t stride, float* out,
+                   size_t count);
+  // One token's delta rule (see DeltaRule in engine/model/model.h) on one panel of a state, [depth][16].
+  void (*delta_step)(const DeltaStep& step);
   // Rounds to the type, as narrow() does.
   void (*convert)(const float* in, size_t count, FloatType type, std::byte* out);
 
@@ -105,5 +137,8 @@ struct Kernels {
 };
 
 const Kernels& cpu_kernels();
+
+// The part of Kernels::multiply for the block types that only files have. It is compiled apart.
+void multiply_blocks(const Product& product);
 
 }  // namespace nightbench

@@ -5,25 +5,26 @@
 
 namespace nightbench {
 
-KvCache::Layout::Layout(const ModelConfig& config, const Settings& settings)
+KvCache::Layout::Layout(const AttentionConfig& kind, const Settings& settings, size_t positions)
     : type(float_type_of(settings.precision)),
-      key_stride(config.head_size * kPanelWidth * size_of(type)),
-      key_bytes(round_up(divide_up(settings.capacity, kPanelWidth) * key_stride, 64)),
+      key_stride(kind.head_size * kPanelWidth * size_of(type)),
+      key_bytes(round_up(divide_up(positions, kPanelWidth) * key_stride, 64)),
       // The two spare positions keep a capacity that is a power of two from aliasing in the CPU's cache.
-      value_stride((round_up(settings.capacity, kPanelWidth) + 2) * kPanelWidth * size_of(type)),
-      head_bytes(key_bytes + divide_up(config.head_size, kPanelWidth) * value_stride) {}
+      value_stride((round_up(positions, kPanelWidth) + 2) * kPanelWidth * size_of(type)),
+      head_bytes(key_bytes + divide_up(kind.head_size, kPanelWidth) * value_stride) {}
 
-double KvCache::bytes_needed(const ModelConfig& config, const Settings& settings) {
-  return static_cast<double>(Layout(config, settings).head_bytes) *
-         static_cast<double>(config.layers * config.kv_heads) * static_cast<double>(settings.batch);
+double KvCache::bytes_needed(const AttentionConfig& kind, const Settings& settings, size_t count,
+                             size_t positions) {
+  return static_cast<double>(Layout(kind, settings, positions).head_bytes) *
+         static_cast<double>(count * kind.kv_heads) * static_cast<double>(settings.batch);
 }
 
-KvCache::KvCache(const ModelConfig& config, const Settings& settings)
-    : layout_(config, settings),
+KvCache::KvCache(const AttentionConfig& kind, const Settings& settings, size_t count, size_t positions)
+    : layout_(kind, settings, positions),
       batch_(settings.batch),
-      heads_(config.kv_heads),
-      head_size_(config.head_size),
-      memory_(static_cast<size_t>(bytes_needed(config, settings))) {}
+      heads_(kind.kv_heads),
+      head_size_(kind.head_size),
+      memory_(static_cast<size_t>(bytes_needed(kind, settings, count, positions))) {}
 
 void KvCache::write(const Kernels& kernels, const CacheHead& head, size_t position, const float* key,
                     const float* value) {

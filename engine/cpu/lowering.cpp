@@ -16,7 +16,12 @@ class Lowering {
  public:
   Lowering(const Workspace& space, std::span<const Operation> operations, const StepShape& shape,
            std::vector<Task>& tasks)
-      : space_(space), ahead_(operations), shape_(shape), fuses_(space.settings.compile), tasks_(tasks) {}
+      : space_(space),
+        model_(space.model),
+        ahead_(operations),
+        shape_(shape),
+        fuses_(space.settings.compile),
+        tasks_(tasks) {}
 
   void run() {
     while (!ahead_.empty()) std::visit(*this, take());
@@ -28,10 +33,17 @@ class Lowering {
   }
 
   void operator()(const Normalize& op) {
-    const NormalizeTask task{
-        space_.buffer(op.in),           space_.buffer(op.out), width(op.out), space_.weights.vector(op.scale),
-        space_.weights.vector(op.bias), by_rows(op.out)};
-    if (fuses_ && rows(op.out) <= kFewRows && feeds_one_product(op, ahead_)) {
+    const NormalizeTask task{space_.buffer(op.in),
+                             space_.buffer(op.out),
+                             width(op.out),
+                             model_.weights[op.scale].rows,
+                             space_.weights.vector(op.scale),
+                             space_.weights.vector(op.bias),
+                             op.epsilon,
+                             op.accumulate,
+                             op.gain ? *space_.weights.vector(op.gain) : 1,
+                             by_rows(op.out)};
+    if (fuses_ && rows(op.out) <= kFewRows && feeds_one_product(model_, op, ahead_)) {
       add_linear(std::get<Linear>(take()), task);
     } else {
       tasks_.push_back({task, task.rows.parts});
@@ -47,14 +59,18 @@ class Lowering {
   }
 
   void operator()(const CacheWrite& op) {
-    const size_t heads = rows(op.qkv) * space_.model.config.kv_heads;
-    CacheWriteTask task{space_.buffer(op.qkv),
-                        op.layer,
-                        space_.weights.vector(op.query_scale),
-                        space_.weights.vector(op.key_scale),
+    const AttentionConfig& kind = model_.config.attention[op.cache.kind];
+    const size_t heads = rows(op.qkv) * kind.kv_heads;
+    const StepShape shape = space_.settings.shape_for(kind, shape_);
+    const PackedWeights& weights = space_.weights;
+    CacheWriteTask task{op.cache.kind,
+                        {.qkv = space_.buffer(op.qkv), .cache = op.cache.index, .shape = shape},
+                        {weights.vector(op.query_scale), weights.vector(op.key_scale),
+                         weights.vector(op.value_scale), model_.config.norm_epsilon},
+                        op.has_only_queries,
                         {heads, by_rows(op.qkv).parts}};
     if (const auto* attend = fusable<Attend>(0);
-        attend != nullptr && shape_.tokens == 1 && space_.attention.spans(shape_, op.layer) == 1) {
+        attend != nullptr && shape_.tokens == 1 && space_.attention[op.cache.kind].spans(shape) == 1) {
       take();
       task.heads.parts = heads;  // as many as attention has tiles, and in the same order
       add_attention(*attend, task);
@@ -69,13 +85,36 @@ class Lowering {
     tasks_.push_back({KeepLastTask{space_.buffer(op.in), space_.buffer(op.out), width(op.out)}, 1});
   }
 
-  void operator()(const Route& op) {
+  void operator()(const Convolve& op) {
+    const size_t panels = divide_up(width(op.in), kPanelWidth);
+    const Split split{panels, std::min({panels, space_.settings.threads, worth_sharing(op.in)})};
+    tasks_.push_back({ConvolveCall{space_.buffer(op.in), space_.buffer(op.out),
+                                   space_.weights.vector(op.taps), op.layer, split},
+                      shape_.batch * split.parts});
+  }
+
+  void operator()(const DeltaRule& op) {
     tasks_.push_back(
-        {RouteTask{space_.buffer(op.scores), space_.buffer(op.in), space_.buffer(op.out), shape_.batch}, 1});
+        {DeltaCall{space_.buffer(op.qkv), space_.buffer(op.gates), space_.buffer(op.out),
+                   space_.weights.vector(op.rate), space_.weights.vector(op.rate_bias), op.layer},
+         shape_.batch * model_.config.delta_net->value_heads});
+  }
+
+  void operator()(const Route& op) {
+    tasks_.push_back({RouteTask{{op, model_.config, space_.settings},
+                                op.layer,
+                                space_.buffer(op.scores),
+                                space_.weights.vector(op.gains),
+                                rows(op.in)},
+                      1});
+    const Split split = by_rows(op.in);
+    tasks_.push_back({SpreadTask{space_.buffer(op.in), space_.buffer(op.out), split}, split.parts});
   }
 
   void operator()(const Combine& op) {
-    tasks_.push_back({CombineTask{space_.buffer(op.in), space_.buffer(op.out), shape_.batch}, 1});
+    const Split split = by_rows(op.out);
+    tasks_.push_back(
+        {CombineTask{space_.buffer(op.in), space_.buffer(op.out), op.accumulate, split}, split.parts});
   }
 
  private:
@@ -94,44 +133,55 @@ class Lowering {
     return fuses_ && distance < ahead_.size() ? std::get_if<Kind>(&ahead_[distance]) : nullptr;
   }
 
+  bool requantizes(const Linear& op) const {
+    constexpr size_t kRowsThatPay = 16;  // for each matrix
+    static_assert(kRowsThatPay > kFewRows);
+    const Weight& matrix = model_.weights[op.matrix];
+    return space_.requantizes && matrix.type && is_k_quant(*matrix.type) &&
+           rows(op.in) >= kRowsThatPay * matrix.experts;
+  }
+
   Product product(const Linear& op) const {
     return {space_.buffer(op.in),
             space_.weights.matrix(op.matrix),
-            space_.buffer(op.out),
+            space_.buffer(op.out).from(0, op.column),
             rows(op.in),
-            divide_up(width(op.out), kPanelWidth),
+            divide_up(model_.weights[op.matrix].rows, kPanelWidth),
             width(op.in),
             space_.weights.vector(op.bias),
             op.accumulate,
-            space_.quantized_inputs()};
+            is_quantized(space_.weights.matrix(op.matrix).type) ? space_.quantized_inputs() : nullptr,
+            requantizes(op)};
   }
 
   ActivateTask activation(const Activate& op) const {
-    return {space_.buffer(op.in), op.factor ? space_.buffer(*op.factor) : Rows{}, space_.buffer(op.out),
-            width(op.out), by_rows(op.out)};
+    return {space_.buffer(op.in),  op.factor ? space_.buffer(*op.factor).from(0, op.factor_column) : Rows{},
+            space_.buffer(op.out), width(op.out),
+            op.activation,         width(op.in) < width(op.out),
+            by_rows(op.out)};
   }
 
   void add_linear(const Linear& op, const std::optional<NormalizeTask>& norm) {
-    // These rows' slice of the inputs stays in the second-level cache while the panels pass over it.
-    constexpr size_t kBlockRows = 288;
     LinearTask task{.whole = product(op), .normalize = norm};
     const Product& whole = task.whole;
-    if (op.by_expert) task.first_expert = op.matrix;
-    if (is_quantized(space_.settings.precision)) {
-      task.quantizes = fuses_ && whole.rows <= kFewRows;
-      if (!task.quantizes && std::exchange(quantized_, op.in) != op.in) {
+    if (is_quantized(whole.weights.type)) {
+      task.quantizes = fuses_ && whole.rows <= kFewRows && !op.by_expert;
+      const std::pair wanted(op.in, whole.inputs_share_scales);
+      if (!task.quantizes && std::exchange(quantized_, wanted) != wanted) {
         const Split split = by_rows(op.in);
-        tasks_.push_back({QuantizeTask{whole.in, whole.depth, split}, split.parts});
+        tasks_.push_back(
+            {QuantizeTask{whole.in, whole.depth, whole.inputs_share_scales, split}, split.parts});
       }
     }
-    if (fuses_ && !op.by_expert && is_gate(op, ahead_)) task.second = product(std::get<Linear>(take()));
-    if (const auto* activate = fusable<Activate>(0);
-        activate != nullptr && activate->in == op.out &&
-        activate->factor.has_value() == task.second.has_value() && !op.by_expert) {
-      take();
-      task.activate = activation(*activate);
+    if (op.by_expert) return add_by_expert(op, task);
+    std::optional<BufferId> factor;
+    if (fuses_ && is_gate(model_, op, ahead_)) {
+      const auto& up = std::get<Linear>(take());
+      task.second = product(up);
+      factor = up.out;
     }
-    task.rows = {whole.rows, op.by_expert ? 1 : divide_up(whole.rows, kBlockRows)};
+    if (fuses_ && is_activated(op, factor, ahead_)) task.activate = activation(std::get<Activate>(take()));
+    task.rows = {whole.rows, divide_up(whole.rows, kBlockRows)};
     // An even share for each thread, and in a wide matrix several, so that a slow core can take fewer.
     const size_t threads = space_.settings.threads;
     const size_t shares = whole.rows * whole.panels * whole.depth < kWorthSharing
@@ -141,29 +191,46 @@ class Lowering {
     tasks_.push_back({task, task.rows.parts * task.panels.parts});
   }
 
-  void add_attention(const Attend& op, const std::optional<CacheWriteTask>& write) {
-    const AttentionCall call{space_.buffer(op.qkv), space_.buffer(op.out), op.layer, shape_,
-                             space_.attention.spans(shape_, op.layer)};
-    for (size_t pass = 0; pass < space_.attention.passes(call); ++pass) {
-      tasks_.push_back(
-          {AttendTask{call, pass, pass == 0 ? write : std::nullopt}, space_.attention.items(call, pass)});
-    }
+  // A thread takes whole experts if they share out evenly, or there are many. Else each is cut among all.
+  void add_by_expert(const Linear& op, LinearTask& task) {
+    const size_t threads = space_.settings.threads;
+    const size_t most = std::min(model_.weights[op.matrix].experts, task.whole.rows);
+    const bool cuts = most < 16 * threads && (shape_.batch * shape_.tokens > 1 || most % threads != 0);
+    task.by_expert = op;
+    task.panels = {task.whole.panels, cuts ? std::min(threads, task.whole.panels) : 1};
+    tasks_.push_back({task, most * task.panels.parts});
   }
 
-  size_t width(BufferId buffer) const { return space_.model.buffers[buffer].width; }
-  size_t rows(BufferId buffer) const { return shape_.rows(space_.model.buffers[buffer]); }
+  void add_attention(const Attend& op, const std::optional<CacheWriteTask>& write) {
+    const size_t kind = op.cache.kind;
+    const Attention& attention = space_.attention[kind];
+    const StepShape shape = space_.settings.shape_for(model_.config.attention[kind], shape_);
+    const AttentionCall call{
+        space_.buffer(op.qkv), space_.buffer(op.out), op.cache.index, space_.weights.vector(op.sinks), shape,
+        attention.spans(shape)};
+    for (size_t pass = 0; pass < attention.passes(call); ++pass)
+      tasks_.push_back(
+          {AttendTask{kind, call, pass, pass == 0 ? write : std::nullopt}, attention.items(call, pass)});
+  }
 
+  size_t width(BufferId buffer) const { return model_.buffers[buffer].width; }
+  size_t rows(BufferId buffer) const { return shape_.rows(model_.buffers[buffer]); }
+
+  size_t worth_sharing(BufferId buffer) const {
+    return divide_up(rows(buffer) * width(buffer), 2 * kWorthSharing);
+  }
   Split by_rows(BufferId buffer) const {
-    const size_t worth = divide_up(rows(buffer) * width(buffer), 2 * kWorthSharing);
-    return {rows(buffer), std::min({rows(buffer), space_.settings.threads, worth})};
+    return {rows(buffer), std::min({rows(buffer), space_.settings.threads, worth_sharing(buffer)})};
   }
 
   const Workspace& space_;
+  const Model& model_;
   std::span<const Operation> ahead_;
   const StepShape& shape_;
   bool fuses_;
   std::vector<Task>& tasks_;
-  std::optional<BufferId> quantized_;  // the buffer whose values the shared quantized inputs hold
+  // The buffer whose values the shared quantized inputs hold, and whether they share scales.
+  std::optional<std::pair<BufferId, bool>> quantized_;
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ void multiply_by(const Product& product) {
   Tile tile;
   tile.gap = divide_up(product.panels, std::min(tile_panels<Tiles>(tile_rows),
                                                 tile_panels<Tiles>(tile_rows + (taller > 0 ? 1 : 0))));
-  tile.blocks = divide_up(product.depth, kQuantBlock);
+  tile.blocks = input_stride(product.depth);
   for (size_t k = 0; k < product.depth; k += block_depth) {
     tile.depth = std::min(block_depth, product.depth - k);
     tile.accumulate = product.accumulate || k > 0;
@@ -84,16 +84,13 @@ void multiply_by(const Product& product) {
 }
 
 inline void multiply(const Product& product) {
-  if (product.weights.bits == 8) {
-    multiply_by<QuantizedTiles<8>>(product);
-  } else if (product.weights.bits == 4) {
-    multiply_by<QuantizedTiles<4>>(product);
-  } else if (product.weights.type == FloatType::f32) {
-    multiply_by<FloatTiles<float>>(product);
-  } else if (product.weights.type == FloatType::f16) {
-    multiply_by<FloatTiles<Half>>(product);
-  } else {
-    multiply_by<FloatTiles<BFloat16>>(product);
+  switch (product.weights.type) {
+    case WeightType::f32: return multiply_by<FloatTiles<float>>(product);
+    case WeightType::f16: return multiply_by<FloatTiles<Half>>(product);
+    case WeightType::bf16: return multiply_by<FloatTiles<BFloat16>>(product);
+    case WeightType::q8_0: return multiply_by<QuantizedTiles<8>>(product);
+    case WeightType::q4_0: return multiply_by<QuantizedTiles<4>>(product);
+    default: return multiply_blocks(product);
   }
 }
 

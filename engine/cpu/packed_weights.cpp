@@ -6,66 +6,58 @@
 namespace nightbench {
 namespace {
 
-size_t quantized_bits(Precision precision) {
-  if (!is_quantized(precision)) return 0;
-  return precision == Precision::int8 ? 8 : 4;
-}
-
 // Panels that are read side by side must not start in the same cache set, so the stride is an odd number of
 // lines.
-size_t panel_stride(const Weight& weight, Precision precision) {
-  const size_t bits = quantized_bits(precision);
-  const size_t bytes = bits != 0
-                           ? block_groups_offset(bits, (weight.columns - 1) / kQuantBlock) + bits * kLineBytes
-                           : weight.columns * kPanelWidth * size_of(float_type_of(precision));
+size_t panel_stride(const Weight& weight, WeightType type) {
+  const BlockLayout layout = block_layout(type);
+  const size_t bytes =
+      is_quantized(type)
+          ? panel_words_offset(layout, (weight.columns - 1) / layout.weights) + layout.words() * kLineBytes
+          : weight.columns * kPanelWidth * layout.bytes;
   return (divide_up(bytes, kLineBytes) | 1) * kLineBytes;
 }
 
-// Where in a quantized panel an output's weight for depth k lies.
-size_t quantized_offset(size_t bits, size_t lane, size_t k) {
-  return block_groups_offset(bits, k / kQuantBlock) + (k / 4 & (bits - 1)) * kLineBytes + lane * 4 + k % 4;
+// Calls copy(offset in the panel, offset in the block, size) for each piece of one row's block.
+void for_each_piece(const BlockLayout& layout, size_t block, size_t lane, const auto& copy) {
+  const size_t header = panel_header_offset(layout, block);
+  if (layout.header_bytes == 1) copy(header + lane, layout.header_at, size_t{1});
+  for (size_t field = 0; field < layout.header_bytes / 2; ++field)
+    copy(header + (field * kPanelWidth + lane) * 2, layout.header_at + 2 * field, size_t{2});
+  const size_t words = panel_words_offset(layout, block) + 4 * lane;
+  for (size_t word = 0; word < layout.words(); ++word)
+    copy(words + word * kLineBytes, layout.words_at() + 4 * word, size_t{4});
 }
 
-void pack_quantized_panel(const std::vector<float>& rows, size_t depth, Precision precision,
-                          std::byte* panel) {
-  const size_t bits = quantized_bits(precision);
-  for (size_t first = 0; first < depth; first += kQuantBlock) {
-    for (size_t lane = 0; lane < kPanelWidth; ++lane) {
-      QuantizedBlock block = quantize_weights(
-          std::span(rows).subspan(lane * depth + first, std::min(kQuantBlock, depth - first)), precision);
-      reinterpret_cast<Half*>(panel + block_scales_offset(bits, first / kQuantBlock))[lane] =
-          narrow<Half>(block.scale);
-      for (size_t k = 0; k < kQuantBlock / 2 && bits == 4; ++k) {
-        block.values[k] =
-            static_cast<int8_t>((block.values[k] + 8) | (block.values[k + kQuantBlock / 2] + 8) << 4);
-      }
-      for (size_t group = 0; group < bits; ++group)
-        std::memcpy(panel + quantized_offset(bits, lane, first + 4 * group), &block.values[4 * group], 4);
-    }
+// In Q5_0 and Q5_1, the first word has weight i's fifth bit at bit i. A panel has it at bit 8 (i % 4) + i /
+// 4, in the byte that the weight's other bits are unpacked to.
+void move_fifth_bits(WeightType type, std::byte* block, bool into_panel) {
+  if (type != WeightType::q5_0 && type != WeightType::q5_1) return;
+  uint32_t bits = 0;
+  uint32_t moved = 0;
+  std::byte* word = block + block_layout(type).words_at();
+  std::memcpy(&bits, word, sizeof bits);
+  for (uint32_t i = 0; i < 32; ++i) {
+    const uint32_t other = i % 4 * 8 + i / 4;
+    moved |= into_panel ? (bits >> i & 1) << other : (bits >> other & 1) << i;
   }
+  std::memcpy(word, &moved, sizeof moved);
 }
 
-void add_quantized_row(const Panels& panel, size_t lane, size_t depth, float* out) {
-  for (size_t first = 0; first < depth; first += kQuantBlock) {
-    const std::byte* scales = panel.data + block_scales_offset(panel.bits, first / kQuantBlock);
-    const float scale = widen(reinterpret_cast<const Half*>(scales)[lane]);
-    for (size_t k = first; k < std::min(depth, first + kQuantBlock); ++k) {
-      const auto stored = static_cast<uint8_t>(panel.data[quantized_offset(panel.bits, lane, k)]);
-      const int nibble = k - first < kQuantBlock / 2 ? stored & 15 : stored >> 4;
-      out[k] += static_cast<float>(panel.bits == 8 ? static_cast<int8_t>(stored) : nibble - 8) * scale;
-    }
+void pack_row(WeightType type, std::span<std::byte> row, size_t lane, std::byte* panel) {
+  const BlockLayout layout = block_layout(type);
+  if (!is_quantized(type)) {
+    with_float_type(float_type_of(type), [&]<class T>(T) {
+      for (size_t k = 0; k < row.size() / sizeof(T); ++k)
+        std::memcpy(panel + (k * kPanelWidth + lane) * sizeof(T), &row[k * sizeof(T)], sizeof(T));
+    });
+    return;
   }
-}
-
-// `rows` is [16, depth].
-void pack_panel(const std::vector<float>& rows, size_t depth, FloatType type, std::byte* panel) {
-  with_float_type(type, [&]<class T>(T) {
-    T* out = reinterpret_cast<T*>(panel);
-    for (size_t k = 0; k < depth; ++k) {
-      for (size_t lane = 0; lane < kPanelWidth; ++lane)
-        out[k * kPanelWidth + lane] = narrow<T>(rows[lane * depth + k]);
-    }
-  });
+  for (size_t block = 0; block < row.size() / layout.bytes; ++block) {
+    std::byte* own = &row[block * layout.bytes];
+    move_fifth_bits(type, own, true);
+    for_each_piece(layout, block, lane,
+                   [&](size_t to, size_t from, size_t size) { std::memcpy(panel + to, own + from, size); });
+  }
 }
 
 }  // namespace
@@ -73,8 +65,9 @@ void pack_panel(const std::vector<float>& rows, size_t depth, FloatType type, st
 double PackedWeights::bytes_needed(const Model& model, Precision precision) {
   double bytes = 0;
   for (const Weight& weight : model.weights) {
-    if (weight.is_matrix())
-      bytes += static_cast<double>(divide_up(weight.rows, kPanelWidth) * panel_stride(weight, precision));
+    if (!weight.is_matrix) continue;
+    bytes += static_cast<double>(weight.experts * divide_up(weight.rows, kPanelWidth)) *
+             static_cast<double>(panel_stride(weight, type_in_memory(weight, precision)));
   }
   return bytes;
 }
@@ -85,57 +78,65 @@ PackedWeights::PackedWeights(const Model& model, const WeightFiles& files, Preci
       memory_(static_cast<size_t>(bytes_needed(model, precision))),
       matrices_(model.weights.size()),
       vectors_(model.weights.size()) {
-  // The checkpoint's pages are let go after this much, so that the weights never count twice towards the
+  // The checkpoint's pages are let go after this many weights, so that they never count twice towards the
   // peak.
-  constexpr size_t kBatchBytes = size_t{8} << 20;
-  const FloatType type = float_type_of(precision);
-  std::vector<std::vector<float>> scratch(pool.threads());
+  constexpr size_t kBatchWeights = size_t{2} << 20;
+  std::vector<std::vector<std::byte>> scratch(pool.threads());
   std::byte* next = memory_.bytes();
   for (WeightId id = 0; id < model.weights.size(); ++id) {
     const Weight& weight = model.weights[id];
-    const size_t panels = divide_up(weight.rows, kPanelWidth);
-    if (!weight.is_matrix()) {
-      vectors_[id] = files.read_vector(id);
-      vectors_[id].resize(panels * kPanelWidth);
+    if (!weight.is_matrix) {
+      const std::vector<float> values = files.read_vector(id);
+      const size_t count = values.size() / weight.experts;
+      vectors_[id].resize(weight.experts * round_up(count, kPanelWidth));
+      for (size_t expert = 0; expert < weight.experts; ++expert)
+        std::copy_n(&values[expert * count], count, &vectors_[id][expert * round_up(count, kPanelWidth)]);
       continue;
     }
-    const size_t stride = panel_stride(weight, precision);
-    matrices_[id] = {type, next, stride, quantized_bits(precision)};
-    for (std::vector<float>& rows : scratch) rows.resize(kPanelWidth * weight.columns);
-    const size_t batch = divide_up(kBatchBytes, kPanelWidth * weight.columns * sizeof(float));
-    for (size_t first = 0; first < panels; first += batch) {
-      pool.for_each(std::min(batch, panels - first), [&](size_t item, size_t thread) {
-        std::vector<float>& rows = scratch[thread];
-        for (size_t lane = 0; lane < kPanelWidth; ++lane) {
-          const size_t row = (first + item) * kPanelWidth + lane;
-          const std::span<float> values = std::span(rows).subspan(lane * weight.columns, weight.columns);
-          if (row < weight.rows) {
-            files.read_row(id, row, values);
-          } else {
-            std::ranges::fill(values, 0.0F);
-          }
-        }
-        std::byte* panel = next + (first + item) * stride;
-        if (is_quantized(precision)) {
-          pack_quantized_panel(rows, weight.columns, precision, panel);
-        } else {
-          pack_panel(rows, weight.columns, type, panel);
+    const WeightType type = type_in_memory(weight, precision);
+    const size_t stride = panel_stride(weight, type);
+    matrices_[id] = {type, next, stride};
+    for (std::vector<std::byte>& row : scratch) row.resize(row_bytes(type, weight.columns));
+    const size_t all = weight.experts * panels(id);
+    const size_t batch = divide_up(kBatchWeights, kPanelWidth * weight.columns);
+    for (size_t first = 0; first < all; first += batch) {
+      pool.for_each(std::min(batch, all - first), [&](size_t item, size_t thread) {
+        const size_t panel = first + item;
+        const size_t row = panel % panels(id) * kPanelWidth;
+        for (size_t lane = 0; lane < std::min(kPanelWidth, weight.rows - row); ++lane) {
+          files.read_row_as(id, panel / panels(id) * weight.rows + row + lane, type, scratch[thread].data());
+          pack_row(type, scratch[thread], lane, next + panel * stride);
         }
       });
       files.release_pages();
     }
-    next += panels * stride;
+    next += all * stride;
   }
 }
 
-void PackedWeights::add_row(WeightId weight, size_t row, float* out) const {
+void PackedWeights::add_row(WeightId weight, size_t row, float factor, float* out) const {
   const Panels panel = matrices_[weight].from(row / kPanelWidth);
-  if (panel.bits != 0)
-    return add_quantized_row(panel, row % kPanelWidth, model_.weights[weight].columns, out);
-  with_float_type(panel.type, [&]<class T>(T) {
-    const T* lane = reinterpret_cast<const T*>(panel.data) + row % kPanelWidth;
-    for (size_t k = 0; k < model_.weights[weight].columns; ++k) out[k] += widen(lane[k * kPanelWidth]);
-  });
+  const size_t lane = row % kPanelWidth;
+  const size_t columns = model_.weights[weight].columns;
+  if (!is_quantized(panel.type)) {
+    with_float_type(float_type_of(panel.type), [&]<class T>(T) {
+      const T* values = reinterpret_cast<const T*>(panel.data) + lane;
+      for (size_t k = 0; k < columns; ++k) out[k] += factor * widen(values[k * kPanelWidth]);
+    });
+    return;
+  }
+  const BlockLayout layout = block_layout(panel.type);
+  std::array<std::byte, 256> bytes{};
+  std::array<float, 256> values{};
+  for (size_t first = 0; first < columns; first += layout.weights) {
+    for_each_piece(layout, first / layout.weights, lane, [&](size_t from, size_t to, size_t size) {
+      std::memcpy(&bytes[to], panel.data + from, size);
+    });
+    move_fifth_bits(panel.type, bytes.data(), false);
+    const size_t count = std::min(layout.weights, columns - first);
+    dequantize(panel.type, bytes.data(), std::span(values).first(count));
+    for (size_t k = 0; k < count; ++k) out[first + k] += factor * values[k];
+  }
 }
 
 }  // namespace nightbench

@@ -1,4 +1,4 @@
-// One tile of a matrix product with int8 or int4 panels (see kernels.h), and the quantizing of its inputs.
+// One tile of a matrix product with Q8_0 or Q4_0 panels (see kernels.h), and the quantizing of its inputs.
 #if defined(NIGHTBENCH_QUANTIZED_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_QUANTIZED_INL
 #undef NIGHTBENCH_QUANTIZED_INL
@@ -22,7 +22,11 @@ struct QuantizedTiles {
   static constexpr size_t kRows = std::clamp<size_t>(kSumVectors / kVectorsAPanel, 1, 6);
   static constexpr size_t kBlockDepth = std::numeric_limits<uint32_t>::max();
 
-  static size_t panel_bytes(size_t depth) { return block_groups_offset(Bits, divide_up(depth, kQuantBlock)); }
+  static constexpr BlockLayout kLayout = block_layout(Bits == 8 ? WeightType::q8_0 : WeightType::q4_0);
+
+  static size_t panel_bytes(size_t depth) {
+    return panel_words_offset(kLayout, divide_up(depth, kQuantBlock));
+  }
 
   template <size_t RowCount, size_t PanelCount>
   static HWY_NOINLINE void run(const Tile& tile) {
@@ -33,25 +37,27 @@ struct QuantizedTiles {
     HWY_UNROLL(4) for (size_t p = 0; p < PanelCount; ++p) panels[p] = tile.panel(p);
 
     const size_t blocks = tile.blocks;
-    for (size_t block = 0; block < blocks; ++block) {
+    for (size_t block = 0, end = divide_up(tile.depth, kQuantBlock); block < end; ++block) {
       const InputBlock* in = tile.quantized + block;
       HWY_UNROLL(4)
-      for (size_t p = 0; p < PanelCount; ++p) prefetch_past(panels[p] + block_scales_offset(Bits, block));
+      for (size_t p = 0; p < PanelCount; ++p) prefetch_past(panels[p] + panel_header_offset(kLayout, block));
       Quads sums[RowCount][kWide];
       HWY_UNROLL(16)
       for (size_t i = 0; i < RowCount * kWide; ++i)
-        sums[i / kWide][i % kWide] = Bytes::begin(in[i / kWide * blocks]);
+        sums[i / kWide][i % kWide] = Bytes::begin(Bits == 8 ? in[i / kWide * blocks].minus_128_sums
+                                                            : in[i / kWide * blocks].minus_8_sums);
       HWY_UNROLL(4) for (size_t group = 0; group < 4; ++group) {
-        const size_t low = block_groups_offset(Bits, block) + group * kLineBytes;
+        const size_t low = panel_words_offset(kLayout, block) + group * kLineBytes;
         add_group<0>(sums, panels, low, in, blocks, group);
         add_group<4>(sums, panels, low + (Bits - 4) * kLineBytes, in, blocks, group + 4);
       }
       HWY_UNROLL(16) for (size_t v = 0; v < kWide; ++v) {
-        const std::byte* stored = panels[v / kVectorsAPanel] + block_scales_offset(Bits, block);
+        const std::byte* stored = panels[v / kVectorsAPanel] + panel_header_offset(kLayout, block);
         const Vector scales = load(reinterpret_cast<const Half*>(stored) + v % kVectorsAPanel * kLanes);
         HWY_UNROLL(8) for (size_t r = 0; r < RowCount; ++r) {
-          totals[r][v] = hn::MulAdd(hn::ConvertTo(Floats(), Bytes::end(sums[r][v], in[r * blocks])),
-                                    hn::Mul(scales, splat(in[r * blocks].scale)), totals[r][v]);
+          totals[r][v] =
+              hn::MulAdd(hn::ConvertTo(Floats(), Bytes::end(sums[r][v], in[r * blocks].minus_8_sums)),
+                         hn::Mul(scales, splat(in[r * blocks].scale)), totals[r][v]);
         }
       }
     }
@@ -84,23 +90,39 @@ struct QuantizedTiles {
   }
 };
 
+// As integers, magnitudes order the same way, and NaN comes out on top.
+HWY_INLINE float step_for(const float* values, size_t count) {
+  Quads largest = hn::Zero(Counts());
+  for (size_t i = 0; i < count; i += kLanes)
+    largest = hn::Max(largest, hn::BitCast(Counts(), hn::Abs(load(values + i))));
+  return std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(Counts(), largest))) / 127;
+}
+
+// Stores a vector's worth of values as bytes, and returns them.
+HWY_INLINE Quads round_to_bytes(const float* values, Vector inverse, int8_t* out) {
+  const hn::Rebind<int8_t, Floats> bytes;
+  const Quads nearest =
+      hn::Min(hn::Max(hn::NearestInt(hn::Mul(load(values), inverse)), hn::Set(Counts(), -127)),
+              hn::Set(Counts(), 127));
+  hn::StoreU(hn::DemoteTo(bytes, nearest), bytes, out);
+  return nearest;
+}
+
 HWY_INLINE void quantize_block(const float* run, InputBlock& out) {
   const Counts integers;
-  const hn::Rebind<int8_t, Floats> bytes;
-  Quads largest = hn::Zero(integers);
-  for (size_t i = 0; i < kQuantBlock; i += kLanes)
-    largest = hn::Max(largest, hn::BitCast(integers, hn::Abs(load(run + i))));
-  const float step = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(integers, largest))) / 127;
+  const float step = step_for(run, kQuantBlock);
   const Vector inverse = splat(step != 0 ? 1 / step : 0);
-  Quads sums = hn::Zero(integers);
-  for (size_t i = 0; i < kQuantBlock; i += kLanes) {
-    const Quads nearest =
-        hn::Min(hn::Max(hn::NearestInt(hn::Mul(load(run + i), inverse)), hn::Set(integers, -127)),
-                hn::Set(integers, 127));
-    sums = hn::Add(sums, nearest);
-    hn::StoreU(hn::DemoteTo(bytes, nearest), bytes, &out.values[i]);
+  Quads sums[2] = {hn::Zero(integers), hn::Zero(integers)};
+  for (size_t i = 0; i < kQuantBlock; i += kLanes)
+    sums[i / 16] = hn::Add(sums[i / 16], round_to_bytes(run + i, inverse, &out.values[i]));
+  int32_t sum = 0;
+  for (size_t half = 0; half < 2; ++half) {
+    const int32_t own = hn::GetLane(hn::SumOfLanes(integers, sums[half]));
+    out.minus_32_half_sums[half] = -32 * own;
+    out.scaled_half_sums[half] = step * static_cast<float>(own);
+    sum += own;
   }
-  const int32_t sum = hn::GetLane(hn::SumOfLanes(integers, sums));
+  out.scaled_sum = step * static_cast<float>(sum);
   out.scale = step;
   out.minus_8_sums = -8 * sum;
   out.minus_128_sums = -128 * sum;
@@ -113,6 +135,21 @@ inline void quantize(const float* in, size_t count, InputBlock* out) {
   float padded[kQuantBlock] = {};
   std::copy_n(in, count, padded);
   quantize_block(padded, *out);
+}
+
+inline void quantize_sharing_scales(const float* in, size_t count, InputBlock* out) {
+  constexpr size_t kShared = 256;
+  for (; count > 0; count -= kShared, in += kShared, out += kShared / kQuantBlock) {
+    const float step = step_for(in, kShared);
+    const Vector inverse = splat(step != 0 ? 1 / step : 0);
+    Quads sums = hn::Zero(Counts());
+    for (size_t i = 0; i < kShared; i += kLanes) {
+      InputBlock& block = out[i / kQuantBlock];
+      sums = hn::Add(sums, round_to_bytes(in + i, inverse, &block.values[i % kQuantBlock]));
+      block.scale = step;
+    }
+    out->minus_128_sums = -128 * hn::GetLane(hn::SumOfLanes(Counts(), sums));
+  }
 }
 
 }  // namespace nightbench::HWY_NAMESPACE

@@ -63,22 +63,57 @@ inline void normalize(const float* in, float* out, size_t count, const float* sc
     out[i] = (in[i] - mean) * inverse * scale[i] + (bias != nullptr ? bias[i] : 0);
 }
 
-// Both activations are x * sigmoid(x * (a + b x^2)), since 1 + tanh(u) = 2 sigmoid(2 u).
-inline void activate(Activation activation, const float* in, const float* factor, float* out, size_t count) {
-  const float a = activation == Activation::silu ? 1 : 1.5957691216F;
-  const float b = activation == Activation::silu ? 0 : 0.044715F * a;
+HWY_INLINE Vector one_plus_exponential(Vector x) {
+  return hn::Add(splat(1),
+                 exponential(hn::Min(hn::Max(x, splat(kLowestExponent)), splat(-kLowestExponent / 2))));
+}
+
+// Each comparison keeps a NaN, which Min() and Max() may drop.
+HWY_INLINE Vector at_most(Vector x, Vector limit) { return hn::IfThenElse(hn::Gt(x, limit), limit, x); }
+HWY_INLINE Vector with_nan_of(Vector x, Vector result) { return hn::IfThenElse(hn::Eq(x, x), result, x); }
+
+HWY_INLINE Vector activated(const Activation& activation, Vector x, Vector factor) {
+  const Vector limit = splat(activation.limit);
+  switch (activation.kind) {
+    case Activation::Kind::silu: return hn::Mul(hn::Div(x, one_plus_exponential(hn::Neg(x))), factor);
+    case Activation::Kind::gelu_tanh: {  // 1 + tanh(u) = 2 sigmoid(2 u)
+      constexpr float kSlope = 1.5957691216F;
+      const Vector exponent =
+          hn::Mul(x, hn::MulAdd(hn::Mul(x, splat(-0.044715F * kSlope)), x, splat(-kSlope)));
+      return hn::Mul(hn::Div(x, one_plus_exponential(exponent)), factor);
+    }
+    case Activation::Kind::sigmoid: return with_nan_of(x, hn::Div(factor, one_plus_exponential(hn::Neg(x))));
+    case Activation::Kind::soft_cap: {
+      // Near zero, where the exponential's form cancels, tanh's series is exact to the last place.
+      const Vector u = hn::Div(x, limit);
+      const Vector square = hn::Mul(u, u);
+      Vector series = splat(62.0F / 2835);
+      for (const float term : {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F})
+        series = hn::MulAdd(series, square, splat(term));
+      const Vector far = hn::Sub(splat(1), hn::Div(splat(2), one_plus_exponential(hn::Add(u, u))));
+      const Vector tanh = hn::IfThenElse(hn::Gt(square, splat(0.09F)), far, hn::Mul(series, u));
+      return hn::Mul(hn::Mul(tanh, limit), factor);
+    }
+    default:
+      x = at_most(x, limit);
+      return hn::Mul(hn::Div(x, one_plus_exponential(hn::Mul(x, splat(-activation.slope)))),
+                     hn::Sub(splat(1), at_most(hn::Neg(at_most(factor, limit)), limit)));
+  }
+}
+
+// The last values go through a whole vector too, so a value's result does not depend on where a row is cut.
+inline void activate(const Activation& activation, const float* in, const float* factor, float* out,
+                     size_t count) {
+  const Activation own = activation;  // which no store can change
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const Vector x = load(in + i);
-    const Vector exponent = hn::Mul(x, hn::MulAdd(hn::Mul(x, splat(-b)), x, splat(-a)));
-    const Vector bounded = hn::Min(hn::Max(exponent, splat(kLowestExponent)), splat(-kLowestExponent / 2));
-    const Vector y = hn::Div(x, hn::Add(splat(1), exponential(bounded)));
-    store(factor != nullptr ? hn::Mul(y, load(factor + i)) : y, out + i);
-  }
-  for (; i < count; ++i) {
-    const float x = in[i];
-    out[i] = x / (1 + std::exp(-x * (a + b * x * x))) * (factor != nullptr ? factor[i] : 1);
-  }
+  for (; i + kLanes <= count; i += kLanes)
+    store(activated(own, load(in + i), factor != nullptr ? load(factor + i) : splat(1)), out + i);
+  if (i == count) return;
+  float rest[2][kLanes] = {};
+  std::copy(in + i, in + count, rest[0]);
+  if (factor != nullptr) std::copy(factor + i, factor + count, rest[1]);
+  activate(own, rest[0], factor != nullptr ? rest[1] : nullptr, rest[0], kLanes);
+  std::copy_n(rest[0], count - i, out + i);
 }
 
 inline void rotate(float* values, const float* turn, size_t half) {
@@ -136,6 +171,61 @@ inline void scale(const float* in, float* out, size_t count, float factor) {
   size_t i = 0;
   for (; i + kLanes <= count; i += kLanes) store(hn::Mul(load(in + i), splat(factor)), out + i);
   for (; i < count; ++i) out[i] = in[i] * factor;
+}
+
+inline void blend(const float* in, float* out, size_t count, float factor, float keep) {
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes)
+    store(hn::MulAdd(load(in + i), splat(factor), hn::Mul(load(out + i), splat(keep))), out + i);
+  for (; i < count; ++i) out[i] = in[i] * factor + out[i] * keep;
+}
+
+inline void convolve(std::span<const float* const> rows, const float* weights, size_t stride, float* out,
+                     size_t count) {
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    Vector sum = splat(0);
+    for (size_t tap = 0; tap < rows.size(); ++tap)
+      sum = hn::MulAdd(load(rows[tap] + i), load(weights + tap * stride + i), sum);
+    store(sum, out + i);
+  }
+  for (; i < count; ++i) {
+    out[i] = 0;
+    for (size_t tap = 0; tap < rows.size(); ++tap) out[i] += rows[tap][i] * weights[tap * stride + i];
+  }
+}
+
+inline void delta_step(const DeltaStep& step) {
+  constexpr size_t kChains = 4;  // of additions, so that none waits for the last
+  const size_t depth = step.depth;
+  const float* key = step.key;
+  const float* query = step.query;
+  const Vector decay = splat(step.decay);
+  for (size_t lane = 0; lane < kPanelWidth; lane += kLanes) {
+    float* state = step.state + lane;
+    Vector sums[kChains] = {splat(0), splat(0), splat(0), splat(0)};
+    for (size_t d = 0; d < depth; d += kChains) {
+      HWY_UNROLL(4) for (size_t i = 0; i < kChains; ++i) {
+        prefetch_past(state + (d + i) * kPanelWidth);
+        if (d + i < depth)
+          sums[i] = hn::MulAdd(splat(key[d + i]), load(state + (d + i) * kPanelWidth), sums[i]);
+      }
+    }
+    const Vector recalled = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    const Vector change =
+        hn::Mul(hn::NegMulAdd(recalled, decay, load(step.values + lane)), splat(step.strength));
+    for (Vector& sum : sums) sum = splat(0);
+    for (size_t d = 0; d < depth; d += kChains) {
+      HWY_UNROLL(4) for (size_t i = 0; i < kChains; ++i) {
+        if (d + i >= depth) continue;
+        float* row = state + (d + i) * kPanelWidth;
+        const Vector updated = hn::MulAdd(splat(key[d + i]), change, hn::Mul(load(row), decay));
+        store(updated, row);
+        sums[i] = hn::MulAdd(splat(query[d + i]), updated, sums[i]);
+      }
+    }
+    store(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), step.values + lane);
+  }
 }
 
 inline void convert(const float* in, size_t count, FloatType type, std::byte* out) {

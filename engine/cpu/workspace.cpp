@@ -6,9 +6,10 @@
 namespace nightbench {
 namespace {
 
-// Whole panels, and an odd number of them, so that a tile's rows fall in different cache sets.
+// Whole panels from any column on, and an odd number of them, so that a tile's rows fall in different cache
+// sets.
 size_t buffer_stride(const Buffer& buffer) {
-  return (divide_up(buffer.width, kPanelWidth) | 1) * kPanelWidth;
+  return (divide_up(buffer.width + kPanelWidth - 1, kPanelWidth) | 1) * kPanelWidth;
 }
 
 double buffer_bytes(const Buffer& buffer, const Settings& settings) {
@@ -16,13 +17,15 @@ double buffer_bytes(const Buffer& buffer, const Settings& settings) {
          static_cast<double>(buffer_stride(buffer) * sizeof(float));
 }
 
-// The largest of what `size` gives for any buffer that a product reads.
+// The largest of what `size` gives for any buffer that a product with a quantized matrix reads.
 template <class Size>
-double largest_input(const Model& model, Size size) {
+double largest_input(const Model& model, const Settings& settings, Size size) {
   double largest = 0;
   for (const auto* operations : {&model.step, &model.refinement.pass, &model.refinement.finish}) {
     for (const Operation& operation : *operations) {
-      if (const auto* linear = std::get_if<Linear>(&operation))
+      const auto* linear = std::get_if<Linear>(&operation);
+      if (linear != nullptr &&
+          is_quantized(type_in_memory(model.weights[linear->matrix], settings.precision)))
         largest = std::max(largest, size(model.buffers[linear->in]));
     }
   }
@@ -30,11 +33,24 @@ double largest_input(const Model& model, Size size) {
 }
 
 double quantized_bytes(const Model& model, const Settings& settings) {
-  if (!is_quantized(settings.precision)) return 0;
-  return largest_input(model, [&](const Buffer& buffer) {
+  return largest_input(model, settings, [&](const Buffer& buffer) {
     return static_cast<double>(settings.shape(0, settings.prompt_len).rows(buffer)) *
-           static_cast<double>(divide_up(buffer.width, kQuantBlock) * sizeof(InputBlock));
+           static_cast<double>(input_stride(buffer.width) * sizeof(InputBlock));
   });
+}
+
+// Whether the layers' matrices are so coarse that rounding them to 8 bits again is lost in their own error.
+bool has_coarse_layers(const Model& model, Precision precision) {
+  constexpr double kMostBits = 5.25;  // Q4_K_M has about 4.8, and Q5_K_S 5.5
+  double excess = 0;
+  for (const Operation& operation : model.step) {
+    const auto* linear = std::get_if<Linear>(&operation);
+    if (linear == nullptr || linear->out == model.logits) continue;
+    const Weight& matrix = model.weights[linear->matrix];
+    excess += static_cast<double>(matrix.parameters()) *
+              (8 * bytes_a_weight(type_in_memory(matrix, precision)) - kMostBits);
+  }
+  return excess < 0;
 }
 
 struct TaskItem {
@@ -46,29 +62,50 @@ struct TaskItem {
   void operator()(const EmbedTask& task) const {
     for (size_t row = task.rows.first(item); row < task.rows.first(item + 1); ++row) {
       float* out = task.out.row(row);
-      std::fill_n(out, space.model.config.hidden, 0.0F);
-      space.weights.add_row(task.op.table, static_cast<size_t>(state.tokens[row]), out);
-      if (task.op.positions) space.weights.add_row(*task.op.positions, state.filled + row % state.count, out);
+      std::fill_n(out, space.model.buffers[task.op.out].width, 0.0F);
+      space.weights.add_row(task.op.table, static_cast<size_t>(state.tokens[row]), task.op.scale, out);
+      if (task.op.positions)
+        space.weights.add_row(*task.op.positions, state.filled + row % state.count, 1, out);
     }
   }
 
   void operator()(const NormalizeTask& task) const {
     for (size_t row = task.rows.first(item); row < task.rows.first(item + 1); ++row) {
-      space.kernels.normalize(task.in.row(row), task.out.row(row), task.width, task.scale, task.bias,
-                              space.model.config.norm_epsilon);
+      for (size_t first = 0; first < task.width; first += task.piece) {
+        float* out = task.out.row(row) + first;
+        float* normed = task.accumulate ? space.own_rows[thread].data() : out;
+        space.kernels.normalize(task.in.row(row) + first, normed, task.piece, task.scale, task.bias,
+                                task.epsilon);
+        if (task.accumulate) space.kernels.blend(normed, out, task.piece, task.gain, task.gain);
+      }
     }
   }
 
-  void quantize(Rows in, size_t width, size_t first, size_t end, InputBlock* out) const {
-    for (size_t row = first; row < end; ++row)
-      space.kernels.quantize(in.row(row), width, out + row * divide_up(width, kQuantBlock));
+  void operator()(const QuantizeTask& task) const { quantize(task, item, space.quantized_inputs()); }
+
+  void quantize(const QuantizeTask& task, size_t part, InputBlock* out) const {
+    const auto kernel = task.shares_scales ? space.kernels.quantize_sharing_scales : space.kernels.quantize;
+    for (size_t row = task.rows.first(part); row < task.rows.first(part + 1); ++row)
+      kernel(task.in.row(row), task.width, out + row * input_stride(task.width));
   }
 
-  void operator()(const QuantizeTask& task) const {
-    quantize(task.in, task.width, task.rows.first(item), task.rows.first(item + 1), space.quantized_inputs());
+  void multiply_by_expert(const LinearTask& task) const {
+    const Routing& routing = space.routing;
+    if (item / task.panels.parts >= routing.visited().size()) return;
+    const size_t expert = routing.visited()[item / task.panels.parts];
+    const size_t part = item % task.panels.parts;
+    Product whole = task.whole;
+    whole.weights = space.weights.matrix(task.by_expert->matrix, expert);
+    whole.bias = space.weights.vector(task.by_expert->bias, expert);
+    const Split rows{routing.routes(expert), divide_up(routing.routes(expert), kBlockRows)};
+    for (size_t block = 0; block < rows.parts; ++block) {
+      space.kernels.multiply(whole.part(routing.first_route(expert) + rows.first(block), rows.size(block),
+                                        task.panels.first(part), task.panels.size(part)));
+    }
   }
 
   void operator()(const LinearTask& task) const {
+    if (task.by_expert) return multiply_by_expert(task);
     Product whole = task.whole;
     if (task.normalize) {
       NormalizeTask norm = *task.normalize;
@@ -77,22 +114,13 @@ struct TaskItem {
       TaskItem{space, state, 0, thread}(norm);
     }
     if (task.quantizes) {
-      quantize(whole.in, whole.depth, 0, whole.rows, space.own_blocks[thread].data());
+      quantize({whole.in, whole.depth, false, {whole.rows}}, 0, space.own_blocks[thread].data());
       whole.quantized = space.own_blocks[thread].data();
     }
     const size_t row = task.rows.first(item / task.panels.parts);
     const size_t rows = task.rows.size(item / task.panels.parts);
     const size_t panel = task.panels.first(item % task.panels.parts);
     const size_t panels = task.panels.size(item % task.panels.parts);
-    if (task.first_expert) {
-      for (size_t expert = 0; expert < space.routing.experts(); ++expert) {
-        if (space.routing.routes(expert) == 0) continue;
-        whole.weights = space.weights.matrix(*task.first_expert + expert);
-        space.kernels.multiply(
-            whole.part(space.routing.first_route(expert), space.routing.routes(expert), panel, panels));
-      }
-      return;
-    }
     space.kernels.multiply(whole.part(row, rows, panel, panels));
     if (task.second) {
       Product second = *task.second;
@@ -107,49 +135,55 @@ struct TaskItem {
 
   void activate(const ActivateTask& task, size_t first, size_t end, size_t column, size_t end_column) const {
     for (size_t row = first; row < end; ++row) {
-      space.kernels.activate(space.model.config.activation, task.in.row(row) + column,
+      space.kernels.activate(task.activation, task.in.row(row) + column,
                              task.factor.data != nullptr ? task.factor.row(row) + column : nullptr,
                              task.out.row(row) + column, end_column - column);
     }
   }
 
   void operator()(const ActivateTask& task) const {
-    activate(task, task.rows.first(item), task.rows.first(item + 1), 0, task.width);
+    if (!task.broadcasts)
+      return activate(task, task.rows.first(item), task.rows.first(item + 1), 0, task.width);
+    for (size_t row = task.rows.first(item); row < task.rows.first(item + 1); ++row) {
+      float gate = 0;
+      space.kernels.activate(task.activation, task.in.row(row), nullptr, &gate, 1);
+      space.kernels.scale(task.factor.row(row), task.out.row(row), task.width, gate);
+    }
   }
 
   void operator()(const RouteTask& task) const {
-    space.routing.route(task.scores, task.in, task.out, task.sequences);
+    space.routing.choose(task.rule, task.layer, task.scores, task.gains, task.rows);
   }
-  void operator()(const CombineTask& task) const { space.routing.combine(task.in, task.out, task.sequences); }
 
-  void prepare_head(float* head, const float* scale, size_t position) const {
-    const ModelConfig& config = space.model.config;
-    if (scale != nullptr)
-      space.kernels.normalize(head, head, config.head_size, scale, nullptr, config.norm_epsilon);
-    if (!space.turns.empty())
-      space.kernels.rotate(head, &space.turns[position * config.head_size], config.head_size / 2);
+  void operator()(const SpreadTask& task) const {
+    for (size_t row = task.rows.first(item); row < task.rows.first(item + 1); ++row)
+      space.routing.spread(task.in, task.out, row);
+  }
+
+  void operator()(const CombineTask& task) const {
+    for (size_t row = task.rows.first(item); row < task.rows.first(item + 1); ++row) {
+      if (!task.accumulate) std::fill_n(task.out.row(row), space.model.config.hidden, 0.0F);
+      space.routing.combine(task.in, task.out, row);
+    }
   }
 
   void operator()(const CacheWriteTask& task) const {
-    const ModelConfig& config = space.model.config;
-    const size_t group = config.heads / config.kv_heads;
-    for (size_t index = task.heads.first(item); index < task.heads.first(item + 1); ++index) {
-      const size_t row = index / config.kv_heads;
-      const size_t head = index % config.kv_heads;
-      const size_t position = state.filled + row % state.count;
-      const Rows heads{task.qkv.row(row), config.head_size};
-      for (size_t query = 0; query < group; ++query)
-        prepare_head(heads.row(head * group + query), task.query_scale, position);
-      float* key = heads.row(config.heads + head);
-      prepare_head(key, task.key_scale, position);
-      space.cache.write(space.kernels, {task.layer, row / state.count, head}, position, key,
-                        heads.row(config.heads + config.kv_heads + head));
-    }
+    const size_t heads = space.model.config.attention[task.kind].kv_heads;
+    for (size_t index = task.heads.first(item); index < task.heads.first(item + 1); ++index)
+      space.attention[task.kind].write(task.call, task.norms, task.has_only_queries, state.filled,
+                                       index / heads, index % heads);
   }
 
   void operator()(const AttendTask& task) const {
     if (task.write) (*this)(*task.write);
-    space.attention.run(task.call, state.filled, task.pass, item, thread);
+    space.attention[task.kind].run(task.call, state.filled, task.pass, item, thread);
+  }
+
+  void operator()(const ConvolveCall& call) const {
+    space.delta_net->convolve(call, state.filled, state.count, item);
+  }
+  void operator()(const DeltaCall& call) const {
+    space.delta_net->run(call, state.filled, state.count, item, thread);
   }
 
   void operator()(const KeepLastTask& task) const {
@@ -162,12 +196,12 @@ struct TaskItem {
 }  // namespace
 
 double Workspace::bytes_needed(const Model& model, const Settings& settings) {
-  double bytes =
-      KvCache::bytes_needed(model.config, settings) + Attention::bytes_needed(model.config, settings);
-  bytes += quantized_bytes(model, settings);
+  const ModelConfig& config = model.config;
+  double bytes = quantized_bytes(model, settings) + Routing::bytes_needed(config, settings);
+  for (const AttentionConfig& kind : config.attention) bytes += Attention::bytes_needed(kind, settings);
+  if (config.delta_net) bytes += DeltaNet::bytes_needed(*config.delta_net, settings);
   for (const Buffer& buffer : model.buffers) bytes += buffer_bytes(buffer, settings);
-  return bytes +
-         static_cast<double>(settings.capacity * 2 * model.config.rope_frequencies.size() * sizeof(float));
+  return bytes;
 }
 
 Workspace::Workspace(const Model& described, const PackedWeights& packed, const Settings& chosen,
@@ -176,33 +210,25 @@ Workspace::Workspace(const Model& described, const PackedWeights& packed, const 
       weights(packed),
       settings(chosen),
       kernels(table),
-      cache(model.config, settings),
-      attention(model.config, settings, kernels, cache),
-      routing(model.config, settings),
+      requantizes(kernels.quantize_sharing_scales != nullptr && has_coarse_layers(model, settings.precision)),
+      routing(model.config, settings, kernels),
       quantized(static_cast<size_t>(quantized_bytes(model, settings))) {
-  if (settings.compile) {
-    const auto widest = static_cast<size_t>(
-        largest_input(model, [](const Buffer& buffer) { return static_cast<double>(buffer.width); }));
-    own_rows.assign(settings.threads, std::vector<float>(kFewRows * model.config.hidden));
-    own_blocks.assign(settings.threads, std::vector<InputBlock>(kFewRows * divide_up(widest, kQuantBlock)));
-  }
+  const ModelConfig& config = model.config;
+  for (const AttentionConfig& kind : config.attention) attention.emplace_back(kind, settings, kernels);
+  if (config.delta_net) delta_net.emplace(config, settings, kernels);
+  const auto widest = static_cast<size_t>(
+      largest_input(model, settings, [](const Buffer& buffer) { return static_cast<double>(buffer.width); }));
+  own_rows.assign(settings.threads,
+                  std::vector<float>(kFewRows * std::max(config.hidden, config.blocks.layer_input_size)));
+  if (settings.compile)
+    own_blocks.assign(settings.threads, std::vector<InputBlock>(kFewRows * input_stride(widest)));
   for (const Buffer& shape : model.buffers)
     buffers.emplace_back(static_cast<size_t>(buffer_bytes(shape, settings)));
-  const std::vector<float>& frequencies = model.config.rope_frequencies;
-  const size_t half = frequencies.size();
-  turns.resize(settings.capacity * 2 * half);
-  for (size_t position = 0; position < settings.capacity && half > 0; ++position) {
-    for (size_t i = 0; i < half; ++i) {
-      const float angle = static_cast<float>(position) * frequencies[i];
-      turns[2 * position * half + i] = std::cos(angle);
-      turns[(2 * position + 1) * half + i] = std::sin(angle);
-    }
-  }
 }
 
 void Workspace::fit_to_one_token() {
   settings.prompt_len = 1;
-  attention.fit(settings);
+  for (Attention& kind : attention) kind.fit(settings);
   quantized = Block(static_cast<size_t>(quantized_bytes(model, settings)));
   for (size_t id = 0; id < buffers.size(); ++id)
     buffers[id] = Block(static_cast<size_t>(buffer_bytes(model.buffers[id], settings)));
@@ -211,9 +237,7 @@ void Workspace::fit_to_one_token() {
 
 Rows Workspace::buffer(BufferId id) const { return {buffers[id].floats(), buffer_stride(model.buffers[id])}; }
 
-InputBlock* Workspace::quantized_inputs() const {
-  return is_quantized(settings.precision) ? reinterpret_cast<InputBlock*>(quantized.bytes()) : nullptr;
-}
+InputBlock* Workspace::quantized_inputs() const { return reinterpret_cast<InputBlock*>(quantized.bytes()); }
 
 void Workspace::run(const Task& task, const StepState& state, size_t item, size_t thread) {
   std::visit(TaskItem{*this, state, item, thread}, task.work);

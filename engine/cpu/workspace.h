@@ -27,7 +27,7 @@ struct Workspace {
   void fit_to_one_token();
 
   Rows buffer(BufferId id) const;
-  // Where a QuantizeTask leaves its rows. Null unless the weights are quantized.
+  // Where a QuantizeTask leaves its rows.
   InputBlock* quantized_inputs() const;
   void run(const Task& task, const StepState& state, size_t item, size_t thread);
 
@@ -35,14 +35,14 @@ struct Workspace {
   const PackedWeights& weights;
   Settings settings;
   const Kernels& kernels;
-  KvCache cache;
-  Attention attention;
-  Routing routing;  // for refinement: see docs/engines.md#adaptive-compute
+  bool requantizes;                  // K-quants, in products of many rows: see requantized_tiles-inl.h
+  std::vector<Attention> attention;  // [kind]
+  std::optional<DeltaNet> delta_net;
+  Routing routing;
   std::vector<Block> buffers;
   Block quantized;
-  std::vector<std::vector<float>> own_rows;  // [thread], for what is fused into a product
+  std::vector<std::vector<float>> own_rows;  // [thread], for a norm that is added or fused into a product
   std::vector<std::vector<InputBlock>> own_blocks;
-  std::vector<float> turns;  // RoPE's table: [capacity][cosines | sines]
 };
 
 // Appends the tasks that run these operations, fused if the settings say `compile`. It allocates only if

@@ -65,10 +65,15 @@ class CudaBackend : public Backend {
 
   std::unique_ptr<LoadedModel> load(const Model& model, const WeightFiles& files,
                                     const Settings& settings) override {
-    if (model.config.head_size > kLargestHead)
-      throw unsupported_error("heads have {} dimensions, and on CUDA the limit is {}", model.config.head_size,
-                              kLargestHead);
-    if (settings.precision == Precision::bf16 && gpu_.properties().major < 8)
+    for (const AttentionConfig& kind : model.config.attention) {
+      if (kind.head_size > kLargestHead)
+        throw unsupported_error("heads have {} dimensions, and on CUDA the limit is {}", kind.head_size,
+                                kLargestHead);
+    }
+    const bool has_bf16 =
+        settings.precision == Precision::bf16 ||
+        std::ranges::count(model.weights, std::optional(WeightType::bf16), &Weight::type) > 0;
+    if (has_bf16 && gpu_.properties().major < 8)
       throw unsupported_error("bf16 needs compute capability 8.0, and {} has 7.5", +gpu_.properties().name);
     return std::make_unique<CudaModel>(gpu_, model, files, settings);
   }

@@ -16,13 +16,15 @@ class CudaSession : public Session {
         settings_(settings),
         state_(model, settings, Memory::Mode::allocates) {
     scratch_.emplace(model, settings, settings.prompt_len, Memory::Mode::allocates);
-    state_.initialise(gpu, model.config);
+    state_.initialise(gpu, model.config, settings);
+    scratch_->initialise(gpu, settings);
     CudaSession::reset();
   }
 
   void reset() override {
     filled_ = 0;
     gpu_.zero(state_.progress.filled, settings_.batch * sizeof(int));
+    if (state_.work != nullptr) gpu_.zero(state_.work, settings_.capacity * sizeof(Work));
   }
 
   void feed(std::span<const Token> tokens) override {
@@ -44,6 +46,13 @@ class CudaSession : public Session {
     return values;
   }
 
+  std::vector<int32_t> chosen_experts() const override {
+    const auto& experts = model_.config.experts;
+    std::vector<int32_t> chosen(experts ? experts->layers * settings_.batch * added_ * experts->kept : 0);
+    if (experts) gpu_.download(std::as_writable_bytes(std::span(chosen)), scratch_->chosen);
+    return chosen;
+  }
+
   // The host queues every step without waiting for any, and reads tokens and times when all are done.
   void generate(std::span<const Token> prompt, Generation& out) override {
     const size_t steps = out.token_times.size();
@@ -61,7 +70,7 @@ class CudaSession : public Session {
     // Gap by gap, since CUDA gives a time as a float.
     Seconds time = 0;
     for (size_t index = 0; index < steps; ++index) out.token_times[index] = time += timeline.gap_after(index);
-    if (settings_.budget > 0) read_work(prompt_len, out.refinement);
+    if (state_.work != nullptr) read_work(prompt_len, out.work);
   }
 
   Compiled compiled() const override { return compiled_; }
@@ -82,7 +91,7 @@ class CudaSession : public Session {
     settings_.check_step(filled_, tokens);
     const StepShape shape = settings_.shape(filled_, tokens);
     const auto enqueue = [&] { enqueue_step({gpu_, model_, settings_, weights_, state_, *scratch_}, shape); };
-    filled_ += tokens;
+    filled_ += added_ = tokens;
     if (!settings_.compile) {
       enqueue();
       return;
@@ -96,13 +105,13 @@ class CudaSession : public Session {
     graphs_.at(shape).launch(gpu_);
   }
 
-  void read_work(size_t prompt_len, std::span<RefinementWork> steps) const {
+  void read_work(size_t prompt_len, std::span<StepWork> steps) const {
     std::vector<Work> by_position(filled_);
-    gpu_.download(std::as_writable_bytes(std::span(by_position)), state_.routing.work);
+    gpu_.download(std::as_writable_bytes(std::span(by_position)), state_.work);
     for (size_t index = 0; index < steps.size(); ++index) {
       const Work& work = by_position[index == 0 ? 0 : prompt_len + index - 1];
       steps[index] = {static_cast<size_t>(work.passes), static_cast<size_t>(work.rows),
-                      static_cast<size_t>(work.experts)};
+                      static_cast<size_t>(work.experts), static_cast<size_t>(work.layer_experts)};
     }
   }
 
@@ -113,6 +122,7 @@ class CudaSession : public Session {
   SessionState state_;
   std::optional<Scratch> scratch_;
   size_t filled_ = 0;  // once all that is queued has run
+  size_t added_ = 0;   // by the last step
   std::map<StepShape, Graph> graphs_;
   Compiled compiled_;
 };

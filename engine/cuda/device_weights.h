@@ -9,9 +9,7 @@
 
 namespace nightbench::cuda {
 
-Format format_of(Precision precision);
-
-// A model's matrices as packed rows (engine/model/packed_rows.h), and its vectors as floats, on the GPU.
+// A model's matrices as packed rows (packed_rows.h), and its vectors as floats, on the GPU.
 class DeviceWeights {
  public:
   DeviceWeights(const Model& model, Precision precision, Memory::Mode mode);
@@ -21,16 +19,13 @@ class DeviceWeights {
   // With no `weight`, these return an empty matrix and a null pointer.
   Matrix matrix(std::optional<WeightId> weight) const { return weight ? matrices_[*weight] : Matrix{}; }
   const float* vector(std::optional<WeightId> weight) const { return weight ? vectors_[*weight] : nullptr; }
-  Term term(const Linear& linear) const {
-    return {matrix(linear.matrix), linear.by_expert ? table_ + linear.matrix : nullptr, vector(linear.bias)};
-  }
+  Term term(const Linear& linear) const { return {matrix(linear.matrix), vector(linear.bias)}; }
 
  private:
   const Model& model_;
   Memory memory_;
   std::vector<Matrix> matrices_;  // [weight]
   std::vector<float*> vectors_;
-  Matrix* table_;  // matrices_ on the device, for choosing experts (docs/engines.md#adaptive-compute)
 };
 
 }  // namespace nightbench::cuda

@@ -1,5 +1,6 @@
 #include "engine/cuda/step.h"
 
+#include "engine/cuda/packed_rows.h"
 #include "engine/model/fusion.h"
 
 namespace nightbench::cuda {
@@ -12,7 +13,7 @@ class Step : StepContext {
   Step(const StepContext& context, const StepShape& shape)
       : StepContext(context),
         queue_(gpu.queue()),
-        format_(format_of(settings.precision)),
+        cache_format_(format_of(weight_type_of(float_type_of(settings.precision)))),
         shape_(shape),
         progress_(state.progress) {
     progress_.added = static_cast<int>(shape.tokens);
@@ -25,50 +26,65 @@ class Step : StepContext {
   }
 
   void operator()(const Embed& op) const {
-    check(embed(queue_, format_, progress_, weights.matrix(op.table), weights.matrix(op.positions),
+    check(embed(queue_, progress_, weights.matrix(op.table), op.scale, weights.matrix(op.positions),
                 rows(op.out)),
           "embed tokens");
   }
 
   void operator()(const Normalize& op) {
-    if (feeds_one_product(op, ahead_)) {
-      multiply(std::get<Linear>(take()), op.in, norm(op.scale, op.bias));
-    } else {
-      check(normalize(queue_, rows(op.in), norm(op.scale, op.bias), rows(op.out)), "normalize");
+    const Norm norm{weights.vector(op.scale), weights.vector(op.bias), op.epsilon};
+    if (feeds_one_product(model, op, ahead_)) {
+      multiply(std::get<Linear>(take()), op.in, norm);
+      return;
     }
+    check(normalize(queue_, {rows(op.in), rows(op.out), norm, static_cast<int>(model.weights[op.scale].rows),
+                             op.accumulate, weights.vector(op.gain)}),
+          "normalize");
   }
 
   void operator()(const Linear& op) { multiply(op, op.in, {}); }
 
   void operator()(const Activate& op) const {
-    check(finish(queue_, {.in = rows(op.in),
-                          .out = rows(op.out),
-                          .factor = op.factor ? rows(*op.factor) : Rows{},
-                          .function = activation()}),
+    check(finish(queue_,
+                 {.in = rows(op.in),
+                  .out = rows(op.out),
+                  .factor =
+                      op.factor ? columns(*op.factor, op.factor_column, model.buffers[op.out].width) : Rows{},
+                  .function = function(op.activation)}),
           "activate");
   }
 
   void operator()(const CacheWrite& op) const {
-    check(
-        append_to_cache(queue_, format_,
-                        {rows(op.qkv), state.caches[op.layer], progress_, norm(op.query_scale, std::nullopt),
-                         norm(op.key_scale, std::nullopt), state.rotations}),
-        "write to the KV cache");
+    const AttentionConfig& kind = model.config.attention[op.cache.kind];
+    const SessionState::OfKind& own = state.attention[op.cache.kind];
+    const auto norm = [&](std::optional<WeightId> scale) {
+      return Norm{weights.vector(scale), nullptr, model.config.norm_epsilon};
+    };
+    check(append_to_cache(
+              queue_, cache_format_,
+              {rows(op.qkv), own.caches[op.cache.index],
+               overflows(kind) ? scratch.prompts[op.cache.kind] : Cache{}, progress_, norm(op.query_scale),
+               norm(op.key_scale), norm(op.value_scale), op.has_only_queries, kind.values_are_keys,
+               own.rotations, static_cast<int>(kind.rotation.frequencies.size())}),
+          "write to the KV cache");
   }
 
   void operator()(const Attend& op) const {
+    const AttentionConfig& kind = model.config.attention[op.cache.kind];
     const bool whole = settings.attention == AttentionKernel::math;
-    const size_t window = model.config.windows[op.layer];
     const size_t chunk = settings.attention == AttentionKernel::mem_efficient ? kScoreChunk : shape_.tokens;
     for (size_t first = 0; first < shape_.tokens; first += chunk) {
-      check(attend(queue_, format_,
+      check(attend(queue_, cache_format_,
                    {.qkv = rows(op.qkv),
                     .out = rows(op.out),
-                    .cache = state.caches[op.layer],
+                    .cache = overflows(kind) ? scratch.prompts[op.cache.kind]
+                                             : state.attention[op.cache.kind].caches[op.cache.index],
                     .progress = progress_,
-                    .attended = static_cast<int>(shape_.attended),
-                    .window = static_cast<int>(window),
-                    .skips_behind_window = window > 0 && settings.dynamic && !whole,
+                    .attended = static_cast<int>(settings.shape_for(kind, shape_).attended),
+                    .window = static_cast<int>(kind.window),
+                    .scale = kind.scale,
+                    .sinks = weights.vector(op.sinks),
+                    .skips_behind_window = kind.window > 0 && !whole,
                     .skips_future = !whole,
                     .first_token = static_cast<int>(first),
                     .tokens = static_cast<int>(std::min(chunk, shape_.tokens - first)),
@@ -78,16 +94,49 @@ class Step : StepContext {
     }
   }
 
+  void operator()(const Convolve& op) const {
+    check(convolve(queue_, {rows(op.in), rows(op.out), progress_, weights.vector(op.taps),
+                            static_cast<int>(model.config.delta_net->taps),
+                            state.delta_nets[op.layer].earlier, function(model.config.activation)}),
+          "convolve");
+  }
+
+  void operator()(const DeltaRule& op) const {
+    const DeltaNetConfig& net = *model.config.delta_net;
+    check(apply_delta_rule(queue_, {rows(op.qkv), rows(op.gates), rows(op.out), progress_,
+                                    weights.vector(op.rate), weights.vector(op.rate_bias),
+                                    state.delta_nets[op.layer].states, static_cast<int>(net.key_heads),
+                                    static_cast<int>(net.value_heads), static_cast<int>(net.key_size),
+                                    static_cast<int>(net.value_size), net.tiles_heads, kUnitLengthEpsilon}),
+          "fit a chunk of the delta rule in shared memory, or launch it");
+  }
+
   void operator()(const KeepLast& op) const {
     check(keep_last(queue_, rows(op.in), rows(op.out)), "keep the last tokens");
   }
 
-  void operator()(const Route& op) const {
-    check(route(queue_, state.routing, rows(op.scores), rows(op.in), rows(op.out)), "route");
+  void operator()(const Route& op) {
+    const RouteRule rule(op, model.config, settings);
+    const ExpertsConfig layers = model.config.experts.value_or(ExpertsConfig{});
+    routing_ = {.progress = progress_,
+                .work = state.work,
+                .refining = op.layer ? Refining{} : state.refining,
+                .experts = static_cast<int>(rule.experts),
+                .kept = static_cast<int>(rule.kept),
+                .computed = static_cast<int>(rule.computed),
+                .renormalizes = rule.renormalizes,
+                .gains = weights.vector(op.gains),
+                .routes = scratch.routes,
+                .route_counts = state.route_counts,
+                .visited = scratch.visited,
+                .chosen = scratch.chosen +
+                          op.layer.value_or(layers.layers) * shape_.batch * shape_.tokens * layers.kept,
+                .weights = scratch.route_weights};
+    check(route(queue_, routing_, rows(op.scores), rows(op.in), rows(op.out)), "route");
   }
 
   void operator()(const Combine& op) const {
-    check(combine(queue_, state.routing, rows(op.in), rows(op.out)), "combine experts");
+    check(combine(queue_, routing_, rows(op.in), rows(op.out), op.accumulate), "combine experts");
   }
 
  private:
@@ -99,12 +148,12 @@ class Step : StepContext {
 
   void refine() {
     const Refinement& block = model.refinement;
-    const Routing& routing = state.routing;
-    check(begin_refinement(queue_, routing), "begin refinement");
-    if (settings.halts) sequences_ = {routing.active, routing.active_count, 1, progress_.batch};
+    const Refining& refining = state.refining;
+    check(begin_refinement(queue_, progress_, refining), "begin refinement");
+    if (settings.halts) sequences_ = {refining.active, refining.active_count, nullptr, 1, progress_.batch};
     for (size_t pass = 0; pass < settings.budget; ++pass) {
       enqueue(block.pass);
-      check(end_pass(queue_, routing, settings.halts ? rows(block.halting) : Rows{},
+      check(end_pass(queue_, progress_, state.work, refining, settings.halts ? rows(block.halting) : Rows{},
                      model.config.refinement->halt_threshold),
             "end a refinement pass");
     }
@@ -113,70 +162,67 @@ class Step : StepContext {
   }
 
   void multiply(const Linear& op, BufferId in, const Norm& input_norm) {
-    const Routing& routing = state.routing;
     Product product{.in = rows(in),
-                    .out = rows(op.out),
+                    .out = columns(op.out, op.column, model.weights[op.matrix].rows),
                     .norm = input_norm,
                     .term = weights.term(op),
                     .accumulate = op.accumulate,
-                    .lists = op.by_expert ? RowLists{routing.routes, routing.route_counts, routing.experts,
-                                                     progress_.batch}
-                                          : sequences_};
-    Rows factor;
-    if (is_gate(op, ahead_)) {
+                    .lists = sequences_};
+    if (op.by_expert) {
+      product.lists = {routing_.routes, routing_.route_counts, routing_.visited,
+                       std::min(routing_.experts, product.in.count), product.in.count / routing_.computed};
+    }
+    std::optional<BufferId> factor;
+    if (is_gate(model, op, ahead_)) {
       const auto& up = std::get<Linear>(take());
       product.factor = weights.term(up);
-      factor = rows(up.out);
+      factor = up.out;
     }
-    if (const auto* next = ahead_.empty() ? nullptr : std::get_if<Activate>(&ahead_.front());
-        next != nullptr && next->in == op.out && next->out == op.out && !op.accumulate &&
-        next->factor.has_value() == (factor.data != nullptr)) {
-      take();
-      product.function = activation();
-    }
-    // Only the device knows how long a list is.
-    if (product.lists.rows == nullptr && suits_cublas(product)) {
-      multiply_with_cublas(product, factor);
+    if (is_activated(op, factor, ahead_)) product.function = function(std::get<Activate>(take()).activation);
+    // Only the device knows how long a list is, and cuBLAS wants its output on 16 bytes.
+    if (product.lists.rows == nullptr && op.column % 4 == 0 && suits_cublas(product)) {
+      multiply_with_cublas(product, factor ? rows(*factor) : Rows{});
     } else {
-      check(multiply_vectors(queue_, format_, product),
-            "fit a product's input in shared memory, or launch it");
+      check(multiply_vectors(queue_, product), "fit a product's input in shared memory, or launch it");
     }
   }
 
   // Ours is short of arithmetic past 4 rows of floats, and should read their matrix only once. cuBLAS needs a
   // quantized matrix written out as fp16 first, which costs as much as several passes of ours.
   bool suits_cublas(const Product& product) const {
-    const int a_pass = rows_a_pass(queue_, format_, product.term.matrix.columns);
-    return product.in.count >
-           (is_quantized(settings.precision) ? std::min(16, 4 * a_pass) : std::min(4, a_pass));
+    const Matrix& matrix = product.term.matrix;
+    const int a_pass = rows_a_pass(queue_, matrix.format, matrix.columns);
+    return product.in.count > (is_quantized(matrix.type) ? std::min(16, 4 * a_pass) : std::min(4, a_pass));
   }
 
   void multiply_with_cublas(const Product& product, const Rows& factor) const {
-    check(
-        stage_inputs(queue_, format_, product.in, product.norm, scratch.staged, product.term.matrix.columns),
-        "prepare a product");
+    check(stage_inputs(queue_, product.term.matrix.format, product.in, product.norm, scratch.staged,
+                       product.term.matrix.columns),
+          "prepare a product");
     multiply_staged(product.term.matrix, product.out, product.accumulate);
     if (factor.data != nullptr) multiply_staged(product.factor.matrix, factor, false);
-    if (product.term.bias == nullptr && product.function == Function::identity) return;
+    if (product.term.bias == nullptr && product.function.kind == Function::Kind::identity) return;
     check(finish(queue_, {product.out, product.out, factor, product.term.bias, product.factor.bias,
                           product.function}),
           "finish a product");
   }
 
   void multiply_staged(const Matrix& matrix, const Rows& out, bool accumulate) const {
-    if (!is_quantized(settings.precision)) {
-      gpu.multiply(format_, scratch.staged, matrix.values, matrix.rows, matrix.columns, out, accumulate);
+    if (!is_quantized(matrix.type)) {
+      gpu.multiply(matrix.format, scratch.staged, matrix.values, matrix.rows, matrix.columns, out,
+                   accumulate);
       return;
     }
     // A multiple of 8, so that each piece's output starts on 16 bytes.
-    const auto columns = static_cast<size_t>(matrix.columns);
-    const size_t at_once = scratch.dequantized_values / columns / 8 * 8;
+    const auto depth = static_cast<size_t>(matrix.columns);
+    const size_t at_once = scratch.dequantized_values / depth / 8 * 8;
     const auto all_rows = static_cast<size_t>(matrix.rows);
     for (size_t first = 0; first < all_rows; first += at_once) {
-      const Matrix piece{matrix.values + first * columns / (format_ == Format::int4 ? 2 : 1),
-                         matrix.scales + first * columns / kQuantBlock,
-                         static_cast<int>(std::min(at_once, all_rows - first)), matrix.columns};
-      check(dequantize(queue_, format_, piece, scratch.dequantized), "dequantize");
+      Matrix piece = matrix;
+      piece.values += first * static_cast<size_t>(matrix.row_bytes);
+      if (piece.scales != nullptr) piece.scales += first * depth / kQuantBlock;
+      piece.rows = static_cast<int>(std::min(at_once, all_rows - first));
+      check(dequantize(queue_, piece, scratch.dequantized), "dequantize");
       gpu.multiply(Format::f16, scratch.staged, scratch.dequantized, piece.rows, piece.columns,
                    {out.data + first, out.count, piece.rows, out.stride}, accumulate);
     }
@@ -187,17 +233,21 @@ class Step : StepContext {
     buffer.count = static_cast<int>(shape_.rows(model.buffers[id]));
     return buffer;
   }
-  Norm norm(std::optional<WeightId> scale, std::optional<WeightId> bias) const {
-    return {weights.vector(scale), weights.vector(bias), model.config.norm_epsilon};
+  Rows columns(BufferId id, size_t first, size_t count) const {
+    const Rows all = rows(id);
+    return {all.data + first, all.count, static_cast<int>(count), all.stride};
   }
-  Function activation() const {
-    return model.config.activation == Activation::silu ? Function::silu : Function::gelu_tanh;
+  bool overflows(const AttentionConfig& kind) const { return shape_.tokens > settings.slots(kind); }
+  // The two enums start alike.
+  static Function function(const Activation& activation) {
+    return {static_cast<Function::Kind>(activation.kind), activation.limit, activation.slope};
   }
 
   const Queue& queue_;
-  Format format_;
+  Format cache_format_;
   StepShape shape_;
   Progress progress_;
+  Routing routing_;     // of the last Route
   RowLists sequences_;  // that products serve, if not all
   std::span<const Operation> ahead_;
 };

@@ -6,7 +6,7 @@ namespace nightbench {
 
 // How closely a back end matches the reference implementation. See docs/engines.md#checking-it.
 struct Agreement {
-  double error = 0;      // the worst relative error of any step's logits; infinite if a logit is NaN
+  double error = 0;      // the worst relative error of any step's logits or experts' scores; infinite for NaN
   double tolerance = 0;  // the largest `error` that rounding can explain
   bool greedy = true;    // a generation's first and last tokens are those with the largest logits
 

@@ -34,8 +34,8 @@ std::vector<double> exact_fingerprint(const Workload& workload) {
   const std::vector<Token> tokens = fingerprint_tokens(workload.model.config);
   Settings settings = workload.settings.without_refinement();
   settings.precision = Precision::fp32;
-  return fingerprint_of(reference_logits(workload.model, WeightFiles(workload.folder, workload.model),
-                                         settings, tokens, tokens.size() - 1)
+  return fingerprint_of(reference_logits(workload.model, WeightFiles(workload.path, workload.model), settings,
+                                         tokens, tokens.size() - 1)
                             .front()
                             .logits);
 }

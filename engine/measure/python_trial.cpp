@@ -33,14 +33,15 @@ std::vector<double> runners_fingerprint(size_t vocabulary) {
   return logits.empty() ? logits : fingerprint_of(logits);
 }
 
-// Known for a model that the native engine can describe, with float weights.
+// Known for a model that the native engine can describe, with float weights. A framework does not say
+// which experts ran.
 std::optional<GenerationCost> known_cost(const EngineInput& job) {
   if (!job.model_path || runs_own_program(job.params) || is_quantized(KnownParams(job.params).precision))
     return std::nullopt;
   try {
     const Workload workload(*job.model_path, with_defaults(job.params));
-    return generation_cost(workload.model, workload.settings,
-                           std::vector<RefinementWork>(workload.new_tokens));
+    if (workload.model.config.experts) return std::nullopt;
+    return generation_cost(workload.model, workload.settings, std::vector<StepWork>(workload.new_tokens));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -26,7 +26,7 @@ class NativeGenerator {
     report_condition(request.is_warmup);
     if (!first_) {
       first_ = generation;
-      cost_ = generation_cost(workload_.model, workload_.settings, generation.refinement);
+      cost_ = generation_cost(workload_.model, workload_.settings, generation.work);
     }
     TimedGeneration timed{std::move(generation.token_times), std::move(generation.tokens)};
     for (size_t sequence = 0; sequence < workload_.settings.batch; ++sequence) {
@@ -61,29 +61,40 @@ class NativeGenerator {
 };
 
 ModelShape shape_of(const Model& model) {
-  int64_t parameters = 0;
-  for (const Weight& weight : model.weights) parameters += static_cast<int64_t>(weight.rows * weight.columns);
-  return {name_of(model.config.architecture), model.config.hidden, model.config.layers, parameters};
+  const ModelConfig& config = model.config;
+  return {name_of(config.architecture), config.hidden, config.layers.size(), model.parameters()};
+}
+
+// As means over the layers that have experts, and over the steps.
+void report_experts(const ExpertsConfig& experts, std::span<const StepWork> steps, const Emit& emit) {
+  for (const auto& [metric, phase] : {std::pair("prefill.distinct_experts", steps.first(1)),
+                                      {"decode.distinct_experts", steps.subspan(1)}}) {
+    double sum = 0;
+    for (const StepWork& work : phase) sum += static_cast<double>(work.layer_experts);
+    if (!phase.empty())
+      emit(SamplesEvent{metric, "", {sum / static_cast<double>(phase.size() * experts.layers)}});
+  }
 }
 
 void report_work(const Workload& workload, const Generation& generation, const Compiled& compiled,
                  const Emit& emit) {
   const Settings& settings = workload.settings;
   emit(SamplesEvent{"cache_bytes", "B", {cache_bytes(workload.model.config, settings)}});
+  if (const auto& experts = workload.model.config.experts) report_experts(*experts, generation.work, emit);
   if (settings.compile) {
     emit(SamplesEvent{"compile.latency", "s", {compiled.seconds}});
     emit(SamplesEvent{"compile.plans", "", {static_cast<double>(compiled.plans)}});
   }
   if (settings.budget > 0) {
     size_t rows = 0;
-    for (const RefinementWork& work : generation.refinement) rows += work.rows;
+    for (const StepWork& work : generation.work) rows += work.rows;
     emit(SamplesEvent{"refinement.mean_steps",
                       "",
                       {static_cast<double>(rows) / static_cast<double>(generation.tokens.size())}});
-    const size_t most = std::ranges::max(mapped(generation.refinement, &RefinementWork::passes));
+    const size_t most = std::ranges::max(mapped(generation.work, &StepWork::passes));
     emit(SamplesEvent{"refinement.max_steps", "", {static_cast<double>(most)}});
   }
-  report_decode_work(generation_cost(workload.model, settings, generation.refinement), workload.known, emit);
+  report_decode_work(generation_cost(workload.model, settings, generation.work), workload.known, emit);
 }
 
 }  // namespace
@@ -91,14 +102,14 @@ void report_work(const Workload& workload, const Generation& generation, const C
 void run_trial(Backend& backend, const Workload& workload, const Calibration& calibration, const Emit& emit,
                Seconds energy_window) {
   emit(ModelEvent{shape_of(workload.model)});
-  emit(TypesEvent{backend.types(workload.settings.precision)});
+  emit(TypesEvent{number_types(backend, workload)});
   if (calibration.limits) emit_limits(*calibration.limits, emit);
   const Seconds start = steady_now();
   const auto loaded = load_within_memory(backend, workload);
   auto session = loaded->start(workload.settings);
   emit(SamplesEvent{"load.latency", "s", {steady_now() - start}});
   // From here on the log stays in its buffer: each write would wake its reader just as a generation starts.
-  fmt::print("loaded {}\n", workload.folder.native());
+  fmt::print("loaded {}\n", workload.path.native());
   std::fflush(stdout);
 
   NativeGenerator generator(backend, *session, workload, calibration, emit);

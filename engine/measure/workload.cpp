@@ -2,21 +2,22 @@
 
 #include "base/build_info.h"
 #include "base/random.h"
+#include "base/ranges.h"
 #include "base/units.h"
 #include "engine/model/cost.h"
 
 namespace nightbench {
 
-Workload::Workload(Path model_folder, Params complete)
-    : folder(std::move(model_folder)),
+Workload::Workload(Path model_path, Params complete)
+    : path(std::move(model_path)),
       params(std::move(complete)),
       known(params),
-      model(describe_model(read_config(folder))),
+      model(describe_model(read_config(path))),
       settings(settings_for(known, model.config)),
       new_tokens(known.new_tokens) {}
 
 std::unique_ptr<LoadedModel> load_within_memory(Backend& backend, const Workload& workload) {
-  const WeightFiles files(workload.folder, workload.model);
+  const WeightFiles files(workload.path, workload.model);
   const double needed = backend.memory_needed(workload.model, workload.settings);
   if (const double free = backend.memory_free(); needed > free) {
     throw Error(Fault::out_of_memory,
@@ -26,6 +27,21 @@ std::unique_ptr<LoadedModel> load_within_memory(Backend& backend, const Workload
                             format_quantity(free, "B")));
   }
   return backend.load(workload.model, files, workload.settings);
+}
+
+NumberTypes number_types(const Backend& backend, const Workload& workload) {
+  NumberTypes types = backend.types(workload.settings.precision);
+  const std::set<WeightType> blocks = stored_block_types(workload.model);
+  if (!blocks.empty() && backend.types(Precision::int8).activations == "int8") types.activations = "int8";
+  if (const auto& gguf = workload.model.config.gguf) {
+    types.quantization.reset();
+    set_gguf_type(types, gguf->type);
+    if (types.quantization) return types;
+  }
+  std::vector<std::string> schemes = mapped(blocks, [](WeightType type) { return name_of(type); });
+  if (types.quantization) schemes.push_back(*types.quantization);
+  if (!schemes.empty()) types.quantization = join(schemes, "+");
+  return types;
 }
 
 std::vector<Token> seeded_tokens(uint64_t seed, size_t sequence, size_t count, size_t vocabulary) {

@@ -10,7 +10,7 @@ namespace {
 constexpr auto kFeatures =
     spellings("quantization_config", "quantization", "sliding_window", "attention_chunk_size", "layer_types",
               "num_kv_shared_layers", "per_layer_config", "pruned_heads", "add_cross_attention",
-              "is_encoder_decoder", "scale_attn_by_inverse_layer_idx");
+              "is_encoder_decoder", "attn_logit_softcapping", "scale_attn_by_inverse_layer_idx");
 
 }  // namespace
 
@@ -34,11 +34,23 @@ size_t ConfigKeys::size(const std::string& key, std::optional<size_t> fallback) 
   return static_cast<size_t>(value);
 }
 
+size_t ConfigKeys::size_or_zero(const std::string& key, size_t fallback) {
+  const Json* value = find(key);
+  if (!has(key)) return fallback;
+  return value == nullptr || *value == 0 ? 0 : size(key);
+}
+
+ConfigKeys ConfigKeys::within(const std::string& key) {
+  static const Json none = Json::object();
+  const Json* object = find(key);
+  return ConfigKeys(object != nullptr ? *object : none, prefix_ + shorten(key, 80) + ".");
+}
+
 double ConfigKeys::positive(const std::string& key, std::optional<double> fallback) {
   std::optional<double> value = get<double>(key);
   if (!value) value = fallback;
   if (!value) throw input_error("{}{} is missing", prefix_, key);
-  if (*value <= 0 || *value > 1e30)
+  if (*value < 1e-30 || *value > 1e30)
     throw input_error("{}{} must be a positive number, not {}", prefix_, key, *value);
   return *value;
 }
@@ -49,7 +61,7 @@ void ConfigKeys::require(const std::string& key, const Json& value) {
 
 void ConfigKeys::refuse(const std::string& key) const {
   throw unsupported_error("the native engine does not implement {}{} = {}", prefix_, shorten(key, 80),
-                          shorten(canonical_json(object_.at(key)), 80));
+                          shorten(canonical_json(object_.value(key, Json())), 80));
 }
 
 bool ConfigKeys::is_on_and_unread(const std::string& key) const {

@@ -24,6 +24,12 @@ class ConfigKeys {
     return with_context(prefix_ + key, [&] { return decoded<T>(*value); });
   }
 
+  bool flag(const std::string& key, bool fallback = false) { return get<bool>(key).value_or(fallback); }
+  // 0 for a key that is 0 or null, and otherwise as size().
+  size_t size_or_zero(const std::string& key, size_t fallback = 0);
+  // The keys of the object under `key`, which are none if it is missing or null.
+  ConfigKeys within(const std::string& key);
+
   // Each throws when the key is out of range, or missing with no fallback.
   size_t size(const std::string& key, std::optional<size_t> fallback = std::nullopt);
   double positive(const std::string& key, std::optional<double> fallback = std::nullopt);

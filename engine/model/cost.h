@@ -9,13 +9,13 @@
 namespace nightbench {
 
 struct Cost {
-  double operations = 0;  // a multiply-add is two; matrix products and attention only
-  double bytes = 0;       // weights and KV cache, each read once for each use
+  double operations = 0;  // a multiply-add is two; matrix products, attention and the delta rule only
+  double bytes = 0;       // weights, KV cache and recurrent state, each read once for each use
 };
 
-// Refinement (docs/engines.md#adaptive-compute) depends on the data, so the back end supplies its `work`.
+// Which experts run, and how long refinement does, depends on the data. So the back end supplies that `work`.
 Cost step_cost(const Model& model, const Settings& settings, const StepShape& shape,
-               const RefinementWork& work = {});
+               const StepWork& work = {});
 
 struct GenerationCost {
   Cost prefill;
@@ -23,10 +23,9 @@ struct GenerationCost {
 };
 
 // `steps` has an entry for each new token.
-GenerationCost generation_cost(const Model& model, const Settings& settings,
-                               std::span<const RefinementWork> steps);
+GenerationCost generation_cost(const Model& model, const Settings& settings, std::span<const StepWork> steps);
 
-// Returns the size of the KV cache at full capacity, without a back end's padding.
+// Returns the size of the KV cache at full capacity and of any recurrent state, without a back end's padding.
 double cache_bytes(const ModelConfig& config, const Settings& settings);
 
 }  // namespace nightbench

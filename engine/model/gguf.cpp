@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "core/gguf_names.h"
+#include "engine/model/config_keys.h"
 
 namespace nightbench {
 namespace {
@@ -35,8 +37,6 @@ const BlockType& block_type(uint32_t number) {
   return *type;
 }
 
-constexpr uint32_t kGgufUint32 = 4;
-constexpr uint32_t kGgufInt32 = 5;
 constexpr uint32_t kGgufString = 8;
 constexpr uint32_t kGgufArray = 9;
 
@@ -72,32 +72,59 @@ class GgufCursor {
     for (; type == kGgufString && count > 0; --count) text();
   }
 
+  Json value(uint32_t type) {
+    switch (type) {
+      case 0: return number<uint8_t>();
+      case 1: return number<int8_t>();
+      case 2: return number<uint16_t>();
+      case 3: return number<int16_t>();
+      case 4: return number<uint32_t>();
+      case 5: return number<int32_t>();
+      case 6: return finite(number<float>());
+      case 7: return number<uint8_t>() != 0;
+      case kGgufString: return repair_utf8(text().substr(0, 80));
+      case kGgufArray: return list();
+      case 10: return number<uint64_t>();
+      case 11: return number<int64_t>();
+      case 12: return finite(number<double>());
+      default: throw input_error("a value has the unknown type {}", type);
+    }
+  }
+
  private:
+  static Json finite(double value) { return std::isfinite(value) ? Json(value) : Json("no finite number"); }
+
+  Json list() {
+    constexpr uint64_t kLongest = 1024;  // a value for each layer
+    const auto type = number<uint32_t>();
+    const auto count = number<uint64_t>();
+    if (count > kLongest || type == kGgufString || type == kGgufArray) {
+      skip_values(type, count);
+      return fmt::format("a list of {}", count);
+    }
+    Json items = Json::array();
+    while (items.size() < count) items.push_back(value(type));
+    return items;
+  }
+
   std::string_view rest_;
 };
 
 // Returns the alignment of the tensors.
 uint64_t read_gguf_metadata(GgufCursor& cursor, uint64_t count, GgufFile& gguf) {
-  uint64_t alignment = 32;
+  constexpr uint64_t kMostKeys = 4096;
+  if (count > kMostKeys) throw input_error("it has {} keys, and the limit is {}", count, kMostKeys);
   for (; count > 0; --count) {
-    const std::string_view key = cursor.text();
-    const auto type = cursor.number<uint32_t>();
-    if (type == kGgufArray) {
-      const auto item_type = cursor.number<uint32_t>();
-      cursor.skip_values(item_type, cursor.number<uint64_t>());
-    } else if (key == "general.architecture" && type == kGgufString) {
-      gguf.architecture = repair_utf8(cursor.text().substr(0, 80));
-    } else if (key == "general.file_type" && (type == kGgufUint32 || type == kGgufInt32)) {
-      if (const GgufType* known = find_by(gguf_types(), cursor.number<uint32_t>(), &GgufType::number))
-        gguf.type = known->name;
-    } else if (key == "general.alignment" && type == kGgufUint32) {
-      alignment = cursor.number<uint32_t>();
-    } else {
-      cursor.skip_values(type, 1);
-    }
+    const std::string key = repair_utf8(cursor.text().substr(0, 200));
+    Json value = cursor.value(cursor.number<uint32_t>());
+    if (!key.starts_with("tokenizer.")) gguf.metadata[key] = std::move(value);
   }
-  if (alignment == 0) throw input_error("general.alignment is 0");
-  return alignment;
+  ConfigKeys keys(gguf.metadata);
+  gguf.architecture = keys.get<std::string>("general.architecture");
+  if (const GgufType* known =
+          find_by(gguf_types(), keys.get<int64_t>("general.file_type"), &GgufType::number))
+    gguf.type = known->name;
+  return keys.size("general.alignment", 32);
 }
 
 struct GgufPlace {
@@ -136,8 +163,8 @@ GgufFile parse_gguf(std::string_view file) {
 
   std::vector<GgufPlace> places;
   while (places.size() < count) {
-    const std::string name(cursor.text());
-    with_context("tensor " + repair_utf8(name.substr(0, 80)), [&] {
+    const std::string name = repair_utf8(cursor.text().substr(0, 200));
+    with_context("tensor " + shorten(name, 80), [&] {
       if (gguf.tensors.contains(name)) throw input_error("it is there twice");
       places.push_back(read_gguf_tensor(cursor, gguf.tensors[name]));
     });
@@ -154,6 +181,28 @@ GgufFile parse_gguf(std::string_view file) {
     end = place.offset + place.tensor->bytes.size();
   }
   return gguf;
+}
+
+MappedGguf::MappedGguf(const Path& path) {
+  const std::vector<std::string> parts = gguf_parts(path);
+  for (const std::string& part : parts) {
+    const MappedFile& file = *files.emplace_back(std::make_unique<MappedFile>(part));
+    with_context(part, [&] {
+      GgufFile own = parse_gguf(file.bytes());
+      if (const size_t count = ConfigKeys(own.metadata).size_or_zero("split.count");
+          count > 1 && count != parts.size())
+        throw input_error("it is one of {0} parts, whose names must end as -00001-of-{0:05}.gguf does",
+                          count);
+      if (files.size() == 1) {
+        GgufFile::operator=(std::move(own));
+        return;
+      }
+      tensors.merge(own.tensors);
+      if (!own.tensors.empty())
+        throw input_error("tensor {} is in another part too", own.tensors.begin()->first);
+    });
+    file.release_pages();
+  }
 }
 
 }  // namespace nightbench

@@ -16,4 +16,7 @@ const std::map<std::string, std::string>& presets();
 // For refinement, see docs/engines.md#adaptive-compute.
 std::string check_config(Architecture architecture, bool with_refinement = false);
 
+// The config of a small model whose matrices are stored in these types, each in turn.
+std::string block_check_config(const std::vector<WeightType>& types, bool with_refinement = false);
+
 }  // namespace nightbench

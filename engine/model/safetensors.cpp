@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/json.h"
+#include "engine/model/weight_types.h"
 
 namespace nightbench {
 namespace {
@@ -33,8 +34,8 @@ Tensor locate_tensor(const TensorEntry& entry, std::string_view data) {
                       entry.offsets[1], data.size());
   }
   Tensor tensor{entry.dtype, entry.shape, data.substr(entry.offsets[0], entry.offsets[1] - entry.offsets[0])};
-  if (const auto type = tensor.float_type()) {
-    auto bytes = static_cast<double>(size_of(*type));  // a double cannot wrap around
+  if (const auto type = find_name<WeightType>(tensor.dtype)) {
+    double bytes = bytes_a_weight(*type);  // a double cannot wrap around
     for (const size_t extent : tensor.shape) bytes *= static_cast<double>(extent);
     if (bytes != static_cast<double>(tensor.bytes.size())) {
       throw input_error("{} of shape {} takes {} bytes, but it has {}", tensor.dtype,
@@ -45,18 +46,6 @@ Tensor locate_tensor(const TensorEntry& entry, std::string_view data) {
 }
 
 }  // namespace
-
-const char* safetensors_dtype(FloatType type) {
-  if (type == FloatType::f32) return "F32";
-  return type == FloatType::f16 ? "F16" : "BF16";
-}
-
-std::optional<FloatType> Tensor::float_type() const {
-  for (const FloatType type : {FloatType::f32, FloatType::f16, FloatType::bf16}) {
-    if (dtype == safetensors_dtype(type)) return type;
-  }
-  return std::nullopt;
-}
 
 std::map<std::string, Tensor> parse_safetensors(std::string_view file) {
   constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit

@@ -2,13 +2,11 @@
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/files.h"
-#include "engine/model/half.h"
 
 namespace nightbench {
 
@@ -16,12 +14,7 @@ struct Tensor {
   std::string dtype;  // as the file spells it
   std::vector<size_t> shape;
   std::string_view bytes;  // not aligned
-
-  // Nothing for a type that the engine cannot read.
-  std::optional<FloatType> float_type() const;
 };
-
-const char* safetensors_dtype(FloatType type);
 
 // Returns a file's tensors, whose bytes point into `file`. Throws an input error that names any bad tensor.
 std::map<std::string, Tensor> parse_safetensors(std::string_view file);

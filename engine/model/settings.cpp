@@ -1,12 +1,13 @@
 #include "engine/model/settings.h"
 
+#include "core/gguf_names.h"
 #include "machine/host.h"
 
 namespace nightbench {
 
 Settings settings_for(const KnownParams& params, const ModelConfig& config) {
   Settings settings;
-  settings.precision = params.precision;
+  settings.precision = config.gguf ? precision_of_gguf(*config.gguf) : params.precision;
   settings.threads = params.threads ? *params.threads : static_cast<size_t>(allotted_cores());
   settings.batch = params.batch;
   settings.prompt_len = params.prompt_len;
@@ -19,6 +20,11 @@ Settings settings_for(const KnownParams& params, const ModelConfig& config) {
   if (config.learned_positions > 0 && positions > config.learned_positions) {
     throw unsupported_error("prompt_len + new_tokens - 1 is {}, but the model has only {} positions",
                             positions, config.learned_positions);
+  }
+  if (config.attention.empty() &&
+      (settings.attention != AttentionKernel::flash || !settings.dynamic || settings.multiplier > 0)) {
+    throw unsupported_error(
+        "the model has no attention layer for attn_backend, dynamic or dynamic_length_multiplier to change");
   }
   settings.compile = params.compile;
 
@@ -36,6 +42,30 @@ Settings settings_for(const KnownParams& params, const ModelConfig& config) {
                             config.refinement->experts);
   }
   return settings;
+}
+
+RouteRule::RouteRule(const Route& route, const ModelConfig& config, const Settings& settings)
+    : experts(route.layer ? config.experts->count : config.refinement->experts),
+      kept(route.layer ? config.experts->kept : settings.kept_experts),
+      computed(route.layer ? kept : settings.computed_experts),
+      renormalizes(!route.layer || config.experts->renormalizes) {}
+
+Precision precision_of_gguf(const GgufFacts& gguf) {
+  return precision_of_gguf_type(gguf.type).value_or(Precision::int4);
+}
+
+WeightType type_in_memory(const Weight& matrix, Precision precision) {
+  if (matrix.type) return *matrix.type;
+  if (!is_quantized(precision)) return weight_type_of(float_type_of(precision));
+  return precision == Precision::int8 ? WeightType::q8_0 : WeightType::q4_0;
+}
+
+std::set<WeightType> stored_block_types(const Model& model) {
+  std::set<WeightType> types;
+  for (const Weight& weight : model.weights) {
+    if (weight.type && is_quantized(*weight.type)) types.insert(*weight.type);
+  }
+  return types;
 }
 
 FloatType float_type_of(Precision precision) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 
 #include "core/known_params.h"
 #include "core/parameters.h"
@@ -36,9 +37,19 @@ struct Settings {
     const size_t rounded = (filled + tokens + bucket - 1) / bucket * bucket;
     return {batch, tokens, dynamic ? std::min(rounded, capacity) : capacity, computed_experts};
   }
-  // Throws unless a step of `tokens` fits after `filled`.
+  // The positions that a cache of this kind holds. Position p lies in slot p % slots.
+  size_t slots(const AttentionConfig& kind) const {
+    return kind.window > 0 ? std::min(kind.window, capacity) : capacity;
+  }
+  // The step as that kind of attention sees it. A prompt that is longer than the slots is attended in scratch
+  // memory, which all layers of the kind share.
+  StepShape shape_for(const AttentionConfig& kind, StepShape step) const {
+    step.attended = std::max(step.tokens, std::min(step.attended, slots(kind)));
+    return step;
+  }
+  // Throws unless a step of `tokens` fits after `filled`. Only the first step can have several.
   void check_step(size_t filled, size_t tokens) const {
-    if (tokens == 0 || filled + tokens > (tokens > 1 ? prompt_len : capacity))
+    if (tokens == 0 || (tokens > 1 ? filled > 0 || tokens > prompt_len : filled >= capacity))
       throw input_error("a step of {} tokens after {} does not fit the session", tokens, filled);
   }
   Settings without_refinement() const {
@@ -50,17 +61,36 @@ struct Settings {
   StepShape refinement_shape(size_t sequences) const { return {sequences, 1, 0, computed_experts}; }
 };
 
-// What refinement did in one step.
-struct RefinementWork {
-  size_t passes = 0;   // the most passes that any sequence took
-  size_t rows = 0;     // the sum of all sequences' passes
-  size_t experts = 0;  // the sum over passes of the experts that any sequence visited
+// How one Route chooses.
+struct RouteRule {
+  RouteRule(const Route& route, const ModelConfig& config, const Settings& settings);
+
+  size_t experts;
+  size_t kept;
+  size_t computed;
+  bool renormalizes;  // see ExpertsConfig
 };
 
-// Throws `unsupported` for what the model or the engine cannot do.
+// The work of one step that depends on the data.
+struct StepWork {
+  size_t passes = 0;         // the most refinement passes that any sequence took
+  size_t rows = 0;           // the sum of all sequences' passes
+  size_t experts = 0;        // the sum over passes of the experts that any sequence visited
+  size_t layer_experts = 0;  // the sum over the model's layers of the experts that any token visited
+};
+
+// Throws `unsupported` for what the model or the engine cannot do. A GGUF decides its own precision.
 Settings settings_for(const KnownParams& params, const ModelConfig& config);
+
+// What a GGUF runs at. Every quantized file but Q8_0 counts as int4, which gives it a cache in fp16.
+Precision precision_of_gguf(const GgufFacts& gguf);
 
 // The type of the KV cache, and of the matrices unless they are quantized.
 FloatType float_type_of(Precision precision);
+
+// The type that a back end holds a matrix in.
+WeightType type_in_memory(const Weight& matrix, Precision precision);
+// The block types that the model's own files give its matrices.
+std::set<WeightType> stored_block_types(const Model& model);
 
 }  // namespace nightbench

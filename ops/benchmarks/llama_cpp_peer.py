@@ -115,8 +115,15 @@ class Context:
     def close(self) -> None:
         llama_cpp.llama_free(self.handle)
 
-    def forget_from(self, position: int) -> None:
-        llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(self.handle), -1, position, -1)
+    def forget_from(self, position: int) -> bool:
+        """A recurrent state can only be forgotten whole, and then this returns False."""
+        memory = llama_cpp.llama_get_memory(self.handle)
+        if position > 0 and all(
+            llama_cpp.llama_memory_seq_rm(memory, one, position, -1) for one in range(self.batch)
+        ):
+            return True
+        llama_cpp.llama_memory_clear(memory, False)
+        return position == 0
 
     def feed(self, steps: list[list[int]], position: int) -> float:
         """Gives every sequence each step's tokens. Only llama.cpp's own calls are timed, in seconds."""

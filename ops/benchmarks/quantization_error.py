@@ -67,17 +67,17 @@ def peer_logits(checkpoint: Path, precision: str, texts: list[list[int]]) -> Any
     return np.array(logits)
 
 
-def downloaded(program: str) -> Path:
-    engine_logits(program, f"hf:{MODEL}", "fp32", [1])
+def downloaded(program: str, model: str) -> Path:
+    engine_logits(program, f"hf:{model}", "fp32", [1])
     home = os.environ.get("HF_HOME") or Path(
         os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface"
     )
-    folder = Path(os.environ.get("HF_HUB_CACHE") or Path(home, "hub"), "models--" + MODEL.replace("/", "--"))
+    folder = Path(os.environ.get("HF_HUB_CACHE") or Path(home, "hub"), "models--" + model.replace("/", "--"))
     return folder / "snapshots" / (folder / "refs" / "main").read_text().strip()
 
 
 def main(program: str) -> None:
-    checkpoint = downloaded(program)
+    checkpoint = downloaded(program, MODEL)
     texts: list[list[int]] = []
     theirs, ours = {}, {}
     for precision in "fp32", "int8", "int4":

@@ -3,8 +3,9 @@
 //
 //   nightbench-roofline-BACKEND [PRESET [PRECISION [ROUNDS]]]
 //
-// With `serve` for the rounds, another program can take turns with it, in lines of JSON. It prints the
-// model's folder. Then it answers each object of parameters with the speeds of one generation.
+// In place of a preset it takes a config.json to seed, or a GGUF. With `serve` for the rounds, another
+// program can take turns with it, in lines of JSON. It prints the model's folder. Then it answers each object
+// of parameters with the speeds of one generation.
 
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 
 #include "base/json.h"
 #include "base/statistics/estimates.h"
+#include "core/gguf_names.h"
 #include "engine/measure/workload.h"
 #include "engine/model/cost.h"
 #include "engine/model/presets.h"
@@ -34,12 +36,18 @@ struct Speeds {
 
 class Benchmark {
  public:
-  Benchmark(const std::string& config, const std::string& precision) : precision_(precision) {
-    write_model(folder_.path(), config);
+  Benchmark(const std::string& model, const std::string& precision) : precision_(precision) {
+    if (names_gguf(model)) {
+      path_ = model;
+      return;
+    }
+    if (!presets().contains(model) && !model.ends_with(".json"))
+      throw input_error("there is no preset '{}'", model);
+    write_model(path_, presets().contains(model) ? presets().at(model) : read_file(model, kMaxConfigBytes));
     ::sync();
   }
 
-  const Path& folder() const { return folder_.path(); }
+  const Path& folder() const { return path_; }
   Backend& backend() const { return *backend_; }
   Settings settings() const { return workload({}).settings; }
 
@@ -75,7 +83,7 @@ class Benchmark {
     const size_t prompt = settings.batch * settings.prompt_len;
     Generation generation(run.workload.new_tokens, settings.batch);
     run.session->generate(seeded_tokens(0, 0, prompt, run.workload.model.config.vocabulary), generation);
-    const GenerationCost cost = generation_cost(run.workload.model, settings, generation.refinement);
+    const GenerationCost cost = generation_cost(run.workload.model, settings, generation.work);
     const Seconds prefill = generation.token_times.front();
     const Seconds decode = generation.token_times.back() - prefill;
     Speeds speeds{static_cast<double>(prompt) / prefill, cost.prefill.operations / prefill};
@@ -89,6 +97,7 @@ class Benchmark {
   std::string precision_;
   std::unique_ptr<Backend> backend_ = make_backend();
   ScratchFolder folder_;
+  Path path_ = folder_.path();
   std::optional<Workload> loaded_for_;
   std::unique_ptr<LoadedModel> loaded_;
   std::map<std::string, Run> runs_;
@@ -131,9 +140,8 @@ void serve(Benchmark& benchmark) {
 }
 
 void benchmark(const std::string& preset, const std::string& precision, const std::string& rounds) {
-  if (!presets().contains(preset)) throw input_error("there is no preset '{}'", preset);
   const int64_t count = rounds == "serve" ? 0 : find_parameter("repeats")->read(rounds).integer();
-  Benchmark benchmark(presets().at(preset), find_parameter("precision")->read(precision).text());
+  Benchmark benchmark(preset, find_parameter("precision")->read(precision).text());
   if (count == 0) return serve(benchmark);
   fmt::print("{} in ", preset);
   print_shares(benchmark, count);

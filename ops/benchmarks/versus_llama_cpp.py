@@ -82,7 +82,8 @@ class Peer:
 
     def speed(self, most_steps: int | None = None) -> float:
         position, steps = (self.case.prompt, self.steps[:most_steps]) if self.steps else (0, self.prompt)
-        self.context.forget_from(position)
+        if not self.context.forget_from(position):
+            self.context.feed(self.prompt, 0)
         return self.case.batch * sum(map(len, steps)) / self.context.feed(steps, position)
 
 

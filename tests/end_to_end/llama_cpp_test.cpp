@@ -134,15 +134,16 @@ reruns: 0)",
 }
 
 TEST_F(LlamaCpp, ARefusedModelStopsOnlyItsOwnPointsAndAMistypedOneStopsThePlan) {
-  write("new/config.json", R"({"model_type": "qwen3_5_text", "limit": [0, Infinity], "a": "\"NaN"})");
+  write("new/config.json", R"({"model_type": "mamba", "limit": [0, Infinity], "a": "\"NaN"})");
   write("parts/m.gguf", "GGUF");
+  write("m.gguf", GgufWriter::bytes({{"general.architecture", "mamba"}}, {}));
   run("params: {engine: native, new_tokens: 2}\nmatrix: {model: ['random:tiny', 'random:new', m.gguf, "
       "parts]}\n"
       "trials: 1\nreruns: 0");
   EXPECT_THAT(rows("SELECT status, error FROM results ORDER BY model"),
               ElementsAre(AllOf(HasSubstr("unsupported|"), HasSubstr("try engine: llama.cpp")),
                           AllOf(HasSubstr("unsupported|"), HasSubstr("name the file itself, such as m.gguf")),
-                          AllOf(HasSubstr("qwen3_5_text"), HasSubstr("try engine: pytorch")), "ok|NULL"));
+                          AllOf(HasSubstr("mamba"), HasSubstr("try engine: pytorch")), "ok|NULL"));
   for (const char* model : {"random:tinny", "random:./neww", "n.gguf", "hf:a/b/c"})
     EXPECT_EQ(nightbench({"plan", "s.yaml", "--set", fmt::format("model={}", model)}).code, 2) << model;
 }

@@ -1,6 +1,7 @@
 #include "engine/model/config.h"
 
 #include "base/json.h"
+#include "base/ranges.h"
 #include "engine/model/model.h"
 #include "engine/model/presets.h"
 #include "tests/support/expect.h"
@@ -22,15 +23,18 @@ TEST(Config, OldAndNewSpellingsAgree) {
       "llama-1b", R"({"rope_theta": null, "rope_scaling": null, "torch_dtype": null, "dtype": "bfloat16",
       "rope_parameters": {"rope_type": "llama3", "rope_theta": 5e5, "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4,
       "original_max_position_embeddings": 8192}})");
-  EXPECT_EQ(current.rope_frequencies, old.rope_frequencies);
+  EXPECT_EQ(current.attention[0].rotation.frequencies, old.attention[0].rotation.frequencies);
   EXPECT_EQ(current.dtype, FloatType::bf16);
-  EXPECT_EQ(old.rope_frequencies.front(), 1);
-  EXPECT_FLOAT_EQ(old.rope_frequencies.back(), static_cast<float>(std::pow(5e5, -31.0 / 32) / 32));
+  EXPECT_EQ(old.attention[0].rotation.frequencies.front(), 1);
+  EXPECT_FLOAT_EQ(old.attention[0].rotation.frequencies.back(),
+                  static_cast<float>(std::pow(5e5, -31.0 / 32) / 32));
 }
 
 TEST(Config, WindowsFollowEachFamilysRules) {
   const auto windows = [](const std::string& keys) {
-    return config_with("tiny", R"({"architectures": null, )" + keys + "}").windows;
+    const ModelConfig config = config_with("tiny", R"({"architectures": null, )" + keys + "}");
+    return mapped(config.layers,
+                  [&](const LayerConfig& layer) { return config.attention[*layer.attention].window; });
   };
   EXPECT_THAT(windows(R"("model_type": "mistral")"), ElementsAre(4096, 4096));
   EXPECT_THAT(windows(R"("model_type": "qwen2", "sliding_window": 8, "max_window_layers": 0)"),
@@ -45,7 +49,14 @@ TEST(Config, AFeatureThatIsLackingIsRefusedByName) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"tiny", R"({"model_type": "gemma2"})", "gemma2"},
       {"tiny", R"({"architectures": ["LlamaForSequenceClassification"]})", "architectures"},
-      {"tiny", R"({"rope_scaling": {"type": "yarn", "factor": 4}})", "yarn"},
+      {"tiny", R"({"rope_scaling": {"type": "longrope", "factor": 4}})", "longrope"},
+      {"tiny", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {"gemma3-1b", R"({"attn_logit_softcapping": 50})", "attn_logit_softcapping"},
+      {"gemma3-1b", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention"},
+      {"gemma4-31b", R"({"use_bidirectional_attention": "all"})", "use_bidirectional_attention"},
+      {"gemma4-31b", R"({"per_layer_config": {"03": {"head_dim": 64}}})", "per_layer_config"},
+      {"gemma4-31b", R"({"per_layer_config": {"03": {"intermediate_size": 64}}})", "intermediate_size"},
+      {"gpt-oss-20b", R"({"quantization_config": {"quant_method": "fp8"}})", "quantization_config"},
       {"tiny", R"({"hidden_act": "relu"})", "hidden_act"},
       {"tiny", R"({"sliding_window": 8})", "sliding_window"},
       {"tiny", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
@@ -79,11 +90,43 @@ TEST(Presets, HaveTheParameterCountsOfTheirNamesakes) {
                                                                     {"gpt2", 124'439'808},
                                                                     {"llama-1b", 1'235'814'400},
                                                                     {"llama-8b", 8'030'261'248}}) {
-    size_t count = 0;
-    for (const Weight& weight : describe_model(config_with(name, "{}")).weights)
-      count += weight.rows * weight.columns;
-    EXPECT_EQ(count, expected) << name;
+    EXPECT_EQ(describe_model(config_with(name, "{}")).parameters(), expected) << name;
   }
+  // In billions, as their makers round them, and without any vision or audio tower.
+  for (const auto& [name, expected] : std::map<std::string, double>{{"mixtral-8x7b", 46.7},
+                                                                    {"mixtral-8x22b", 141},
+                                                                    {"qwen3-30b-a3b", 30.5},
+                                                                    {"qwen3-235b-a22b", 235},
+                                                                    {"qwen3.5-0.8b", 0.752},
+                                                                    {"qwen3.5-27b", 26.9},
+                                                                    {"qwen3.5-35b-a3b", 34.7},
+                                                                    {"qwen3.5-397b-a17b", 397},
+                                                                    {"gemma3-1b", 1},
+                                                                    {"gemma3-27b", 27},
+                                                                    {"gemma4-e2b", 4.63},
+                                                                    {"gemma4-26b-a4b", 25.2},
+                                                                    {"gemma4-31b", 30.7},
+                                                                    {"gpt-oss-20b", 20.91},
+                                                                    {"gpt-oss-120b", 116.83}}) {
+    EXPECT_NEAR(static_cast<double>(describe_model(config_with(name, "{}")).parameters()) / 1e9 / expected, 1,
+                0.003)
+        << name;
+  }
+}
+
+TEST(Config, AMultimodalOneGivesItsTextModel) {
+  const ModelConfig config = parse_config(
+      R"({"model_type": "gemma3", "architectures": ["Gemma3ForConditionalGeneration"], "torch_dtype": "bfloat16",
+      "vision_config": {"hidden_size": 8}, "text_config": {"model_type": "gemma3_text", "hidden_size": 2560,
+      "intermediate_size": 10240, "num_hidden_layers": 34, "sliding_window": 1024,
+      "rope_scaling": {"rope_type": "linear", "factor": 8}}})",
+      "config.json");
+  EXPECT_EQ(config.architecture, Architecture::gemma3_text);
+  EXPECT_EQ(config.dtype, FloatType::bf16);
+  EXPECT_EQ(config.vocabulary, 262'208);
+  EXPECT_THAT(mapped(config.attention, &AttentionConfig::caches), ElementsAre(29, 5));
+  EXPECT_THAT(mapped(config.attention, [](const auto& kind) { return kind.rotation.frequencies[0]; }),
+              ElementsAre(1, 0.125));
 }
 
 TEST(Halves, RoundToNearestEvenAndComeBackExactly) {

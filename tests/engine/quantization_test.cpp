@@ -65,10 +65,11 @@ TEST(Quantization, TheKernelsGiveTheExactIntegerSumsOnEveryInstructionSet) {
       for (const size_t rows : {1U, 2U, 3U, 5U, 7U, 12U, 20U}) {
         std::vector<float> inputs = random_floats(random, rows * table.columns);
         std::fill_n(inputs.begin(), kQuantBlock, -2.0F);  // the largest sums that a block can have
-        std::vector<InputBlock> blocks(rows * 2);
+        std::vector<InputBlock> blocks(rows * input_stride(table.columns));
         std::vector<float> out(rows * panels * kPanelWidth);
         for (size_t row = 0; row < rows; ++row)
-          cpu_kernels().quantize(&inputs[row * table.columns], table.columns, &blocks[row * 2]);
+          cpu_kernels().quantize(&inputs[row * table.columns], table.columns,
+                                 &blocks[row * input_stride(table.columns)]);
         cpu_kernels().multiply({{inputs.data(), table.columns},
                                 packed.matrix(0),
                                 {out.data(), panels * kPanelWidth},

@@ -87,7 +87,11 @@ TEST_F(Trial, AFingerprintDependsOnTheComputationAndNotOnTheJobsSizes) {
 }
 
 TEST_F(Trial, TheTokenLoopAllocatesNothing) {
-  for (const std::string& kernel : all_names<AttentionKernel>()) {
+  for (const auto& [kernel, architecture] :
+       {std::pair<std::string, Architecture>("flash", Architecture::gemma4_text),
+        {"mem_efficient", Architecture::qwen3_5_moe_text},
+        {"math", Architecture::qwen3}}) {
+    write_model(folder.path(), check_config(architecture, true));
     const Workload job = workload({{"batch", 2},
                                    {"attn_backend", kernel},
                                    {"policy", "controller"},
@@ -111,6 +115,32 @@ TEST_F(Trial, CostIsCountedFromShapes) {
   const Cost cost = step_cost(job.model, job.settings, job.settings.shape(0, 5));
   EXPECT_EQ(cost.operations, 2 * (2 * layer * 10 + 211 * 54 * 2) + 2 * 4 * 108 * 2 * (1 + 2 + 3 + 4 + 5));
   EXPECT_EQ(cost.bytes, 4 * (2 * layer + 211 * 54 + 2 * 2 * 36 * 2 * 5));
+}
+
+// 32 tokens that each took 4 of 64 experts at random would visit 55.9 of them.
+TEST_F(Trial, SeededMixturesRouteAboutEvenly) {
+  for (const char* own :
+       {R"("model_type": "qwen3_moe")", R"("model_type": "mixtral")", R"("model_type": "gpt_oss")",
+        R"("model_type": "qwen3_5_moe_text", "linear_num_key_heads": 1, "linear_num_value_heads": 2,
+        "linear_key_head_dim": 32, "linear_value_head_dim": 32, "shared_expert_intermediate_size": 16)",
+        R"("model_type": "gemma4_text", "enable_moe_block": true, "top_k_experts": 4, "global_head_dim": 32,
+        "hidden_size_per_layer_input": 0)"}) {
+    write_model(folder.path(),
+                fmt::format(R"({{{}, "vocab_size": 2000, "hidden_size": 128, "num_hidden_layers": 12,
+        "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32, "intermediate_size": 8,
+        "moe_intermediate_size": 8, "num_experts": 64, "num_experts_per_tok": 4}})",
+                            own));
+    const Params once = {{"warmup", 0}, {"repeats", 1}};
+    const auto with = [&](Params params) {
+      params.insert(once.begin(), once.end());
+      return params;
+    };
+    const auto is_even = AllOf(testing::Gt(0.85 * 55.9), testing::Lt(60));
+    const Metrics alone = measure(with({{"prompt_len", 32}})).metrics;
+    EXPECT_THAT(alone.at("prefill.distinct_experts").values, ElementsAre(is_even)) << own;
+    EXPECT_THAT(alone.at("decode.distinct_experts").values, ElementsAre(4)) << own;
+    EXPECT_THAT(figure(with({{"batch", 32}, {"new_tokens", 8}}), "decode.distinct_experts"), is_even) << own;
+  }
 }
 
 TEST_F(Trial, TheCacheModeDecidesWhatIsAttended) {
@@ -199,7 +229,7 @@ TEST_F(Trial, TheAdaptivePresetHasThePublishedCosts) {
         KnownParams({{"prompt_len", 256}, {"policy", policy}, {"budget", static_cast<int>(budget)}}),
         model.config);
     EXPECT_EQ(cache_bytes(model.config, settings), 5898240);
-    const std::vector<RefinementWork> steps(32, {budget, budget, 0});
+    const std::vector<StepWork> steps(32, {budget, budget, 0});
     EXPECT_NEAR(generation_cost(model, settings, steps).decode.operations / 31 / operations, 1, 0.05)
         << policy;
   }
@@ -253,7 +283,9 @@ TEST_F(Trial, MathIsCreditedWithTheWholeSquare) {
   };
   const ModelConfig config = workload({}).model.config;
   EXPECT_NEAR(operations("math") - operations("flash"),
-              static_cast<double>(4 * config.head_size * config.heads * config.layers * (25 - 15)), 0.01);
+              static_cast<double>(4 * config.attention[0].head_size * config.attention[0].heads *
+                                  config.layers.size() * (25 - 15)),
+              0.01);
 }
 
 TEST_F(Trial, CompilingFusesAStepIntoFewerTasks) {
@@ -267,7 +299,7 @@ TEST_F(Trial, CompilingFusesAStepIntoFewerTasks) {
           job.settings.shape(5, 1), lowered);
     return lowered.size();
   };
-  EXPECT_LE(tasks(true) + 5 * workload({}).model.config.layers, tasks(false));
+  EXPECT_LE(tasks(true) + 5 * workload({}).model.config.layers.size(), tasks(false));
 }
 
 TEST_F(Trial, MeasuredRunsThatScatterAreFlagged) {

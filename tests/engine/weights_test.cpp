@@ -41,7 +41,7 @@ class WeightFilesTest : public testing::Test {
     std::vector<float> values;
     for (WeightId id = 0; id < model.weights.size(); ++id) {
       std::vector<float> row(model.weights[id].columns);
-      for (size_t index = 0; index < model.weights[id].rows; ++index) {
+      for (size_t index = 0; index < model.weights[id].rows && !model.weights[id].parts.empty(); ++index) {
         files.read_row(id, index, row);
         values.insert(values.end(), row.begin(), row.end());
       }

@@ -1,11 +1,14 @@
 """Compares the native engine's fp32 logits with transformers', through prefill and through decode.
 
-    compare_transformers.py NIGHTBENCH [--write-fixture]
+    compare_transformers.py NIGHTBENCH LLAMA_CPP_SOURCE [--write-fixtures]
 
-The models are tiny random ones of each architecture, which transformers itself saves, and real checkpoints.
---write-fixture renews the logits that the offline tests hold the reference implementation to.
+The models are real checkpoints, and tiny random ones of each architecture. transformers saves those,
+llama.cpp's converter makes GGUFs of them, and each back end that runs here is given both. --write-fixtures
+renews what the offline tests hold the reference implementation and the block types to.
 """
 
+import hashlib
+import importlib
 import json
 import os
 import random
@@ -15,60 +18,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import tiny_models
 import torch
 import transformers
+from convert_to_gguf import convert
 
 TOLERANCE = 1e-4
 FIXTURE = Path(__file__).resolve().parent.parent / "engine" / "transformers_logits.json"
 REAL_MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
-# No size is a multiple of a vector's width.
-ODD = {
-    "vocab_size": 203,
-    "hidden_size": 66,
-    "intermediate_size": 107,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 3,
-    "num_key_value_heads": 1,
-}
-LLAMA3 = {
-    "rope_type": "llama3",
-    "rope_theta": 50000.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 64,
-}
-GPT2 = {"vocab_size": 203, "n_embd": 57, "n_layer": 3, "n_head": 3, "bos_token_id": 0, "eos_token_id": 0}
-# Name: model type, config, the checkpoint's dtype, and the size of a shard.
-TINY: dict[str, tuple[str, dict[str, Any], str, str]] = {
-    "llama": ("llama", ODD, "float32", "1GB"),
-    "llama, tied, llama3 RoPE, bf16": (
-        "llama",
-        ODD | {"tie_word_embeddings": True, "rope_parameters": LLAMA3},
-        "bfloat16",
-        "1GB",
-    ),
-    "llama, biases, linear RoPE, f16, sharded": (
-        "llama",
-        ODD
-        | {"attention_bias": True, "mlp_bias": True, "head_dim": 10, "num_key_value_heads": 3}
-        | {"rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 1000.0}},
-        "float16",
-        "60KB",
-    ),
-    "mistral, window": ("mistral", ODD | {"sliding_window": 13}, "float32", "1GB"),
-    "qwen2": ("qwen2", ODD, "float32", "1GB"),
-    "qwen2, window in late layers": (
-        "qwen2",
-        ODD | {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1},
-        "float32",
-        "1GB",
-    ),
-    "qwen3": ("qwen3", ODD | {"head_dim": 14, "attention_bias": True}, "float32", "1GB"),
-    "gpt2": ("gpt2", GPT2, "float32", "1GB"),
-    "gpt2, untied": ("gpt2", GPT2 | {"n_inner": 75, "tie_word_embeddings": False}, "float32", "1GB"),
-}
+BLOCKS_FIXTURE = FIXTURE.with_name("dequantized_blocks.json")
+BACK_ENDS = ["cpu", "emulated-cuda", "mlx-on-cpu"]
 
 
 def engine_logits(program: str, model: str, tokens: list[int], prefill: int, cache: Path) -> Any:
@@ -80,8 +40,12 @@ def engine_logits(program: str, model: str, tokens: list[int], prefill: int, cac
 
 
 def load(source: str | Path) -> Any:
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        source, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    model, report = tiny_models.auto_class(transformers.AutoConfig.from_pretrained(source)).from_pretrained(
+        source,
+        dtype=torch.float32,
+        attn_implementation="eager",
+        experts_implementation="eager",
+        output_loading_info=True,
     )
     if report["missing_keys"]:
         raise ValueError(f"{source} lacks {report['missing_keys']}")
@@ -100,7 +64,7 @@ def relative_error(actual: Any, expected: Any) -> float:
 
 
 def agrees(program: str, name: str, spelled: str, model: Any, cache: Path) -> bool:
-    tokens = random.Random(name).choices(range(model.config.vocab_size), k=150)
+    tokens = random.Random(name).choices(range(model.config.get_text_config().vocab_size), k=150)
     expected = expected_logits(model, tokens)
     # All at once; a prompt and then 20 decode steps; and decoding from the first token on.
     errors = [
@@ -115,15 +79,71 @@ def agrees(program: str, name: str, spelled: str, model: Any, cache: Path) -> bo
     return passed
 
 
-def save_tiny(name: str, folder: Path) -> None:
-    kind, settings, dtype, shard = TINY[name]
-    torch.manual_seed(0)
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(kind, **settings))
-    # transformers starts biases at 0, gains at 1 and attention nearly even, which would hide mistakes.
+def expectation(name: str, models: list[Path], model: Any) -> dict[str, Any]:
+    """For the conformance suite's test of checkpoints: three sequences, past any window and chunk."""
+    generator = torch.Generator().manual_seed(0)
+    tokens = torch.randint(3, model.config.get_text_config().vocab_size, (3, 70), generator=generator)
     with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(torch.randn_like(parameter) * 0.15)
-    model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard)
+        logits = model(tokens).logits
+    return {
+        "name": name,
+        "models": list(map(str, models)),
+        "tokens": tokens.tolist(),
+        "logits": logits.tolist(),
+    }
+
+
+def back_ends_agree(program: str, source: Path, scratch: Path) -> list[bool]:
+    verdicts, expectations = [], []
+    for index, (name, tiny) in enumerate(tiny_models.TINY.items()):
+        folder = scratch / f"tiny-{index}"
+        tiny_models.save(tiny, folder)
+        if tiny.gguf is not None:
+            convert(source, folder, scratch / f"tiny-{index}-f32.gguf", "F32", **tiny.gguf)
+        models, model = [folder, *sorted(scratch.glob(f"tiny-{index}-f32*.gguf"))[:1]], load(folder)
+        expectations.append(expectation(name, models, model))
+        verdicts.append(agrees(program, f"{name} ({models[-1].name})", str(models[-1]), model, scratch))
+
+    published, plain = scratch / "mxfp4", scratch / "mxfp4-dequantized"
+    tiny_models.save_with_mxfp4_experts(published, plain)
+    convert(source, published, scratch / "mxfp4.gguf", "F32")
+    expectations.append(expectation("gpt_oss, MXFP4", [published, scratch / "mxfp4.gguf"], load(plain)))
+
+    listing = scratch / "checkpoints.json"
+    listing.write_text(json.dumps(expectations), encoding="utf-8")
+    for back_end in BACK_ENDS:
+        suite = Path(program).with_name(f"nightbench-conformance-{back_end}")
+        if not suite.exists():
+            print(f"SKIPPED: {suite.name}, which was not built")
+            continue
+        command = [
+            str(suite),
+            "--gtest_also_run_disabled_tests",
+            "--gtest_filter=Checkpoints.*",
+            "--gtest_brief=1",
+        ]
+        ended = subprocess.run(command, env=os.environ | {"NIGHTBENCH_CHECKPOINTS": str(listing)})
+        verdicts.append(ended.returncode == 0)
+    return verdicts
+
+
+def blocks_fixture_holds(write: bool) -> bool:
+    """The hash of what the gguf package makes of each type's blocks of arbitrary bytes."""
+    gguf, numpy = importlib.import_module("gguf"), importlib.import_module("numpy")
+    fixture = json.loads(BLOCKS_FIXTURE.read_text(encoding="utf-8"))
+    found = {}
+    for name in fixture:
+        kind = gguf.GGMLQuantizationType[name]
+        size = 4096 * gguf.GGML_QUANT_SIZES[kind][1]
+        digits = "".join(hashlib.sha256(str(index).encode()).hexdigest() for index in range(size // 32))
+        with numpy.errstate(all="ignore"):
+            values = gguf.dequantize(numpy.frombuffer(bytes.fromhex(digits), numpy.uint8), kind)
+        values = numpy.where(numpy.isnan(values), numpy.float32(1), values)
+        found[name] = hashlib.sha256(values.tobytes()).hexdigest()
+    if write:
+        BLOCKS_FIXTURE.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
+    print(f"{'ok' if write or found == fixture else 'FAILED':6} fixture of {len(found)} block types")
+    return write or found == fixture
 
 
 def fixture_holds(program: str, scratch: Path, write: bool) -> bool:
@@ -148,7 +168,7 @@ def fixture_holds(program: str, scratch: Path, write: bool) -> bool:
     return passed
 
 
-def main(program: str, write_fixture: bool) -> int:
+def main(program: str, source: Path, write_fixture: bool) -> int:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     print(f"transformers {transformers.__version__}, torch {torch.__version__}")
@@ -157,10 +177,8 @@ def main(program: str, write_fixture: bool) -> int:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         verdicts.append(fixture_holds(program, scratch, write_fixture))
-        for index, name in enumerate(TINY):
-            folder = scratch / f"tiny-{index}"
-            save_tiny(name, folder)
-            verdicts.append(agrees(program, name, str(folder), load(folder), scratch))
+        verdicts += back_ends_agree(program, source, scratch)
+        verdicts.append(blocks_fixture_holds(write_fixture))
         for name in REAL_MODELS:
             try:
                 model = load(name)
@@ -174,4 +192,4 @@ def main(program: str, write_fixture: bool) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], "--write-fixture" in sys.argv[2:]))
+    sys.exit(main(sys.argv[1], Path(sys.argv[2]), "--write-fixtures" in sys.argv[3:]))

@@ -1,6 +1,6 @@
 add_library(fuzz_readers STATIC readers.cpp)
 nightbench_configure(fuzz_readers)
-target_link_libraries(fuzz_readers PUBLIC protocol sweeps engine_model engine_serving formats)
+target_link_libraries(fuzz_readers PUBLIC protocol sweeps engine_measure engine_serving formats)
 
 # With libFuzzer's own main, under the fuzz preset. Elsewhere it is only compiled.
 add_library(fuzz_entry OBJECT entry.cpp)

@@ -5,8 +5,10 @@
 #include <stdexcept>
 
 #include "base/json.h"
+#include "base/ranges.h"
 #include "engine/model/gguf.h"
 #include "engine/model/safetensors.h"
+#include "engine/reference/reference.h"
 #include "engine/serving/reply_reader.h"
 #include "engine/serving/workload_file.h"
 #include "formats/imports.h"
@@ -82,18 +84,24 @@ void read_safetensors(std::string_view bytes) {
         std::accumulate(tensor.shape.begin(), tensor.shape.end(), 1.0, [](double product, size_t size) {
           return size == 0 || product == 0 ? 0 : product * static_cast<double>(size);
         });
-    if (!inside || (tensor.float_type() && count * static_cast<double>(size_of(*tensor.float_type())) !=
-                                               static_cast<double>(tensor.bytes.size())))
+    const auto type = find_name<WeightType>(tensor.dtype);
+    if (!inside || (type && count * bytes_a_weight(*type) != static_cast<double>(tensor.bytes.size())))
       throw std::logic_error("a tensor was accepted that its file does not hold");
   }
 }
 
+// A model that is accepted is also read to its last weight.
 void read_gguf(std::string_view bytes) {
-  for (const auto& [name, tensor] : parse_gguf(bytes).tensors) {
+  const GgufFile gguf = parse_gguf(bytes);
+  for (const auto& [name, tensor] : gguf.tensors) {
     if (!tensor.bytes.empty() && (tensor.bytes.data() < bytes.data() ||
                                   tensor.bytes.data() + tensor.bytes.size() > bytes.data() + bytes.size()))
       throw std::logic_error("a tensor was accepted that its file does not hold");
   }
+  const Model model = describe_model(gguf_config(gguf));
+  static const ScratchFolder folder;
+  write_file(folder.path() / "m.gguf", bytes);
+  reference_logits(model, WeightFiles(folder.path() / "m.gguf", model), {}, std::vector<Token>{0}, 0);
 }
 
 // Whatever is imported can be exported as a line, and imported again.
@@ -202,7 +210,8 @@ const std::vector<FuzzedReader>& fuzzed_readers() {
         "{\"choices\": [{\"text\": \"b\", "
         "\"finish_reason\": \"stop\"}],\ndata: \"usage\": {\"completion_tokens\": 2}}\n\ndata: [DONE]"}},
       {"safetensors", read_safetensors, {safetensors_seed()}},
-      {"gguf", read_gguf, {gguf_bytes({{"a", "four"}, {"b", "12345678"}}, "tag")}},
+      {"gguf", read_gguf,
+       mapped(keys_of(TinyGguf::own_keys()), [](const std::string& name) { return TinyGguf(name).bytes(); })},
   };
   return readers;
 }

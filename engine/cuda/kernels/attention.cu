@@ -27,14 +27,17 @@ __global__ void __launch_bounds__(kTileThreads) append_kernel(const Append appen
   const Cache& cache = append.cache;
   const int row = block_index();
   const int head = static_cast<int>(blockIdx.y) * kTileWarps + warp_index();
-  if (head >= cache.heads + 2 * cache.kv_heads) return;
+  if (head >= cache.heads + (append.has_only_queries ? 0 : 2 * cache.kv_heads)) return;
   const bool is_query = head < cache.heads;
   const bool is_value = head >= cache.heads + cache.kv_heads;
   const int sequence = row / append.progress.added;
   const int position = append.progress.filled[sequence] + row % append.progress.added;
-  float* values = row_of(append.qkv, row) + head * cache.head_size;
+  const bool is_kept = row % append.progress.added + cache.capacity >= append.progress.added;
+  float* values = row_of(append.qkv, row) +
+                  (is_value && append.values_are_keys ? head - cache.kv_heads : head) * cache.head_size;
 
-  const float* scale = is_value ? nullptr : (is_query ? append.query_norm.scale : append.key_norm.scale);
+  const float* scale =
+      is_value ? append.value_norm.scale : (is_query ? append.query_norm.scale : append.key_norm.scale);
   float gain = 1;
   if (scale != nullptr) {
     float squares = 0;
@@ -48,13 +51,17 @@ __global__ void __launch_bounds__(kTileThreads) append_kernel(const Append appen
       return;
     }
     const int own = sequence * cache.kv_heads + (head - cache.heads) % cache.kv_heads;
-    store_one<F>(cached_head<F>(cache, is_value ? cache.values : cache.keys, own, position), i, value);
+    const Cache& prompt = append.prompt;
+    if (is_kept)
+      store_one<F>(
+          cached_head<F>(cache, is_value ? cache.values : cache.keys, own, position % cache.capacity), i,
+          value);
+    if (prompt.keys != nullptr)
+      store_one<F>(cached_head<F>(prompt, is_value ? prompt.values : prompt.keys, own, position), i, value);
   };
-  if (is_value || append.rotations == nullptr) {
-    for (int i = lane_index(); i < cache.head_size; i += kLanes) store(i, load(i));
-    return;
-  }
-  const int half = cache.head_size / 2;
+  const int half = is_value ? 0 : append.pairs;
+  // No lane may write a query before all have read theirs for the norm, which warp_sum() has seen to.
+  for (int i = 2 * half + lane_index(); i < cache.head_size; i += kLanes) store(i, load(i));
   for (int i = lane_index(); i < half; i += kLanes) {
     const float2 turn =
         __ldg(reinterpret_cast<const float2*>(append.rotations) + static_cast<size_t>(position) * half + i);
@@ -65,13 +72,23 @@ __global__ void __launch_bounds__(kTileThreads) append_kernel(const Append appen
   }
 }
 
+// What a head's sink adds to the sum of its softmax.
+__device__ inline float sink_weight(const Attention& attention, int head, float largest) {
+  return attention.sinks != nullptr ? expf(attention.sinks[head] - largest) : 0;
+}
+
 // Odd, so that lanes that read a key each meet different banks.
 __host__ __device__ constexpr int key_pitch(Format format, int head_stride) {
   return (head_stride / values_a_chunk(format)) | 1;
 }
 
+// The values of the widest heads would not fit in shared memory beside the keys, and are read where they lie.
+__host__ __device__ constexpr bool stages_values(Format format, int head_stride) {
+  return head_stride / values_a_chunk(format) < 56;
+}
+
 __host__ __device__ constexpr int tile_chunks(Format format, int head_stride, int rows_a_warp) {
-  return 2 * kTileKeys * key_pitch(format, head_stride) +
+  return (stages_values(format, head_stride) ? 2 : 1) * kTileKeys * key_pitch(format, head_stride) +
          kTileWarps * rows_a_warp * (head_stride + kTileKeys) / 4;
 }
 
@@ -91,7 +108,8 @@ class Tile {
     // The last tokens have the most keys, so they start first.
     const int first = (tiles - 1 - block_index() % tiles) * kTileWarps * R;
     first_row_ = first + warp_index() * R;
-    filled_ = a_.progress.filled[head_ / a_.cache.kv_heads];
+    // In a cache that has come round every slot is within the window, and their order does not matter.
+    filled_ = min(a_.progress.filled[head_ / a_.cache.kv_heads], a_.cache.capacity - 1);
 
     const int begin = a_.skips_behind_window ? max(0, filled_ + token(first) + 1 - a_.window) : 0;
     const int later_tokens = a_.progress.added - 1 - token(min(first + kTileWarps * R, rows_) - 1);
@@ -116,7 +134,7 @@ class Tile {
         if (phase != Phase::write_scores) {
           weigh(scores, first + lane_index());
           __syncwarp();
-          add_values();
+          add_values(first);
         }
       }
       __syncthreads();
@@ -136,20 +154,20 @@ class Tile {
   }
 
   // Shared memory: keys, values, and for each row its query and its weights.
+  __device__ bool has_values() const { return R > 1 || stages_values(F, a_.cache.head_stride); }
   __device__ uint4* keys() const { return shared_chunks; }
   __device__ uint4* values() const { return shared_chunks + kTileKeys * pitch_; }
   __device__ float* query(int r) const {
-    return reinterpret_cast<float*>(values() + kTileKeys * pitch_) +
+    return reinterpret_cast<float*>(values() + (has_values() ? kTileKeys * pitch_ : 0)) +
            (warp_index() * R + r) * (a_.cache.head_stride + kTileKeys);
   }
   __device__ float* weights(int r) const { return query(r) + a_.cache.head_stride; }
 
   __device__ void load_queries() const {
-    const float scale = 1 / sqrtf(static_cast<float>(a_.cache.head_size));
     for (int r = 0; r < R; ++r) {
       for (int i = lane_index(); i < a_.cache.head_stride; i += kLanes) {
         const bool exists = first_row_ + r < rows_ && i < a_.cache.head_size;
-        query(r)[i] = exists ? head_in(a_.qkv, first_row_ + r)[i] * scale : 0;
+        query(r)[i] = exists ? head_in(a_.qkv, first_row_ + r)[i] * a_.scale : 0;
       }
     }
   }
@@ -167,14 +185,14 @@ class Tile {
       for (int i = 0; i < kAhead; ++i) {
         const int at = start + i * kTileThreads;
         if (at < present && phase != Phase::read_scores) key[i] = __ldg(all_keys + at);
-        if (at < present && phase != Phase::write_scores) value[i] = __ldg(all_values + at);
+        if (at < present && phase != Phase::write_scores && has_values()) value[i] = __ldg(all_values + at);
       }
 #pragma unroll
       for (int i = 0; i < kAhead; ++i) {
         const int at = start + i * kTileThreads;
         if (at >= kTileKeys * chunks) continue;
         keys()[at / chunks * pitch_ + at % chunks] = key[i];
-        values()[at / chunks * pitch_ + at % chunks] = value[i];
+        if (has_values()) values()[at / chunks * pitch_ + at % chunks] = value[i];
       }
     }
   }
@@ -225,7 +243,7 @@ class Tile {
     }
   }
 
-  __device__ void add_values() {
+  __device__ void add_values(int first) {
 #pragma unroll
     for (int p = 0; p < kPairs; ++p) {
       const int pair = p * kLanes + lane_index();
@@ -233,7 +251,12 @@ class Tile {
       for (int key = 0; key < kTileKeys; key += 4) {
         float2 v[4];
 #pragma unroll
-        for (int i = 0; i < 4; ++i) v[i] = load_pair<F>(values() + (key + i) * pitch_, pair);
+        for (int i = 0; i < 4; ++i) {
+          v[i] = has_values() ? load_pair<F>(values() + (key + i) * pitch_, pair)
+                              : load_pair<F>(cached_head<F>(a_.cache, a_.cache.values, head_,
+                                                            min(first + key + i, end_ - 1)),
+                                             pair);
+        }
 #pragma unroll
         for (int r = 0; r < R; ++r) {
           const float4 w = *reinterpret_cast<const float4*>(weights(r) + key);
@@ -253,7 +276,7 @@ class Tile {
       const int row = first_row_ + r;
       if (row >= rows_) continue;
       const float total = warp_sum(totals_[r]);
-      const float scale = split ? 1 : 1 / total;
+      const float scale = split ? 1 : 1 / (total + sink_weight(a_, query_head(row), largest_[r]));
       float* out =
           split ? a_.partials + (static_cast<size_t>(head_ * group_ + row) * kMostSplits + blockIdx.y) *
                                     (a_.cache.head_stride + 2)
@@ -283,7 +306,8 @@ class Tile {
 };
 
 template <Format F, int R>
-__global__ void __launch_bounds__(kTileThreads) attend_kernel(const Attention attention, const Phase phase) {
+__global__ void __launch_bounds__(kTileThreads, 1)
+    attend_kernel(const Attention attention, const Phase phase) {
   Tile<F, R>(attention).run(phase);
 }
 
@@ -308,7 +332,7 @@ __global__ void __launch_bounds__(kTileThreads)
       total += fade * partial[cache.head_stride + 1];
     }
     row_of(attention.out, block_index() / cache.heads)[block_index() % cache.heads * cache.head_size + i] =
-        sum / total;
+        sum / (total + sink_weight(attention, block_index() % cache.heads, largest));
   }
 }
 
@@ -318,12 +342,11 @@ cudaError_t attend_in_tiles(const Queue& queue, const Attention& a) {
   const Cache& cache = a.cache;
   const int tiles =
       a.progress.batch * cache.kv_heads * divide_up(a.tokens * cache.heads / cache.kv_heads, kTileWarps * R);
-  const int keys = a.skips_behind_window ? std::min(a.attended, a.window) : a.attended;
   // A split of fewer than two tiles of keys would not pay for the merge.
   const int splits = a.progress.added > 1
                          ? 1
                          : std::min({divide_up(kBlocksToFillAProcessor * queue.processors, tiles),
-                                     divide_up(keys, 2 * kTileKeys), kMostSplits});
+                                     divide_up(a.attended, 2 * kTileKeys), kMostSplits});
   const Grid grid{blocks(tiles, splits), kTileThreads,
                   static_cast<size_t>(tile_chunks(F, cache.head_stride, R))};
   if (grid.shared_chunks * sizeof(uint4) > queue.shared_limit) return cudaErrorNotSupported;

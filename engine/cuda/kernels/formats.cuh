@@ -14,7 +14,7 @@ namespace nightbench::cuda {
 inline constexpr int kRun = 32;  // quantized values that share a scale
 
 __host__ __device__ constexpr bool is_integer(Format format) {
-  return format == Format::int8 || format == Format::int4;
+  return format == Format::int8 || format == Format::int4 || format == Format::blocks;
 }
 __host__ __device__ constexpr int values_a_chunk(Format format) {
   if (is_integer(format)) return format == Format::int8 ? 16 : 32;
@@ -33,7 +33,8 @@ cudaError_t with_format(Format format, Body&& body) {
     case Format::f16: return body(std::integral_constant<Format, Format::f16>{});
     case Format::bf16: return body(std::integral_constant<Format, Format::bf16>{});
     case Format::int8: return body(std::integral_constant<Format, Format::int8>{});
-    default: return body(std::integral_constant<Format, Format::int4>{});
+    case Format::int4: return body(std::integral_constant<Format, Format::int4>{});
+    default: return body(std::integral_constant<Format, Format::blocks>{});
   }
 }
 
@@ -95,10 +96,13 @@ __device__ inline void store_eight(void* row, size_t first, const float (&v)[8])
   }
 }
 
-template <Format F>
 __device__ inline const uint4* chunks_of(const Matrix& matrix, int row) {
-  return reinterpret_cast<const uint4*>(matrix.values) +
-         static_cast<size_t>(row) * (matrix.columns / values_a_chunk(F));
+  return reinterpret_cast<const uint4*>(matrix.values + static_cast<size_t>(row) * matrix.row_bytes);
+}
+
+// For Format::blocks, whose rows are not aligned.
+__device__ inline Run run_of(const Matrix& matrix, int row, int run) {
+  return read_run(matrix.type, matrix.values + static_cast<size_t>(row) * matrix.row_bytes, run);
 }
 
 __device__ inline float scale_at(const Matrix& matrix, int row, int column) {
@@ -109,7 +113,7 @@ __device__ inline float scale_at(const Matrix& matrix, int row, int column) {
 // Loads the row's weights 2 * pair and 2 * pair + 1, dequantized.
 template <Format F>
 __device__ inline float2 weight_pair(const Matrix& matrix, int row, int pair) {
-  const void* values = chunks_of<F>(matrix, row);
+  const void* values = chunks_of(matrix, row);
   if constexpr (is_integer(F)) {
     constexpr int kBits = F == Format::int8 ? 8 : 4;
     const int both = F == Format::int8 ? static_cast<const uint16_t*>(values)[pair]
@@ -119,6 +123,43 @@ __device__ inline float2 weight_pair(const Matrix& matrix, int row, int pair) {
             static_cast<float>((both >> kBits) - (1 << (kBits - 1))) * scale};
   } else {
     return load_pair<F>(values, pair);
+  }
+}
+
+// Loads the row's weights from 32 * `run` on, dequantized, whatever the format.
+__device__ inline void load_run(const Matrix& matrix, int row, int run, float (&values)[kRun]) {
+  if (matrix.format == Format::blocks) {
+    const Run weights = run_of(matrix, row, run);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) values[i] = weights.weight(i);
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kRun; i += 2) {
+    const int pair = (run * kRun + i) / 2;
+    const float2 two = matrix.format == Format::f32    ? weight_pair<Format::f32>(matrix, row, pair)
+                       : matrix.format == Format::f16  ? weight_pair<Format::f16>(matrix, row, pair)
+                       : matrix.format == Format::bf16 ? weight_pair<Format::bf16>(matrix, row, pair)
+                       : matrix.format == Format::int8 ? weight_pair<Format::int8>(matrix, row, pair)
+                                                       : weight_pair<Format::int4>(matrix, row, pair);
+    values[i] = two.x;
+    values[i + 1] = two.y;
+  }
+}
+
+// function(x) * factor. The comparisons keep a NaN.
+__device__ inline float apply(const Function& function, float x, float factor) {
+  const float limit = function.limit;
+  switch (function.kind) {
+    case Function::Kind::identity: return x * factor;
+    case Function::Kind::silu: return x / (1 + expf(-x)) * factor;
+    case Function::Kind::sigmoid: return factor / (1 + expf(-x));
+    case Function::Kind::soft_cap: return limit * tanhf(x / limit) * factor;
+    case Function::Kind::clamped_swish:
+      x = x > limit ? limit : x;
+      return x / (1 + expf(-function.slope * x)) *
+             ((fabsf(factor) > limit ? copysignf(limit, factor) : factor) + 1);
+    default: return 0.5F * x * (1 + tanhf(0.7978845608028654F * (x + 0.044715F * x * x * x))) * factor;
   }
 }
 

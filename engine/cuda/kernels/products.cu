@@ -11,12 +11,6 @@ constexpr int kMostRowsAPass = 8;
 constexpr int kChunksAhead = 4;
 constexpr int kBlocksAProcessor = 2;
 
-__device__ inline float apply(Function function, float x) {
-  if (function == Function::silu) return x / (1 + expf(-x));
-  if (function == Function::identity) return x;
-  return 0.5F * x * (1 + tanhf(0.7978845608028654F * (x + 0.044715F * x * x * x)));
-}
-
 __device__ inline float bias_at(const float* bias, int column) { return bias != nullptr ? bias[column] : 0; }
 
 // An input row in shared memory. Floats are in the matrix's format. Otherwise they are int8, with their
@@ -40,7 +34,7 @@ __device__ inline void stage_in_shared(const Product& product, int row, uint4* s
                      const float scale = quantize_eight(values, q);
                      if (first >= columns) return;
                      auto* words = reinterpret_cast<unsigned*>(staged);
-                     if constexpr (F == Format::int8) {
+                     if constexpr (F != Format::int4) {
                        words[first / 4] = four_bytes(q[0], q[1], q[2], q[3]);
                        words[first / 4 + 1] = four_bytes(q[4], q[5], q[6], q[7]);
                      } else {
@@ -106,7 +100,7 @@ __device__ inline void multiply_pair(const Matrix (&matrices)[2], const int (&ro
 #pragma unroll
       for (int side = 0; side < 2; ++side) {
         if (chunk >= chunks) continue;
-        weights[i][side] = __ldg(chunks_of<F>(matrices[side], rows[side]) + chunk);
+        weights[i][side] = __ldg(chunks_of(matrices[side], rows[side]) + chunk);
         if constexpr (is_integer(F))
           scales[i][side] = scale_at(matrices[side], rows[side], chunk * values_a_chunk(F));
       }
@@ -127,13 +121,44 @@ __device__ inline void multiply_pair(const Matrix (&matrices)[2], const int (&ro
   }
 }
 
+// The same for Format::blocks, where a lane unpacks a run at a time.
+template <int Inputs>
+__device__ inline void multiply_pair_of_blocks(const Matrix (&matrices)[2], const int (&rows)[2],
+                                               const uint4* staged, int count, float (&sums)[2][Inputs]) {
+  const int columns = matrices[0].columns;
+  const auto as_is = [](unsigned word) { return word; };
+  const uint4 ones = {0x01010101, 0x01010101, 0x01010101, 0x01010101};
+  for (int index = lane_index(); index < columns / kRun; index += kLanes) {
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      const Run run = run_of(matrices[side], rows[side], index);
+#pragma unroll
+      for (int input = 0; input < Inputs; ++input) {
+        if (input >= count) continue;
+        const uint4* own = staged + input * staged_chunks(Format::blocks, columns);
+        float sum = 0;
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          const uint4 levels = {run.levels[4 * half], run.levels[4 * half + 1], run.levels[4 * half + 2],
+                                run.levels[4 * half + 3]};
+          const uint4 inputs = own[2 * index + half];
+          sum += run.scales[half] * static_cast<float>(dot_bytes(levels, inputs, 0, as_is)) -
+                 run.offsets[half] * static_cast<float>(dot_bytes(ones, inputs, 0, as_is));
+        }
+        sums[side][input] += sum * reinterpret_cast<const float*>(own + columns / 16)[index];
+      }
+    }
+  }
+}
+
 // Each block stages the inputs for itself, and each warp then takes pairs of matrix rows: a gate's row and
 // its factor's, or else two neighbours. The grid's y is the list, and z the pass over it.
 template <Format F, int Inputs>
 __global__ void __launch_bounds__(kThreads, kBlocksAProcessor)
     multiply_vectors_kernel(const Product product, const int per_pass) {
   const RowLists& lists = product.lists;
-  const int list = static_cast<int>(blockIdx.y);
+  const int list = lists.experts != nullptr ? lists.experts[blockIdx.y] : 0;
+  if (list < 0) return;
   const int done = static_cast<int>(blockIdx.z) * per_pass;
   const int count = min(per_pass, (lists.rows != nullptr ? lists.lengths[list] : product.in.count) - done);
   if (count <= 0) return;
@@ -147,17 +172,19 @@ __global__ void __launch_bounds__(kThreads, kBlocksAProcessor)
   __syncthreads();
 
   const bool gated = product.factor.matrix.values != nullptr;
-  Matrix matrices[2] = {product.term.matrix, product.factor.matrix};
-  if (product.term.experts != nullptr) matrices[0] = product.term.experts[list];
-  if (product.factor.experts != nullptr) matrices[1] = product.factor.experts[list];
-  if (!gated) matrices[1] = matrices[0];
+  const Matrix matrices[2] = {product.term.matrix, gated ? product.factor.matrix : product.term.matrix};
   const int outputs = product.out.width;
+  const int before = list * outputs;  // the rows of the experts before this one
   const int apart = gated ? 1 : 2;
   for (int row = (block_index() * kWarps + warp_index()) * apart; row < outputs;
        row += static_cast<int>(gridDim.x) * kWarps * apart) {
-    const int rows[2] = {row, min(row + apart, outputs) - 1};
+    const int rows[2] = {before + row, before + min(row + apart, outputs) - 1};
     float sums[2][Inputs] = {};
-    multiply_pair<F, Inputs>(matrices, rows, staged, count, sums);
+    if constexpr (F == Format::blocks) {
+      multiply_pair_of_blocks<Inputs>(matrices, rows, staged, count, sums);
+    } else {
+      multiply_pair<F, Inputs>(matrices, rows, staged, count, sums);
+    }
     // Lane 2 * input + side ends up with that sum.
     float own = 0;
 #pragma unroll
@@ -171,11 +198,12 @@ __global__ void __launch_bounds__(kThreads, kBlocksAProcessor)
       for (int lanes = 2; lanes < kLanes; lanes *= 2) sum += __shfl_xor_sync(kAllLanes, sum, lanes);
       if (lane_index() / 2 == input) own = sum;
     }
-    const float factor = gated ? __shfl_xor_sync(kAllLanes, own, 1) + bias_at(product.factor.bias, row) : 1;
+    const float factor =
+        gated ? __shfl_xor_sync(kAllLanes, own, 1) + bias_at(product.factor.bias, rows[0]) : 1;
     const int column = row + lane_index() % 2;
-    if (lane_index() / 2 < count && column <= rows[1]) {
+    if (lane_index() / 2 < count && before + column <= rows[1]) {
       float& out = row_of(product.out, input_row(lane_index() / 2))[column];
-      const float value = apply(product.function, own + bias_at(product.term.bias, column)) * factor;
+      const float value = apply(product.function, own + bias_at(product.term.bias, before + column), factor);
       out = product.accumulate ? out + value : value;
     }
   }
@@ -211,14 +239,31 @@ __global__ void __launch_bounds__(kThreads) dequantize_kernel(const Matrix matri
   }
 }
 
+__global__ void __launch_bounds__(kThreads) dequantize_blocks_kernel(const Matrix matrix, void* halves) {
+  const int row = block_index() * kWarps + warp_index();
+  if (row >= matrix.rows) return;
+  for (int index = lane_index(); index < matrix.columns / kRun; index += kLanes) {
+    const Run run = run_of(matrix, row, index);
+#pragma unroll
+    for (int first = 0; first < kRun; first += 8) {
+      float values[8];
+#pragma unroll
+      for (int i = 0; i < 8; ++i) values[i] = run.weight(first + i);
+      store_eight<Format::f16>(halves, static_cast<size_t>(row) * matrix.columns + index * kRun + first,
+                               values);
+    }
+  }
+}
+
 __global__ void __launch_bounds__(kThreads) finish_kernel(const Finish finish) {
   const int row = block_index();
   for (int column = static_cast<int>(blockIdx.y) * kThreads + thread_index(); column < finish.out.width;
        column += static_cast<int>(gridDim.y) * kThreads) {
-    float value = apply(finish.function, row_of(finish.in, row)[column] + bias_at(finish.bias, column));
-    if (finish.factor.data != nullptr)
-      value *= row_of(finish.factor, row)[column] + bias_at(finish.factor_bias, column);
-    row_of(finish.out, row)[column] = value;
+    const float factor = finish.factor.data != nullptr
+                             ? row_of(finish.factor, row)[column] + bias_at(finish.factor_bias, column)
+                             : 1;
+    const float x = row_of(finish.in, row)[finish.in.width > 1 ? column : 0] + bias_at(finish.bias, column);
+    row_of(finish.out, row)[column] = apply(finish.function, x, factor);
   }
 }
 
@@ -229,16 +274,17 @@ int rows_a_pass(const Queue& queue, Format format, int columns) {
   return std::min(kMostRowsAPass, room / staged_chunks(format, columns));
 }
 
-cudaError_t multiply_vectors(const Queue& queue, Format format, const Product& product) {
+cudaError_t multiply_vectors(const Queue& queue, const Product& product) {
   const Matrix& matrix = product.term.matrix;
+  const Format format = matrix.format;
   const int longest = product.lists.rows != nullptr ? product.lists.longest : product.in.count;
   const int per_pass = std::min(longest, rows_a_pass(queue, format, matrix.columns));
   if (per_pass == 0) return cudaErrorNotSupported;
   const int pairs = divide_up(matrix.rows, product.factor.matrix.values != nullptr ? 1 : 2);
-  const Grid grid{blocks(std::min(divide_up(pairs, kWarps), kBlocksAProcessor * queue.processors),
-                         product.lists.lists, divide_up(longest, per_pass)),
-                  kThreads,
-                  static_cast<size_t>(kSumChunks + per_pass * staged_chunks(format, matrix.columns))};
+  const int filling = divide_up(kBlocksAProcessor * queue.processors, product.lists.lists);
+  const Grid grid{
+      blocks(std::min(divide_up(pairs, kWarps), filling), product.lists.lists, divide_up(longest, per_pass)),
+      kThreads, static_cast<size_t>(kSumChunks + per_pass * staged_chunks(format, matrix.columns))};
   return with_format(format, [&](auto f) {
     return per_pass == 1
                ? launch(queue, grid, multiply_vectors_kernel<f(), 1>, product, per_pass)
@@ -253,9 +299,11 @@ cudaError_t stage_inputs(const Queue& queue, Format format, Rows in, Norm norm, 
   });
 }
 
-cudaError_t dequantize(const Queue& queue, Format format, Matrix matrix, void* halves) {
+cudaError_t dequantize(const Queue& queue, Matrix matrix, void* halves) {
   return launch(queue, {blocks(divide_up(matrix.rows, kWarps))},
-                format == Format::int8 ? dequantize_kernel<Format::int8> : dequantize_kernel<Format::int4>,
+                matrix.format == Format::blocks ? dequantize_blocks_kernel
+                : matrix.format == Format::int8 ? dequantize_kernel<Format::int8>
+                                                : dequantize_kernel<Format::int4>,
                 matrix, halves);
 }
 

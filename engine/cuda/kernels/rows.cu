@@ -9,23 +9,42 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-template <Format F>
-__global__ void __launch_bounds__(kThreads)
-    embed_kernel(const Progress progress, const Matrix table, const Matrix positions, const Rows out) {
+__global__ void __launch_bounds__(kThreads, 1)
+    embed_kernel(const Progress progress, const Matrix table, const float scale, const Matrix positions,
+                 const Rows out) {
   const int sequence = block_index() / progress.added;
   const int position = progress.filled[sequence] + block_index() % progress.added;
   const int token = progress.tokens[static_cast<size_t>(position) * progress.batch + sequence];
-  for (int pair = thread_index(); 2 * pair < out.width; pair += kThreads) {
-    const float2 word = weight_pair<F>(table, token, pair);
-    const float2 place = positions.values != nullptr ? weight_pair<F>(positions, position, pair) : float2{};
-    reinterpret_cast<float2*>(row_of(out, block_index()))[pair] = {word.x + place.x, word.y + place.y};
+  for (int run = thread_index(); run * kRun < out.width; run += kThreads) {
+    float word[kRun];
+    float place[kRun] = {};
+    load_run(table, token, run, word);
+    if (positions.values != nullptr) load_run(positions, position, run, place);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      if (run * kRun + i < out.width) row_of(out, block_index())[run * kRun + i] = scale * word[i] + place[i];
+    }
   }
 }
 
-__global__ void __launch_bounds__(kThreads) normalize_kernel(const Rows in, const Norm norm, const Rows out) {
-  for_each_eight(row_of(in, block_index()), in.width, norm, [&](int first, const float(&values)[8]) {
-    if (first < out.width) store_eight<Format::f32>(row_of(out, block_index()), first, values);
-  });
+// The grid's y is the piece of the row. A thread writes only values that it alone has read, so `in` may be
+// `out`.
+__global__ void __launch_bounds__(kThreads) normalize_kernel(const Normalization n) {
+  const float* in = row_of(n.in, block_index()) + blockIdx.y * n.piece;
+  float* out = row_of(n.out, block_index()) + blockIdx.y * n.piece;
+  const auto mean_of = [&](auto term) {
+    float sum = 0;
+    for (int i = thread_index(); i < n.piece; i += kThreads) sum += term(in[i]);
+    return block_sum(sum) / static_cast<float>(n.piece);
+  };
+  const float mean = n.norm.bias != nullptr ? mean_of([](float value) { return value; }) : 0;
+  const float inverse =
+      1 / sqrtf(mean_of([=](float value) { return (value - mean) * (value - mean); }) + n.norm.epsilon);
+  for (int i = thread_index(); i < n.piece; i += kThreads) {
+    const float value =
+        (in[i] - mean) * inverse * n.norm.scale[i] + (n.norm.bias != nullptr ? n.norm.bias[i] : 0);
+    out[i] = n.accumulate ? (out[i] + value) * (n.gain != nullptr ? *n.gain : 1) : value;
+  }
 }
 
 __global__ void __launch_bounds__(kThreads) keep_last_kernel(const Rows in, const Rows out) {
@@ -78,15 +97,15 @@ __global__ void __launch_bounds__(kMostThreads)
 
 }  // namespace
 
-cudaError_t embed(const Queue& queue, Format format, Progress progress, Matrix table, Matrix positions,
+cudaError_t embed(const Queue& queue, Progress progress, Matrix table, float scale, Matrix positions,
                   Rows out) {
-  return with_format(format, [&](auto f) {
-    return launch(queue, {blocks(out.count)}, embed_kernel<f()>, progress, table, positions, out);
-  });
+  return launch(queue, {blocks(out.count)}, embed_kernel, progress, table, scale, positions, out);
 }
 
-cudaError_t normalize(const Queue& queue, Rows in, Norm norm, Rows out) {
-  return launch(queue, {blocks(in.count), kThreads, kSumChunks}, normalize_kernel, in, norm, out);
+cudaError_t normalize(const Queue& queue, const Normalization& normalization) {
+  const Rows& in = normalization.in;
+  return launch(queue, {blocks(in.count, in.width / normalization.piece), kThreads, kSumChunks},
+                normalize_kernel, normalization);
 }
 
 cudaError_t keep_last(const Queue& queue, Rows in, Rows out) {

@@ -18,10 +18,19 @@ TEST_F(MlxOnCpu, NeverPassesForMetal) {
   }
 }
 
-TEST_F(MlxOnCpu, RefusesFlashWhereMetalWouldFallBack) {
-  use_model(R"({"model_type": "llama", "vocab_size": 23, "hidden_size": 160, "intermediate_size": 8,
-      "num_hidden_layers": 1, "num_attention_heads": 1})");
-  EXPECT_THAT(error_of([&] { agreement({}); }), HasSubstr("use another attn_backend"));
+TEST_F(MlxOnCpu, HoldsOnlyABlockOfScoresWhereMetalHasNoFusedKernel) {
+  use_model(
+      R"({"model_type": "gpt_oss", "vocab_size": 23, "hidden_size": 4, "intermediate_size": 4, "head_dim": 2,
+      "num_hidden_layers": 2, "num_attention_heads": 33, "num_key_value_heads": 1, "num_local_experts": 4,
+      "sliding_window": 300})");
+  expect_agreement({{"prompt_len", 600}, {"new_tokens", 2}});
+  const auto peak = [&](const char* kernel) {
+    const Workload job = workload({{"prompt_len", 1500}, {"attn_backend", kernel}});
+    backend->take_memory_peaks();
+    load_within_memory(*backend, job)->start(job.settings)->feed(seeded_tokens(0, 0, 1500, 23));
+    return backend->take_memory_peaks().allocated.value();
+  };
+  EXPECT_LT(peak("flash"), peak("math") / 2);
 }
 
 TEST_F(MlxOnCpu, WritesToItsCacheInPlace) {

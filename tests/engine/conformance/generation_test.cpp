@@ -78,18 +78,18 @@ TEST_F(Generating, DenselyGivesWhatSparselyDoesWithTheSameK) {
   EXPECT_EQ(dense.tokens, sparse.tokens);
   EXPECT_NE(dense.tokens, generate({{"batch", 2}}).tokens);
   for (size_t step = 0; step < 6; ++step) {
-    EXPECT_EQ(sparse.refinement[step].passes, 3);
-    EXPECT_EQ(sparse.refinement[step].rows, 6);
-    EXPECT_THAT(sparse.refinement[step].experts, AllOf(testing::Ge(6), testing::Le(12)));
-    EXPECT_EQ(dense.refinement[step].experts, 48);
+    EXPECT_EQ(sparse.work[step].passes, 3);
+    EXPECT_EQ(sparse.work[step].rows, 6);
+    EXPECT_THAT(sparse.work[step].experts, AllOf(testing::Ge(6), testing::Le(12)));
+    EXPECT_EQ(dense.work[step].experts, 48);
   }
 }
 
 TEST_F(Generating, UnderTheControllerHaltsRowByRow) {
   size_t rows = 0;
   size_t passes = 0;
-  for (const RefinementWork& work :
-       generate({{"policy", "controller"}, {"budget", 12}, {"batch", 9}, {"new_tokens", 3}}).refinement) {
+  for (const StepWork& work :
+       generate({{"policy", "controller"}, {"budget", 12}, {"batch", 9}, {"new_tokens", 3}}).work) {
     EXPECT_THAT(work.passes, AllOf(testing::Ge(2), testing::Lt(12)));
     rows += work.rows;
     passes += work.passes;

@@ -109,15 +109,19 @@ TEST_F(Sizes, LongSumsAgree) {
   expect_agreement({{"prompt_len", 5}, {"new_tokens", 2}});
 }
 
-// The heads of real models, and a wider one, which MLX's fused attention does not take.
+// The heads of real models, and one of no usual size.
 TEST_F(Sizes, WideHeadsAndLargeGroupsAgree) {
-  for (const auto& [size, kernel] :
-       std::map<int, std::string>{{64, "flash"}, {128, "flash"}, {160, "math"}}) {
+  for (const auto& [size, kernel] : std::map<int, std::string>{
+           {64, "flash"}, {128, "flash"}, {160, "math"}, {256, "flash"}, {512, "flash"}}) {
     use_model(
         fmt::format(R"({{"model_type": "qwen3", "vocab_size": 23, "hidden_size": 16, "intermediate_size": 8,
         "num_hidden_layers": 1, "num_attention_heads": 7, "num_key_value_heads": 1, "head_dim": {}}})",
                     size));
-    expect_agreement({{"attn_backend", kernel}, {"prompt_len", 7}, {"new_tokens", 2}});
+    // The oldest GPUs have too little shared memory for the widest heads in fp32.
+    expect_agreement({{"attn_backend", kernel},
+                      {"prompt_len", 7},
+                      {"new_tokens", 2},
+                      {"precision", size < 512 ? "fp32" : "int8"}});
     expect_agreement(
         {{"attn_backend", kernel}, {"prompt_len", 66}, {"new_tokens", 2}, {"precision", "fp16"}});
   }

@@ -61,7 +61,7 @@ TEST_F(CpuKernels, ProductsAreExactForEverySizeOfTile) {
     for (const FloatType type : {FloatType::f32, FloatType::f16, FloatType::bf16}) {
       const Block stored(weights.size() * size_of(type));
       kernels.convert(weights.data(), weights.size(), type, stored.bytes());
-      const Panels panels{type, stored.bytes(), kDepth * kPanelWidth * size_of(type)};
+      const Panels panels{weight_type_of(type), stored.bytes(), kDepth * kPanelWidth * size_of(type)};
       for (size_t rows = 1; rows <= kMostRows; ++rows) {
         for (size_t count = 1; count <= kMostPanels; ++count) {
           std::vector<float> out = before;

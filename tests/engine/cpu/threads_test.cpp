@@ -26,4 +26,14 @@ TEST_F(ThreadCounts, GiveTheSameBits) {
   }
 }
 
+TEST_F(ThreadCounts, GiveTheSameBitsWithExpertsDeltaNetsAndBlocks) {
+  for (const std::string& config :
+       {check_config(Architecture::qwen3_5_moe_text), check_config(Architecture::gemma4_text),
+        block_check_config({WeightType::q4_k, WeightType::q6_k})}) {
+    use_model(config);
+    const std::vector<float> alone = last_logits({{"prompt_len", 70}}, 1);
+    for (const int threads : {2, 3}) EXPECT_EQ(last_logits({{"prompt_len", 70}}, threads), alone) << config;
+  }
+}
+
 }  // namespace nightbench

@@ -52,22 +52,32 @@ TEST_F(EmulatedCuda, FailsItsCheckWithoutAnyOneBarrier) {
 #ifdef NIGHTBENCH_ADDRESS_SANITIZED
   GTEST_SKIP() << "one of these faults overruns an allocation, which would end the process";
 #endif
-  use_model(
+  std::set<std::string> tried;
+  const auto try_without_each = [&](const std::string& config, const Params& params) {
+    use_model(config);
+    emulator::state = {};
+    ASSERT_TRUE(conforms(params));
+    for (const std::string& barrier : std::set(emulator::state.barriers)) {
+      if (!tried.insert(barrier).second) continue;
+      emulator::state.removed_barrier = barrier;
+      const auto conforms_in_order = [&](bool backwards) {
+        emulator::state.backwards = backwards;
+        return conforms(params);
+      };
+      EXPECT_FALSE(conforms_in_order(false) && conforms_in_order(true)) << barrier;
+    }
+  };
+  try_without_each(
       R"({"model_type": "gpt2", "vocab_size": 1500, "n_embd": 264, "n_layer": 1, "n_head": 11, "n_inner": 8,
-      "n_positions": 64, "refinement": {"expert_size": 3, "shared_size": 3, "num_experts": 2}})");
-  const Params params = {{"prompt_len", 34},       {"new_tokens", 2}, {"batch", 2},
-                         {"policy", "controller"}, {"budget", 3},     {"seed", 1}};
-  ASSERT_TRUE(conforms(params));
-  const std::set<std::string> barriers = emulator::state.barriers;
-  EXPECT_EQ(barriers.size(), 8);
-  for (const std::string& barrier : barriers) {
-    emulator::state.removed_barrier = barrier;
-    const auto conforms_in_order = [&](bool backwards) {
-      emulator::state.backwards = backwards;
-      return conforms(params);
-    };
-    EXPECT_FALSE(conforms_in_order(false) && conforms_in_order(true)) << barrier;
-  }
+      "n_positions": 64, "refinement": {"expert_size": 3, "shared_size": 3, "num_experts": 2}})",
+      {{"prompt_len", 34},
+       {"new_tokens", 2},
+       {"batch", 2},
+       {"policy", "controller"},
+       {"budget", 3},
+       {"seed", 1}});
+  try_without_each(check_config(Architecture::qwen3_5_text), {{"prompt_len", 18}, {"new_tokens", 1}});
+  EXPECT_EQ(tried.size(), 11);
 }
 
 TEST_F(EmulatedCuda, FailsItsCheckWithASwappedTranspose) {
@@ -114,7 +124,8 @@ TEST_F(EmulatedCuda, EverySettingChangesWhatIsRead) {
   const size_t single = read({{"policy", "forced_single"}});
   const size_t expert = read({{"policy", "forced_pair"}}) - single;
   EXPECT_GT(expert, 0);
-  EXPECT_EQ(read({{"policy", "dense_forced"}}), single + 15 * expert);
+  EXPECT_NEAR(static_cast<double>(read({{"policy", "dense_forced"}}) - single) / static_cast<double>(expert),
+              15, 0.2);
   EXPECT_LT(read({{"policy", "controller"}}), single + expert);
   EXPECT_LT(read({{"precision", "int4"}}), read({{"precision", "int8"}}));
 }

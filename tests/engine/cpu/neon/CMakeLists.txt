@@ -20,7 +20,7 @@ add_compile_options("-fmacro-prefix-map=${root}/=" -ffunction-sections -fdata-se
 function(part name optimisation)
   list(TRANSFORM ARGN PREPEND "${root}/")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "whole_trial_test|quick_json")
+  list(FILTER sources EXCLUDE REGEX "whole_trial_test|checkpoints_test|quick_json")
   add_library(${name} OBJECT ${sources})
   target_compile_options(${name} PRIVATE ${optimisation})
   target_link_libraries(neon-tests PRIVATE ${name})
@@ -34,8 +34,10 @@ part(core -O0 base/*.cpp base/statistics/*.cpp base/expressions/*.cpp core/*.cpp
 part(model -O1 engine/model/*.cpp)
 part(oracle -O1 engine/reference/*.cpp engine/measure/check.cpp engine/measure/workload.cpp)
 part(cpu -O2 engine/cpu/*.cpp)
-set_source_files_properties("${root}/engine/cpu/kernels.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-part(tests -O0 tests/engine/conformance/*.cpp tests/engine/quantization_test.cpp)
+set_source_files_properties("${root}/engine/cpu/kernels.cpp" "${root}/engine/cpu/block_products.cpp"
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+part(tests -O0 tests/engine/conformance/*.cpp tests/engine/quantization_test.cpp
+     tests/engine/cpu/block_products_test.cpp)
 
 enable_testing()
 foreach(shard RANGE 3)

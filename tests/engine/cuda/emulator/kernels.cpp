@@ -1,6 +1,7 @@
 // The engine's own kernels, for the host's compiler.
 
 #include "engine/cuda/kernels/attention.cu"
+#include "engine/cuda/kernels/delta_net.cu"
 #include "engine/cuda/kernels/limits.cu"
 #include "engine/cuda/kernels/products.cu"
 #include "engine/cuda/kernels/routing.cu"
