@@ -47,6 +47,8 @@ class Session {
   // this loop, so that a device can keep time without the host waiting on every token.
   virtual void generate(std::span<const Token> prompt, Generation& out) = 0;
   virtual Compiled compiled() const = 0;  // totals since the session started
+  // Whether some products of the prompt round their weights again, which the reference does not do.
+  virtual bool requantizes() const { return false; }
 };
 
 // Weights in a back end's own layout. It must outlive its sessions.

@@ -74,14 +74,15 @@ std::vector<CheckOutcome> check_engine(const std::optional<std::string>& model,
   }
   // The small models' prompt spans several query tiles, and their decoding crosses a block of keys.
   const std::string precisions = "precision: [fp32, fp16, bf16, int8, int4]";
-  const Plan plan =
-      probe_plan(model ? "params: {model: m, prompt_len: 9, new_tokens: 4}\n" +
-                             (std::filesystem::is_regular_file(models.front().second.path)
-                                  ? ""
-                                  : "matrix: {" + precisions + "}")
-                       : "params: {model: m, batch: 3, prompt_len: 123, new_tokens: 11}\nmatrix: {" +
-                             precisions + ", attn_backend: [flash, mem_efficient, math]}",
-                 sets);
+  std::string sweep = "params: {model: m, batch: 3, prompt_len: 123, new_tokens: 11}\nmatrix: {" +
+                      precisions + ", attn_backend: [flash, mem_efficient, math]}";
+  if (model) {
+    // A GGUF has one precision, and its prompt is long enough for a CPU to requantize.
+    sweep = std::filesystem::is_regular_file(models.front().second.path)
+                ? "params: {model: m, prompt_len: 17, new_tokens: 4}"
+                : "params: {model: m, prompt_len: 9, new_tokens: 4}\nmatrix: {" + precisions + "}";
+  }
+  const Plan plan = probe_plan(sweep, sets);
   std::vector<CheckOutcome> outcomes;
   for (const auto& [name, pinned] : models) {
     for (size_t point = 0; point < plan.size(); ++point) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "agent/adapters/tools.h"
+#include "core/gguf_names.h"
 #include "core/model_folder.h"
 #include "engine/model/weight_files.h"
 
@@ -26,7 +27,8 @@ void check_supported(const Path& engine_folder, const Params& params) {
 
 void check_model_kind(const std::string& tool, ModelKind kind, const Path& model) {
   const bool is_folder = std::filesystem::is_directory(model);
-  if (kind == ModelKind::safetensors_or_gguf && !is_folder && read_at(model, 0, 4) != "GGUF")
+  if (kind == ModelKind::safetensors_or_gguf && !is_folder && !names_gguf(model.native()) &&
+      read_at(model, 0, 4) != "GGUF")
     throw unsupported_error("{} needs {}, and this model is a file of another kind", tool, name_of(kind));
   if (kind == (is_folder ? ModelKind::gguf_file : ModelKind::safetensors_folder))
     throw unsupported_error("{} needs {}, and this model is {}", tool, name_of(kind),

@@ -96,6 +96,10 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
   auto failed = failed_check_of(with, params, check_config(model.config.architecture, refines));
   for (const WeightType type : stored_block_types(model)) {
     if (!failed) failed = failed_check_of(with, params, block_check_config({type}, refines));
+    // A CPU takes another way through the finer K-quants where they stand among coarse ones.
+    if (!failed && (type == WeightType::q5_k || type == WeightType::q6_k))
+      failed = failed_check_of(with, params,
+                               block_check_config({WeightType::q2_k, WeightType::q2_k, type}, refines));
   }
   return failed;
 }

@@ -46,6 +46,11 @@ class CpuSession : public Session {
 
   std::vector<int32_t> chosen_experts() const override { return space_.routing.chosen(); }
 
+  bool requantizes() const override {
+    return space_.requantizes && std::ranges::any_of(stored_block_types(space_.model), is_k_quant) &&
+           space_.settings.batch * space_.settings.prompt_len >= kRowsThatPayToRequantize;
+  }
+
   void generate(std::span<const Token> prompt, Generation& out) override {
     const size_t batch = space_.settings.batch;
     const Rows scores = space_.buffer(space_.model.logits);

@@ -134,11 +134,9 @@ class Lowering {
   }
 
   bool requantizes(const Linear& op) const {
-    constexpr size_t kRowsThatPay = 16;  // for each matrix
-    static_assert(kRowsThatPay > kFewRows);
     const Weight& matrix = model_.weights[op.matrix];
     return space_.requantizes && matrix.type && is_k_quant(*matrix.type) &&
-           rows(op.in) >= kRowsThatPay * matrix.experts;
+           rows(op.in) >= kRowsThatPayToRequantize * matrix.experts;
   }
 
   Product product(const Linear& op) const {

@@ -47,6 +47,8 @@ struct ActivateTask {
 
 // Up to this many rows, each thread can cheaply prepare a product's input for itself.
 inline constexpr size_t kFewRows = 8;
+inline constexpr size_t kRowsThatPayToRequantize = 16;  // for each matrix
+static_assert(kRowsThatPayToRequantize > kFewRows);
 
 // These rows' slice of the inputs stays in the second-level cache while the panels pass over it.
 inline constexpr size_t kBlockRows = 288;

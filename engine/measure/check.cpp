@@ -10,7 +10,8 @@
 namespace nightbench {
 namespace {
 
-double tolerance_for(const Model& model, const Settings& settings, const NumberTypes& types) {
+double tolerance_for(const Model& model, const Settings& settings, const NumberTypes& types,
+                     bool requantizes) {
   // Rounding errors add as a random walk: over the terms of the longest sum, and over the products in series.
   // The factor of 4 is the margin for the worst of many steps.
   const auto terms =
@@ -25,6 +26,8 @@ double tolerance_for(const Model& model, const Settings& settings, const NumberT
   const double last_place = cache == FloatType::f16 ? 0x1p-10 : 0x1p-7;
   if (cache != FloatType::f32) tolerance += last_place;
   if (types.activations == "int8") tolerance += 2 * std::sqrt(products) / 127;
+  // Weights that are rounded to 8 bits, with inputs under a coarser scale, are off by as much again.
+  if (requantizes) tolerance += 2 * std::sqrt(products) / 127;
   // It does not round activations to 16 bits, since back ends do that in different places: around a product
   // up to four times, each by half a unit in the last place at most. The factor of 2 is the margin.
   if (types.activations == "fp16" || types.activations == "bf16")
@@ -90,8 +93,10 @@ Agreement compare_steps(LoadedModel& loaded, const Workload& workload, const Set
     sequences[index].imitation.integer_inputs = types.activations == "int8";
     sequences[index].imitation.experts.resize(config.experts ? config.experts->layers : 0);
   }
-  Agreement agreement{0, tolerance_for(workload.model, settings, types),
-                      feed_steps(*loaded.start(settings), settings, workload.new_tokens, sequences)};
+  std::unique_ptr<Session> session = loaded.start(settings);
+  Agreement agreement{0, tolerance_for(workload.model, settings, types, session->requantizes()),
+                      feed_steps(*session, settings, workload.new_tokens, sequences)};
+  session.reset();
 
   const WeightFiles files(workload.path, workload.model);
   size_t compared = 0;

@@ -1,5 +1,6 @@
 #include "engine/measure/python_trial.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include "base/json.h"
@@ -33,14 +34,25 @@ std::vector<double> runners_fingerprint(size_t vocabulary) {
   return logits.empty() ? logits : fingerprint_of(logits);
 }
 
+// The cache of nightbench_model.py, which keeps and reads what lies behind a sliding window too.
+bool uses_own_cache(const EngineInput& job, const KnownParams& known) {
+  return !known.dynamic || known.dynamic_length_multiplier > 0 ||
+         known.attn_backend == AttentionKernel::mem_efficient ||
+         std::ranges::count(job.named, "dynamic") > 0 ||
+         std::ranges::count(job.named, "dynamic_length_multiplier") > 0;
+}
+
 // Known for a model that the native engine can describe, with float weights. A framework does not say
 // which experts ran.
 std::optional<GenerationCost> known_cost(const EngineInput& job) {
   if (!job.model_path || runs_own_program(job.params) || is_quantized(KnownParams(job.params).precision))
     return std::nullopt;
   try {
-    const Workload workload(*job.model_path, with_defaults(job.params));
+    Workload workload(*job.model_path, with_defaults(job.params));
     if (workload.model.config.experts) return std::nullopt;
+    if (uses_own_cache(job, workload.known)) {
+      for (AttentionConfig& kind : workload.model.config.attention) kind.window = 0;
+    }
     return generation_cost(workload.model, workload.settings, std::vector<StepWork>(workload.new_tokens));
   } catch (const Error&) {
     return std::nullopt;

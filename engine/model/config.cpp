@@ -27,12 +27,16 @@ std::optional<RefinementConfig> read_refinement(ConfigKeys& keys) {
   return config;
 }
 
+constexpr std::string_view kUnifiedGemma = "gemma4_unified";
+
 // A multimodal checkpoint's model_type is its text model's without "_text".
 Architecture read_architecture(ConfigKeys& keys, bool& is_multimodal) {
   const auto type = keys.get<std::string>("model_type");
   if (!type) throw input_error("model_type is missing");
-  is_multimodal = find_name<Architecture>(*type + "_text").has_value();
-  const auto architecture = find_name<Architecture>(is_multimodal ? *type + "_text" : *type);
+  const std::string known =
+      type->starts_with(kUnifiedGemma) ? "gemma4" + type->substr(kUnifiedGemma.size()) : *type;
+  is_multimodal = find_name<Architecture>(known + "_text").has_value();
+  const auto architecture = find_name<Architecture>(is_multimodal ? known + "_text" : known);
   if (!architecture) {
     throw unsupported_error("the native engine does not implement model_type '{}'; it has {}",
                             shorten(*type, 80), join(all_names<Architecture>(), ", "));
@@ -61,6 +65,13 @@ Json text_model_of(const Json& whole) {
   return text;
 }
 
+// Its text model is Gemma 4's without two features, and with another default window.
+void spell_out_unified_gemma(Json& text) {
+  text["hidden_size_per_layer_input"] = 0;
+  text["enable_moe_block"] = false;
+  if (!text.contains("sliding_window")) text["sliding_window"] = 1024;
+}
+
 }  // namespace
 
 ModelConfig parse_config(std::string_view text, const std::string& file) {
@@ -70,7 +81,8 @@ ModelConfig parse_config(std::string_view text, const std::string& file) {
     ModelConfig config;
     ConfigKeys outer(whole);
     config.architecture = read_architecture(outer, config.is_multimodal);
-    const Json json = config.is_multimodal ? text_model_of(whole) : whole;
+    Json json = config.is_multimodal ? text_model_of(whole) : whole;
+    if (outer.get<std::string>("model_type")->starts_with(kUnifiedGemma)) spell_out_unified_gemma(json);
     ConfigKeys keys(json, config.is_multimodal ? "text_config." : "");
     config.dtype = read_dtype(keys);
     config.vocabulary = config.architecture == Architecture::gemma3_text ? keys.size("vocab_size", 262'208)

@@ -6,7 +6,7 @@ namespace nightbench {
 namespace {
 
 // Through the canonical form, so that reformatting this file changes no hash.
-std::string config_text(std::string_view shared, auto... others) {
+std::string config_text(std::string_view shared, const auto&... others) {
   Json config = parse_json(shared);
   (config.update(parse_json(others)), ...);
   return canonical_json(config) + "\n";

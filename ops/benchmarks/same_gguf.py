@@ -37,7 +37,10 @@ CONFIGS = {
 COMMON = {"rms_norm_eps": 1e-6, "rope_theta": 1e6, "max_position_embeddings": 4096, "dtype": "bfloat16"}
 # The ratios that decode and prefill are to reach.
 TARGETS = {"llama-1b": (1.3, 2.0), "moe": (1.2, 1.2), "qwen3.5-0.8b": (1.2, 1.2)}
-SCORED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct", "wide"]
+SMALL, WIDENED = "HuggingFaceTB/SmolLM2-135M-Instruct", "SmolLM2-135M-Instruct, widened"
+# With K-quants, a CPU's prefill takes a way of its own.
+SCORED = {SMALL: ["decode"], "HuggingFaceTB/SmolLM2-360M-Instruct": ["decode"]}
+SCORED |= {name: ["decode", "prefill"] for name in ("wide", WIDENED)}
 TYPES = ["Q8_0", "Q4_K_M", "Q5_K_M", "IQ4_XS"]
 TEXTS, PROMPT = 60, 16
 
@@ -46,6 +49,12 @@ TEXTS, PROMPT = 60, 16
 def checkpoint(options: argparse.Namespace, name: str) -> Iterator[Path]:
     if "/" in name:
         yield downloaded(str(options.programs / "nightbench"), name)
+        return
+    if name == WIDENED:
+        with checkpoint(options, SMALL) as source, tempfile.TemporaryDirectory() as folder:
+            script = Path(__file__).with_name("widen_checkpoint.py")
+            subprocess.run([options.torch_python, script, source, folder], check=True)
+            yield Path(folder)
         return
     with tempfile.NamedTemporaryFile("w", suffix=".json") as config:
         json.dump(COMMON | CONFIGS.get(name, {}), config)
@@ -128,8 +137,8 @@ def print_memory(options: argparse.Namespace) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 
 
-def our_logits(options: argparse.Namespace, model: Path, texts: list[list[int]]) -> Any:
-    command = [options.programs / "nightbench-step-logits", model, str(PROMPT)]
+def our_logits(options: argparse.Namespace, model: Path, texts: list[list[int]], phase: str) -> Any:
+    command = [options.programs / "nightbench-step-logits", model, str(PROMPT), phase]
     printed = subprocess.check_output(command, input="\n".join(map(json.dumps, texts)).encode())
     return np.frombuffer(printed, np.float32).reshape(len(texts), len(texts[0]) - PROMPT + 1, -1)
 
@@ -143,49 +152,51 @@ def peer_context(file: Path) -> Iterator[llama_cpp_peer.Context]:
     model.close()
 
 
-def their_logits(context: llama_cpp_peer.Context, tokens: list[int]) -> Any:
-    context.forget_from(0)
+def their_logits(context: llama_cpp_peer.Context, tokens: list[int], phase: str) -> Any:
     logits = []
     for end in range(PROMPT, len(tokens) + 1):
-        first = 0 if end == PROMPT else end - 1
+        first = 0 if end == PROMPT or phase == "prefill" else end - 1
+        if first == 0:
+            context.forget_from(0)
         context.feed([tokens[first:end]], first)
         logits.append(context.logits())
     return np.array(logits)
 
 
-def print_errors(options: argparse.Namespace) -> None:
-    print(
-        "| model | type | KL divergence | llama.cpp's | ratio (95% bootstrap interval) |\n" + "|---" * 5 + "|"
+def error_cells(exact: Any, ours: Any, theirs: Any) -> list[str]:
+    a, b = (
+        np.array(
+            [divergences(x.astype(float), y.astype(float)).mean() for x, y in zip(exact, logits, strict=True)]
+        )
+        for logits in (ours, theirs)
     )
     draws = np.random.default_rng(0).integers(TEXTS, size=(10_000, TEXTS))
-    for name in SCORED:
+    low, high = np.quantile(a[draws].mean(1) / b[draws].mean(1), [0.025, 0.975])
+    ratio = a.mean() / b.mean()
+    verdict = f"{ratio:.3f}x ({low:.3f} to {high:.3f}){', MISSES 1.05x' if ratio > 1.05 else ''}"
+    return [f"{a.mean():.5f}", f"{b.mean():.5f}", verdict]
+
+
+def print_errors(options: argparse.Namespace) -> None:
+    print(
+        "| model | type | phase | KL divergence | llama.cpp's | ratio (95% bootstrap interval) |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for name, phases in SCORED.items():
         with checkpoint(options, name) as folder, tempfile.TemporaryDirectory() as scratch:
             plain, file = Path(scratch, "plain.gguf"), Path(scratch, "quantized.gguf")
             convert(options, folder, plain)
             with peer_context(plain) as context:
                 texts = [sample_text(context, seed) for seed in range(TEXTS)]
-            exact = our_logits(options, folder, texts)
-
+            exact = our_logits(options, folder, texts, "decode")
             for kind in TYPES:
                 subprocess.run([options.llama_quantize, plain, file, kind], check=True, capture_output=True)
-                with peer_context(file) as context:
-                    theirs = [their_logits(context, text) for text in texts]
-                a, b = (
-                    np.array(
-                        [
-                            divergences(x.astype(float), y.astype(float)).mean()
-                            for x, y in zip(exact, logits, strict=True)
-                        ]
-                    )
-                    for logits in (our_logits(options, file, texts), theirs)
-                )
-                low, high = np.quantile(a[draws].mean(1) / b[draws].mean(1), [0.025, 0.975])
-                ratio = a.mean() / b.mean()
-                verdict = f"{ratio:.3f}x ({low:.3f} to {high:.3f}){', MISSES 1.05x' if ratio > 1.05 else ''}"
-                print(
-                    f"| {name.split('/')[-1]} | {kind} | {a.mean():.5f} | {b.mean():.5f} | {verdict} |",
-                    flush=True,
-                )
+                for phase in phases if kind == "Q4_K_M" else phases[:1]:
+                    with peer_context(file) as context:
+                        theirs = [their_logits(context, text, phase) for text in texts]
+                    cells = error_cells(exact, our_logits(options, file, texts, phase), theirs)
+                    print("|", " | ".join([name.split("/")[-1], kind, phase, *cells]), "|", flush=True)
 
 
 def main() -> None:

@@ -1,9 +1,9 @@
 // The CPU engine's logits at every position of some texts, for measuring a quantized model's error.
 //
-//   nightbench-step-logits MODEL PROMPT_LEN <TEXTS >LOGITS
+//   nightbench-step-logits MODEL PROMPT_LEN decode|prefill <TEXTS >LOGITS
 //
 // Each line of the input is a JSON list of tokens. The output is fp32 numbers, from the prompt's last token
-// on.
+// on. With `prefill`, each position is the end of a prompt of its own.
 
 #include <cstdio>
 #include <iostream>
@@ -14,15 +14,16 @@
 namespace nightbench {
 namespace {
 
-void write_logits(const std::string& model, int prompt_len) {
-  const Workload job(model, with_defaults({{"prompt_len", prompt_len}, {"max_sequence_len", 1024}}));
+void write_logits(const std::string& model, size_t prompt_len, bool prefills) {
+  const Workload job(model, with_defaults({{"prompt_len", 128}, {"max_sequence_len", 1024}}));
   const auto backend = make_backend();
   const auto loaded = load_within_memory(*backend, job);
   const auto session = loaded->start(job.settings);
   for (std::string line; std::getline(std::cin, line);) {
     const auto tokens = from_json_text<std::vector<Token>>(line);
-    session->reset();
-    for (size_t first = 0, end = job.settings.prompt_len; end <= tokens.size(); first = end++) {
+    for (size_t end = prompt_len; end <= tokens.size(); ++end) {
+      const size_t first = prefills || end == prompt_len ? 0 : end - 1;
+      if (first == 0) session->reset();
       session->feed(std::span(tokens).subspan(first, end - first));
       const std::vector<float> logits = session->logits(0);
       std::fwrite(logits.data(), sizeof(float), logits.size(), stdout);
@@ -34,8 +35,8 @@ void write_logits(const std::string& model, int prompt_len) {
 }  // namespace nightbench
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw std::invalid_argument("usage: nightbench-step-logits MODEL PROMPT_LEN");
-  nightbench::write_logits(argv[1], std::stoi(argv[2]));
+  if (argc != 4) throw std::invalid_argument("usage: nightbench-step-logits MODEL PROMPT_LEN decode|prefill");
+  nightbench::write_logits(argv[1], std::stoul(argv[2]), std::string_view(argv[3]) == "prefill");
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

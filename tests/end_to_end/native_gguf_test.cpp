@@ -52,14 +52,17 @@ TEST_F(NativeGguf, OfAnotherTypeIsUnsupportedAndADamagedOneFails) {
   TinyGguf gguf("llama");
   const std::string whole = gguf.bytes();
   write("cut.gguf", whole.substr(0, whole.size() - 1));
+  write("empty.gguf", "");
   gguf.tensors["blk.0.ffn_up.weight"] = {16, {6, 256}, std::string(6 * 66, 0)};
   write("iq2.gguf", gguf.bytes());
-  EXPECT_THAT(run("params: {engine: native}\nmatrix: {model: [cut.gguf, iq2.gguf]}\ntrials: 1").err,
-              HasSubstr("the native engine will refuse"));
+  EXPECT_THAT(
+      run("params: {engine: native}\nmatrix: {model: [cut.gguf, empty.gguf, iq2.gguf]}\ntrials: 1").err,
+      HasSubstr("the native engine will refuse"));
   EXPECT_THAT(
       rows("SELECT DISTINCT status, precision, error FROM results WHERE status != 'skipped' ORDER BY model"),
       ElementsAre(
           AllOf(HasSubstr("failed|NULL|"), HasSubstr("truncated")),
+          AllOf(HasSubstr("failed|NULL|"), HasSubstr("no GGUF file")),
           AllOf(HasSubstr("unsupported|NULL|"), HasSubstr("IQ2_XXS"), HasSubstr("try engine: llama.cpp"))));
 }
 

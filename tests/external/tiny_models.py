@@ -136,6 +136,13 @@ TINY = {
         "gemma4",
         {"text_config": GEMMA4_SMALL, "vision_config": VISION | {"num_key_value_heads": 2, "head_dim": 16}},
     ),
+    "gemma4_unified, multimodal, values from keys": Tiny(
+        "gemma4_unified",
+        {
+            "text_config": {key: value for key, value in GEMMA4.items() if "per_layer" not in key}
+            | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
+        },
+    ),
     "gpt_oss": Tiny("gpt_oss", GPT_OSS),
     "gpt_oss, own limit, slope and layers, no biases, plain RoPE": Tiny(
         "gpt_oss",

@@ -38,12 +38,27 @@ TEST_P(BlockTypes, AgreeAndStayQuantized) {
 
 using MixedBlocks = OnBackend;
 
-// As the agent checks them. A CPU may requantize these.
+// A CPU may requantize these.
 TEST_F(MixedBlocks, AgreeInALongPromptOfCoarseTypes) {
   for (const WeightType type : {WeightType::q2_k, WeightType::q3_k, WeightType::q4_k}) {
     use_model(block_check_config({type, type, WeightType::q6_k, type, WeightType::q5_k}));
     expect_agreement({{"precision", "int4"}, {"prompt_len", 19}, {"new_tokens", 1}});
   }
+}
+
+TEST_F(MixedBlocks, AreAllowedMoreErrorOnlyWhereTheyAreRequantized) {
+  const auto widening = [&](WeightType type) {
+    use_model(block_check_config({type}));
+    const auto tolerance = [&](int prompt_len) {
+      return agreement({{"precision", "int4"}, {"prompt_len", prompt_len}, {"new_tokens", 1}}).tolerance;
+    };
+    return tolerance(16) / tolerance(15);
+  };
+  EXPECT_EQ(widening(WeightType::q4_0), 1);
+  EXPECT_EQ(widening(WeightType::q6_k), 1);
+  const bool has_vnni = backend->device() == Device::cpu &&
+                        describe_engine(*backend).instruction_set.value_or("").starts_with("AVX3_");
+  EXPECT_NEAR(widening(WeightType::q4_k), has_vnni ? 2 : 1, 0.05);
 }
 
 // The queries, keys and values then have a product each, and so have gate and up.
