@@ -28,9 +28,14 @@ nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
 nightbench_library(checkpoints USES machine base_urls CURL::libcurl)
 add_subdirectory(engine)
 
-nightbench_library(coordinator FOLDERS coordinator coordinator/scheduling USES sweeps storage protocol checkpoints formats)
-nightbench_library(analysis USES storage)
-nightbench_library(agent FOLDERS agent agent/adapters agent/job agent/spool USES protocol checkpoints formats engine_model engine_serving)
+nightbench_library(coordinator FOLDERS coordinator coordinator/scheduling coordinator/goals
+                   USES sweeps storage protocol checkpoints formats)
+target_link_libraries(coordinator PRIVATE Eigen3::Eigen)
+# It alone includes Eigen, which is slow to compile, and far too slow to run without optimization.
+set_source_files_properties(coordinator/goals/gaussian_process.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
+nightbench_library(analysis USES storage sweeps)
+nightbench_library(agent FOLDERS agent agent/adapters agent/job agent/spool USES protocol checkpoints formats engine_model engine_serving engine_quality)
 add_dependencies(agent nightbench-supervisor engines)
 
 nightbench_library(client USES coordinator analysis agent)
@@ -39,7 +44,7 @@ nightbench_library(views USES client)
 nightbench_library(workflows USES client)
 
 nightbench_embed(web_assets HEADER web/assets.h
-                 FILES web/assets/style.css web/assets/charts.js web/assets/page.js "${CHART_JS}")
+                 FILES web/assets/style.css web/assets/charts.js web/assets/downloads.js web/assets/page.js "${CHART_JS}")
 nightbench_library(web USES views workflows web_assets)
 target_link_libraries(web PRIVATE httplib)
 

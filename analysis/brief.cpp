@@ -134,6 +134,20 @@ bool only_fails(const PointSummary& point) {
          });
 }
 
+std::set<std::string> watched_metrics(const Brief& brief, const PointSummary& point) {
+  std::set<std::string> metrics = distinct(guarded_metrics(point, true), std::identity());
+  metrics.insert(brief.metric);
+  std::erase_if(metrics, is_scored_metric);
+  return metrics;
+}
+
+// Whether that is worth testing for. Another order of summation moves a divergence by a few percent.
+bool has_lost_quality(const PointSummary& before, const PointSummary& now) {
+  const auto was = lookup(before.figures, kQualityKl);
+  const auto is = lookup(now.figures, kQualityKl);
+  return was && is && share_reference(before, now) && is->median > 1.1 * was->median + kNegligibleKl;
+}
+
 void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Brief& brief) {
   SinceLastRun& since = brief.since.value();
   const Matching matching = match_points(earlier, brief.points, {}, {});
@@ -148,21 +162,39 @@ void hold_against(Sqlite& database, const std::vector<PointSummary>& earlier, Br
     const PointSummary& now = brief.points[match.candidate];
     if (only_fails(now) && !before.ok.empty()) since.broken.push_back(match.candidate);
     if (only_fails(before) && !now.ok.empty()) since.mended.push_back(match.candidate);
-    const std::string& metric = brief.metric;
-    if (!brief.better || !before.figures.contains(metric) || !now.figures.contains(metric) ||
-        before.figures.at(metric).unit != now.figures.at(metric).unit)
+    const size_t count = contests.size();
+    for (const std::string& metric : watched_metrics(brief, now)) {
+      const auto was = lookup(before.figures, metric);
+      const auto is = lookup(now.figures, metric);
+      if (!was || !is || !is->better || was->unit != is->unit) continue;
+      contests.push_back({&before, &now, metric, *is->better});
+      since.changes.push_back({match.candidate, *was, contests.back().ratio(), {}, metric});
+    }
+    if (has_lost_quality(before, now)) {
+      contests.push_back({&before, &now, kQualityKl, Better::lower});
+      since.changes.push_back(
+          {match.candidate, before.figures.at(kQualityKl), contests.back().ratio(), {}, kQualityKl});
+    }
+    if (contests.size() == count && (since.broken.empty() || since.broken.back() != match.candidate))
       continue;
-    contests.push_back({&before, &now, metric, *brief.better});
-    since.changes.push_back({match.candidate, before.figures.at(metric), contests.back().ratio()});
     befores.push_back(&before);
     nows.push_back(&now);
   }
   const std::vector<Verdict> verdicts = verdicts_of(contests, kDefaultMargin);
-  for (size_t index = 0; index < verdicts.size(); ++index) since.changes[index].verdict = verdicts[index];
+  for (size_t index = 0; index < verdicts.size(); ++index) {
+    SinceLastRun::Change& change = since.changes[index];
+    // A divergence that was 0 has no ratio, and no noise either.
+    change.verdict =
+        change.metric == kQualityKl && change.before.median == 0 ? Verdict::slower : verdicts[index];
+  }
   std::ranges::stable_sort(since.changes, std::greater{}, [](const SinceLastRun::Change& change) {
     return std::tuple(change.verdict == Verdict::slower, change.verdict == Verdict::faster,
                       std::abs(std::log(change.ratio.estimate().value_or(1))));
   });
+  std::ranges::copy_if(since.changes, std::back_inserter(since.worse),
+                       [](const auto& change) { return change.verdict == Verdict::slower; });
+  std::erase_if(since.changes,
+                [&](const SinceLastRun::Change& change) { return change.metric != brief.metric; });
   since.differences = differences(environment_of_all(database, befores), environment_of_all(database, nows));
 }
 
@@ -189,7 +221,11 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
     if (point.figures.contains(brief.metric)) brief.better = point.figures.at(brief.metric).better;
   }
   if (brief.better) brief.best = best_points(brief.points, brief.metric, *brief.better);
-  if (const auto previous = previous_sweep(database, request.sweep)) {
+  // The last run may have been of other points, or on other hardware.
+  constexpr int kMostRunsBack = 5;
+  std::optional<SinceLastRun> last;
+  std::optional<SweepId> previous = request.sweep;
+  for (int back = 0; back < kMostRunsBack && (previous = previous_sweep(database, *previous)); ++back) {
     brief.since = SinceLastRun{.sweep = *previous};
     auto earlier = all_if_few(database, filter, *previous);
     // A filter that names this run's id, commit or time would hide every change.
@@ -199,7 +235,10 @@ Brief brief_of(Sqlite& database, const BriefRequest& request) {
     if (earlier) hold_against(database, summarize_points(std::move(*earlier)), brief);
     if (unfiltered && selected < count_of_sweep(database, request.sweep, selected + 1))
       brief.since->removed = 0;
+    if (!earlier || brief.since->added < brief.points.size()) return brief;
+    if (!last) last = brief.since;
   }
+  brief.since = last;
   return brief;
 }
 

@@ -28,16 +28,20 @@ struct SinceLastRun {
     Figure before;
     Ratio ratio;  // now over before
     Verdict verdict{};
+    std::string metric{};
   };
 
-  SweepId sweep;                        // the earlier sweep
-  bool compared = false;                // false if the earlier sweep has too many results
-  std::vector<Change> changes;          // slower, faster, and then the rest; each with the largest first
-  std::vector<size_t> broken;           // points that had an ok trial, and now have only failures
-  std::vector<size_t> mended;           // points that had only failures, and now have an ok trial
-  size_t added = 0;                     // points with no match in the earlier sweep
-  size_t removed = 0;                   // points of the earlier sweep with no match now
+  SweepId sweep;                // the earlier sweep
+  bool compared = false;        // false if the earlier sweep has too many results
+  std::vector<Change> changes;  // slower, faster, and then the rest; each with the largest first
+  std::vector<Change> worse;    // the slower ones, in any metric that a gate would check and in quality
+  std::vector<size_t> broken;   // points that had an ok trial, and now have only failures
+  std::vector<size_t> mended;   // points that had only failures, and now have an ok trial
+  size_t added = 0;             // points with no match in the earlier sweep
+  size_t removed = 0;           // points of the earlier sweep with no match now
   std::vector<Difference> differences;  // in the commit, compiler, driver and so on
+
+  bool has_regressed() const { return !worse.empty() || !broken.empty(); }
 };
 
 struct Brief {

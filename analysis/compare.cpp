@@ -12,11 +12,18 @@ namespace nightbench {
 namespace {
 
 // A metric's condition judges the points that both filters leave.
-std::vector<ResultRow> select_side(Sqlite& database, const std::string& side, const std::string& where) {
-  return Filter(database, trim(side).empty() || trim(where).empty()
-                              ? side + where
-                              : fmt::format("({}) and ({})", side, where))
-      .select(database);
+std::vector<ResultRow> select_side(Sqlite& database, const std::string& side, const CompareRequest& request) {
+  const std::string& where = request.where;
+  std::vector<ResultRow> rows;
+  Filter(database,
+         trim(side).empty() || trim(where).empty() ? side + where : fmt::format("({}) and ({})", side, where))
+      .for_each(database, [&](ResultRow&& row) {
+        if (rows.size() == request.most_results)
+          throw input_error("a side has over {} results; narrow it, or use nightbench compare",
+                            request.most_results);
+        rows.push_back(std::move(row));
+      });
+  return rows;
 }
 
 void refuse_overlap(const std::vector<ResultRow>& base, const std::vector<ResultRow>& candidate) {
@@ -85,6 +92,8 @@ std::vector<std::string> warnings_for(Sqlite& database, const PointSummary& base
     if (const auto error = point->figures.find("quality.logit_error"); error != point->figures.end())
       warnings.push_back(
           fmt::format("the {} has a quality.logit_error of {:.2g}", side, error->second.median));
+    if (const auto kl = lookup(point->figures, kQualityKl); kl && kl->median >= kNegligibleKl)
+      warnings.push_back(fmt::format("the {} has a quality.kl of {:.2g}", side, kl->median));
     if (const std::string remarks = remarks_on(*point); !remarks.empty())
       warnings.push_back(fmt::format("the {}: {}", side, remarks));
   }
@@ -192,6 +201,8 @@ void add_rows(Sqlite& database, const CompareRequest& request, const Matching::M
                unit != candidate.figures.at(metric).unit) {
       miss(true, fmt::format("its partner has {} in '{}', not '{}'", metric,
                              candidate.figures.at(metric).unit, unit));
+    } else if (is_scored_metric(metric) && !share_reference(base, candidate)) {
+      miss(true, fmt::format("its partner's {} is against another reference", metric));
     } else {
       const Better better = direction_of(metric, candidate.figures.at(metric).better, request.better);
       comparison.rows.push_back({match.base, match.candidate, metric, better, warnings});
@@ -224,8 +235,8 @@ Comparison compare_results(Sqlite& database, const CompareRequest& request) {
   const Filter base = with_context("BASE", [&] { return Filter(database, request.base); });
   const Filter candidate = with_context("CANDIDATE", [&] { return Filter(database, request.candidate); });
   with_context("--where", [&] { return Filter(database, request.where); });
-  std::vector<ResultRow> base_rows = select_side(database, request.base, request.where);
-  std::vector<ResultRow> candidate_rows = select_side(database, request.candidate, request.where);
+  std::vector<ResultRow> base_rows = select_side(database, request.base, request);
+  std::vector<ResultRow> candidate_rows = select_side(database, request.candidate, request);
   refuse_overlap(base_rows, candidate_rows);
   add_percentiles(database, base_rows, request.metrics);
   add_percentiles(database, candidate_rows, request.metrics);

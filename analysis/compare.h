@@ -19,6 +19,7 @@ struct CompareRequest {
   std::vector<std::string> ignored{};  // fields in which matched points may differ (--ignore)
   std::optional<Better> better{};      // for metrics whose own direction is not known
   bool is_gate = false;                // --fail-if-slower: compare prefill as well as decode
+  size_t most_results = SIZE_MAX;      // on a side; past it, the comparison is refused
 };
 
 struct Comparison {

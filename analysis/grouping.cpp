@@ -60,6 +60,16 @@ std::vector<PointGroup> group_points(std::vector<ResultRow> results, const std::
   }
   std::vector<PointGroup> groups;
   for (auto& [values, rows] : parts) groups.push_back({values, summarize_points(std::move(rows))});
+  std::ranges::stable_sort(groups, [&](const PointGroup& a, const PointGroup& b) {
+    for (size_t i = 0; i < fields.size(); ++i) {
+      const auto rank = [&](const PointGroup& group) {
+        return names_commit(fields[i].name()) ? group.points.front().example.commit_number : std::nullopt;
+      };
+      if (a.values[i] == b.values[i]) continue;
+      return rank(a) != rank(b) ? rank(a) < rank(b) : field_less(fields[i].name(), a.values[i], b.values[i]);
+    }
+    return false;
+  });
   return groups;
 }
 

@@ -32,6 +32,9 @@ struct Best {
 std::vector<Best> best_points(const std::vector<PointSummary>& points, const std::string& metric,
                               Better better, size_t contests = 1);
 
+// Such a field is ordered by `commit_number`, and never by its hash.
+inline bool names_commit(const std::string& field) { return is_any_of(field, "commit", "code_commit"); }
+
 // Absent values come last.
 bool field_less(const std::string& name, const std::optional<Value>& a, const std::optional<Value>& b);
 

@@ -8,6 +8,12 @@ namespace nightbench {
 
 std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& metric, Runs runs) {
   std::vector<TrialValue> trials;
+  if (const auto& score = point.quality; score && score->windows.contains(metric)) {
+    for (const double mean : score->windows.at(metric))
+      trials.push_back({metric == kQualityPerplexity ? std::exp(mean) : mean,
+                        {fmt::format("{} {}", score->reference, trials.size())}});
+    return trials;
+  }
   for (const ResultRow& row : point.ok) {
     const auto found = row.metrics.find(metric);
     if (found == row.metrics.end() || found->second.unit != point.figures.at(metric).unit) continue;

@@ -22,6 +22,7 @@ struct TrialValue {
   PairId pair{};
 };
 
+// For a quality score these are its windows, which pair up between points that have one reference.
 // Under `with_discarded`, a trial's value is the median of all its runs, including disturbed ones.
 enum class Runs { kept, with_discarded };
 std::vector<TrialValue> trials_of(const PointSummary& point, const std::string& metric,

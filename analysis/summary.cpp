@@ -7,6 +7,21 @@
 namespace nightbench {
 namespace {
 
+// Trials only carry copies of a score, and an older one may have had another reference.
+void set_quality_figures(const std::vector<ResultRow>& rows, PointSummary& point) {
+  for (const ResultRow& row : rows) {
+    const auto& score = row.traits.quality;
+    if (row.is_ok() && score && (!point.quality || point.quality->windows.empty() || !score->windows.empty()))
+      point.quality = score;
+  }
+  if (!point.quality) return;
+  std::erase_if(point.figures, [](const auto& entry) { return is_scored_metric(entry.first); });
+  const auto trials = static_cast<size_t>(std::ranges::count_if(rows, &ResultRow::is_ok));
+  for (const std::string& metric : keys_of(point.quality->windows))
+    point.figures[metric] = {"", trials, point.quality->value(metric), point.quality->interval(metric),
+                             better_for(metric, "")};
+}
+
 PointSummary pool_results(std::vector<ResultRow>& rows) {
   PointSummary point;
   std::map<std::string, std::vector<double>> values;
@@ -52,6 +67,7 @@ PointSummary pool_results(std::vector<ResultRow>& rows) {
     all.insert(all.end(), kept.begin(), kept.end());
     figure.with_discarded = median(all);
   }
+  set_quality_figures(rows, point);
   std::ranges::sort(times);
   if (!times.empty()) point.typical = {times[times.size() / 2].second};
   point.example = rows.back();
@@ -95,7 +111,8 @@ std::vector<std::string> own_metrics(const PointSummary& point) {
   std::vector<std::string> names;
   for (const auto& entry : point.figures) {
     if ((!is_the_agents(entry.first) || (imported && entry.first == "wall.latency")) &&
-        entry.first != "quality.logit_error")
+        entry.first != "quality.logit_error" &&
+        (find_metric(entry.first) == nullptr || !entry.first.starts_with("cost.")))
       names.push_back(entry.first);
   }
   constexpr auto kBestKnown = spellings("generate.throughput", "output_throughput", "tokens_per_second",
@@ -127,10 +144,14 @@ std::vector<PointSummary> summarize_points(std::vector<ResultRow> results, Pooli
   const std::vector<std::string> names = varying_parameters(points);
   std::ranges::stable_sort(points, [&](const PointSummary& a, const PointSummary& b) {
     for (const std::string& name : names) {
+      if (name == "commit" && a.example.commit_number != b.example.commit_number)
+        return a.example.commit_number < b.example.commit_number;
       if (parameter_less(name, parameter_of(a, name), parameter_of(b, name))) return true;
       if (parameter_less(name, parameter_of(b, name), parameter_of(a, name))) return false;
     }
-    return a.example.hardware_class < b.example.hardware_class;
+    if (a.example.hardware_class != b.example.hardware_class)
+      return a.example.hardware_class < b.example.hardware_class;
+    return a.example.commit_number < b.example.commit_number;
   });
   return points;
 }
@@ -160,10 +181,16 @@ std::vector<std::string> varying_parameters(const std::vector<PointSummary>& poi
 }
 
 void add_quality_cost(std::vector<std::string>& metrics, const std::vector<PointSummary>& points) {
-  const std::string cost = "quality.logit_error";
-  const auto is_lossy = [&](const PointSummary& point) { return point.figures.contains(cost); };
-  if (std::ranges::count(metrics, cost) == 0 && std::ranges::any_of(points, is_lossy))
-    metrics.push_back(cost);
+  for (const char* cost :
+       {"quality.logit_error", kQualityKl, kQualityPerplexity, "cost.per_million_tokens"}) {
+    const auto has_it = [&](const PointSummary& point) { return point.figures.contains(cost); };
+    if (std::ranges::count(metrics, cost) == 0 && std::ranges::any_of(points, has_it))
+      metrics.emplace_back(cost);
+  }
+}
+
+bool share_reference(const PointSummary& a, const PointSummary& b) {
+  return a.quality.value_or(QualityScore{}).reference == b.quality.value_or(QualityScore{}).reference;
 }
 
 std::string remarks_on(const PointSummary& point) {

@@ -34,6 +34,7 @@ struct PointSummary {
   std::vector<ResultRow> ok;  // oldest first
   bool adaptive = false;      // trials were adaptive, so intervals are valid under any stopping rule
   size_t discarded = 0;       // runs that were disturbed, and done again
+  std::optional<QualityScore> quality{};  // the newest, preferring one that has metrics
 
   size_t trials() const { return ok.size(); }
 };
@@ -64,7 +65,10 @@ std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_ph
 // Returns the metrics to show when the user names none.
 std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points);
 
-// Adds quality.logit_error if any point has it, so that speed is never shown without its cost in accuracy.
+// Adds the metrics of quality and of money that any point has, so that speed is never shown without its cost.
 void add_quality_cost(std::vector<std::string>& metrics, const std::vector<PointSummary>& points);
+
+// Whether the points' quality was scored against one reference, and so can be compared.
+bool share_reference(const PointSummary& a, const PointSummary& b);
 
 }  // namespace nightbench

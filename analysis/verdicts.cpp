@@ -3,9 +3,6 @@
 namespace nightbench {
 namespace {
 
-// For each direction. It is under the 2.5% of an interval's end, since the t-test is not exact.
-constexpr double kLevelOfAll = 0.02;
-
 std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margin, Runs runs) {
   std::vector<Ratio> ratios;
   std::vector<Verdict> verdicts;

@@ -8,6 +8,9 @@ namespace nightbench {
 
 // "Slower" and "faster" for many pairs of points at once. See docs/comparing.md.
 
+// For each direction. It is under the 2.5% of an interval's end, since the t-test is not exact.
+inline constexpr double kLevelOfAll = 0.02;
+
 struct Contest {  // one pair of points, to compare on one metric
   const PointSummary* base;
   const PointSummary* candidate;

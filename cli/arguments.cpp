@@ -110,6 +110,11 @@ Tools Arguments::tools() const {
           Tools::program(text("--llama-bench").value_or(usual.llama_bench))};
 }
 
+std::optional<double> Arguments::price() const {
+  const Parameter price{"--price", ParameterType::amount, std::nullopt, 0, 1'000'000'000};
+  return has("--price") ? std::optional(price.read(required("--price")).number()) : std::nullopt;
+}
+
 TableFormat Arguments::format() const {
   return parsed("--format", parse_name<TableFormat>).value_or(TableFormat::table);
 }

@@ -60,6 +60,7 @@ class Arguments {
   int64_t cache_limit() const;
   FinishHooks hooks() const;  // --on-finish and --webhook
   Tools tools() const;        // --python and --llama-bench
+  std::optional<double> price() const;
   TableFormat format() const;
 
  private:

@@ -38,7 +38,7 @@ inline constexpr const char* kAbout =
   EACH(init) EACH(plan) EACH(run) EACH(coordinator) EACH(invite) EACH(keys) \
   EACH(revoke) EACH(agent) EACH(join) EACH(slurm) EACH(login) EACH(logout) \
   EACH(submit) EACH(status) EACH(agents) EACH(logs) EACH(pause) EACH(resume) \
-  EACH(cancel) EACH(retry) EACH(query) EACH(show) EACH(sql) EACH(compare) \
+  EACH(cancel) EACH(retry) EACH(answer) EACH(query) EACH(show) EACH(sql) EACH(compare) \
   EACH(history) EACH(bisect) EACH(audit) EACH(reproduce) EACH(bundle) EACH(verify) \
   EACH(import) EACH(export) EACH(report) EACH(serve) EACH(backup) EACH(restore) \
   EACH(doctor) EACH(engine_list) EACH(engine_check) EACH(engine_logits) EACH(completion) EACH(man)

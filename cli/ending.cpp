@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "cli/terminal.h"
 #include "core/secrets.h"
 #include "storage/catalogue.h"
+#include "views/answer_text.h"
 #include "views/brief_text.h"
 #include "views/summary_table.h"
 
@@ -25,11 +27,58 @@ std::string paragraph(const std::vector<std::string>& lines) {
   return text;
 }
 
-std::string points_text(const std::vector<PointSummary>& points, size_t width) {
-  Table table = label_table(points);
+// A search measures hundreds of points once, so only those of its answer are shown.
+std::string points_text(const std::vector<PointSummary>& all, const std::optional<SweepAnswer>& answer,
+                        size_t width) {
+  std::vector<PointSummary> points;
+  if (answer && answer->definition.goal) {
+    for (const Answer& one : answer->answers) {
+      std::vector<size_t> named = one.choice ? one.ties : one.nearest;
+      if (one.choice) named.insert(named.begin(), *one.choice);
+      if (one.unlimited) named.push_back(*one.unlimited);
+      std::ranges::move(answer->definition.search
+                            ? mapped(named, [&](size_t index) { return one.points[index]; })
+                            : std::vector<PointSummary>(),
+                        std::back_inserter(points));
+    }
+  }
+  const std::vector<PointSummary>& shown = points.empty() ? all : points;
+  Table table = label_table(shown, all);
   const size_t keys = table.columns.size();
-  add_figures(table, points, headline_metrics(points));
+  add_figures(table, shown, headline_metrics(all));
   return render_within(table, keys, width);
+}
+
+std::vector<std::string> table_notes(const std::vector<PointSummary>& points,
+                                     const std::optional<SweepAnswer>& answer) {
+  std::vector<std::string> notes = summary_notes(points);
+  if (answer && answer->definition.search)
+    notes.insert(notes.begin(), fmt::format("The search tried {}. nightbench query sweep={} lists them all.",
+                                            counted(points.size(), "point"), answer->submission.id.text));
+  return notes;
+}
+
+std::string answer_paragraph(const std::optional<SweepAnswer>& answer) {
+  return answer ? "\n" + answer_for_people(*answer, screen_width()) : "";
+}
+
+// A search is meant to run into points that fail.
+Exit exit_for(const SweepProgress& sweep, bool is_search, bool gate_fails) {
+  return (is_search ? sweep.count(Status::ok) > 0 : sweep.succeeded()) && !gate_fails ? Exit::fine
+                                                                                      : Exit::failed;
+}
+
+Exit exit_for(const SweepProgress& sweep, const SweepAnswer& answer) {
+  return exit_for(sweep, answer.definition.search.has_value(), answer.gate_fails());
+}
+
+std::optional<Exit> remote_exit(Client& client, const SweepProgress& sweep) {
+  std::string text;
+  client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}, {"--format", {"json"}}},
+                   [&](std::string_view piece) { text += piece; });
+  const Json question = parse_json(text).at(0).value("question", Json());
+  if (question.is_null()) return std::nullopt;
+  return exit_for(sweep, question.at("search") == true, question.at("gate_fails") == true);
 }
 
 std::string too_many_text(const SweepId& sweep) {
@@ -63,45 +112,61 @@ void tell_command(const Arguments& arguments, const std::string& command, bool i
   if (!fits) tell("    " + database);
 }
 
-std::string summary_text(Sqlite& database, const SweepId& sweep) {
+SweepSummary summary_of(Sqlite& database, const SweepId& sweep) {
   const Brief brief = brief_of(database, {sweep});
-  const std::string answer = paragraph(brief_lines(brief));
-  if (is_too_large_to_show(find_sweep_entry(database, sweep.text).value().progress))
-    return answer + too_many_text(sweep);
-  return answer + (brief.points.empty() ? ""
-                                        : "\n" + points_text(brief.points, screen_width()) +
-                                              paragraph(summary_notes(brief.points)));
+  const SweepProgress progress = find_sweep_entry(database, sweep.text).value().progress;
+  const auto answer = answer_of(database, sweep);
+  std::string text = paragraph(brief_lines(brief, answer && answer->definition.goal));
+  if (is_too_large_to_show(progress)) {
+    text += too_many_text(sweep);
+  } else if (!brief.points.empty()) {
+    text += "\n" + points_text(brief.points, answer, screen_width()) +
+            paragraph(table_notes(brief.points, answer));
+  }
+  return {text + answer_paragraph(answer),
+          answer ? std::optional(exit_for(progress, *answer)) : std::nullopt};
 }
 
-void report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan) {
+std::optional<Exit> report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan) {
   const TableFormat format = arguments.format();
   Sqlite database = open_reader(arguments.database());
   Brief brief = brief_of(database, {sweep.id});
-  tell_block(paragraph(brief_lines(brief)));
+  const auto answer = answer_of(database, sweep.id);
+  tell_block(paragraph(brief_lines(brief, plan.definition().goal.has_value())));
   // Any other format is for a program, which counts on it.
-  if (is_too_large_to_show(sweep) && format == TableFormat::table) return tell_block(too_many_text(sweep.id));
-  const std::vector<PointSummary> points =
-      brief.whole ? std::move(brief.points) : summarize_points(select_results(database, "", sweep.id));
-  warn_if_nothing_adapted(plan.definition(), points);
-  tell("");
-  if (format != TableFormat::table)
-    return print(render(summary_table(points, headline_metrics(points), format), format));
-  print(points_text(points, output_width()));
-  tell_block(paragraph(summary_notes(points)));
-  suggest_next(arguments, sweep, true);
+  if (is_too_large_to_show(sweep) && format == TableFormat::table) {
+    tell_block(too_many_text(sweep.id));
+  } else {
+    const std::vector<PointSummary> points =
+        brief.whole ? std::move(brief.points) : summarize_points(select_results(database, "", sweep.id));
+    warn_if_nothing_adapted(plan.definition(), points);
+    tell("");
+    if (format == TableFormat::table) {
+      print(points_text(points, answer, output_width()));
+      tell_block(paragraph(table_notes(points, answer)));
+      suggest_next(arguments, sweep, true);
+    } else {
+      print(render(summary_table(points, headline_metrics(points), format), format));
+    }
+  }
+  tell_block(answer_paragraph(answer));
+  return answer ? std::optional(exit_for(sweep, *answer)) : std::nullopt;
 }
 
-void report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep) {
+std::optional<Exit> report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep) {
+  SweepSummary summary;
   if (client.database()) {
     Sqlite database = open_reader(*client.database());
-    tell_block(summary_text(database, sweep.id));
+    summary = summary_of(database, sweep.id);
   } else {
-    std::string text;
     client.run_there("status", {{"SWEEP", {sweep.id.text}}, {"--summary", {"true"}}},
-                     [&](std::string_view piece) { text += piece; });
-    tell_block(printable(text, Lines::keep));
+                     [&](std::string_view piece) { summary.text += piece; });
+    summary.text = printable(summary.text, Lines::keep);
+    summary.exit = remote_exit(client, sweep);
   }
-  suggest_next(arguments, sweep, client.database().has_value());
+  tell_block(summary.text);
+  if (!summary.exit) suggest_next(arguments, sweep, client.database().has_value());
+  return summary.exit;
 }
 
 }  // namespace nightbench

@@ -14,11 +14,16 @@ Exit tell_outcome(const SweepProgress& sweep);  // prints "Sweep ID finished: 12
 // Prints a command for the user to paste, adding --db if that is needed to reach the same sweep.
 void tell_command(const Arguments& arguments, const std::string& command, bool is_local);
 
-// Returns the sweep's brief (analysis/brief.h), its table and the table's notes as one text.
-std::string summary_text(Sqlite& database, const SweepId& sweep);
+// For a sweep with a goal or a gate, each of these three ends with its answer, and gives the exit code that
+// follows from that in place of tell_outcome()'s.
+struct SweepSummary {
+  std::string text;  // its brief (analysis/brief.h), its table and the table's notes
+  std::optional<Exit> exit{};
+};
+SweepSummary summary_of(Sqlite& database, const SweepId& sweep);
 // Prints the summary for `nightbench run`, with the table on standard output, and suggests what to try next.
-void report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan);
+std::optional<Exit> report_run(const Arguments& arguments, const SweepProgress& sweep, const Plan& plan);
 // Prints the summary on standard error, for a sweep in a local database or on a remote coordinator.
-void report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep);
+std::optional<Exit> report_watched(const Arguments& arguments, Client& client, const SweepProgress& sweep);
 
 }  // namespace nightbench

@@ -21,6 +21,7 @@ void declare_option(CLI::App& parser, const Option& option) {
       is_switch ? parser.add_flag(option.name) : parser.add_option(option.name)->type_name(option.value);
   declared->description(option.help)->required(option.is_required());
   if (option.count == Option::Count::one_or_more) declared->expected(1, -1)->allow_extra_args();
+  if (option.count == Option::Count::two_values) declared->expected(2);
   if (option.repeats()) declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 

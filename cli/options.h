@@ -5,7 +5,7 @@
 namespace nightbench {
 
 struct Option {
-  enum class Count { optional, required, repeated, one_or_more };
+  enum class Count { optional, required, repeated, one_or_more, two_values };
 
   std::string name;  // "--flag", or a positional argument's "NAME"
   // The value's name in the help, or empty for a switch; remote users cannot give a FILE or PATH.
@@ -47,6 +47,9 @@ inline const Option kPythonOption{"--python", "PROGRAM",
                                   "For engine: pytorch (default: NIGHTBENCH_PYTHON, else python3)"};
 inline const Option kLlamaBenchOption{
     "--llama-bench", "PROGRAM", "For engine: llama.cpp (default: NIGHTBENCH_LLAMA_BENCH, else on the PATH)"};
+inline const Option kPriceOption{
+    "--price", "AMOUNT",
+    "What this machine costs for an hour, in any currency; results then have a cost for a million tokens"};
 inline const Option kSweepOption{"SWEEP", "", "An id, a name or last (the default)"};
 inline const Option kUntilOption{"--until", "TIME",
                                  "Stop by then, such as 07:00 here, or after 8h; what is left ends skipped"};

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "agent/adapters/model_facts.h"
 #include "base/digest.h"
 #include "base/folders.h"
 #include "base/json.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hub.h"
 #include "checkpoints/model_reference.h"
+#include "client/quality_text.h"
 #include "client/sources.h"
 #include "core/gguf_names.h"
 #include "core/model_folder.h"
@@ -91,19 +93,21 @@ std::map<std::string, Path> checked_workloads(const SweepRequest& request) {
   return files;
 }
 
-// Nothing for a model that is one file, or that has no tokenizer.
-std::optional<PinnedModel> pin_tokenizer(const SweepRequest& request, const std::string& model,
-                                         bool with_code, const Notice& notice,
-                                         const DownloadProgress& progress) {
+// Nothing for a model that is one file. A hub model's tokenizer is fetched into it.
+std::optional<Path> tokenizer_folder(const SweepRequest& request, const std::string& model, bool with_code,
+                                     const Notice& notice, const DownloadProgress& progress) {
   const PinnedModel& pinned = request.submission.models.at(model);
   if (pinned.refusal || (pinned.checkpoint && !pinned.checkpoint->config_sha256)) return std::nullopt;
   if (const auto& checkpoint = pinned.checkpoint;
       checkpoint && checkpoint->repository && checkpoint->revision)
     fetch_tokenizer_from_hub(*checkpoint->repository, *checkpoint->revision, with_code,
                              HubSettings::from_environment(), FileHashes(cache_folder()), notice, progress);
-  const Path folder = pinned.random_config
-                          ? model_path(ModelReference::parse(model).name, base_folder(request, model))
-                          : Path(pinned.path);
+  return pinned.random_config ? model_path(ModelReference::parse(model).name, base_folder(request, model))
+                              : Path(pinned.path);
+}
+
+// Nothing for a folder that has no tokenizer.
+std::optional<PinnedModel> pin_tokenizer(const Path& folder, bool with_code) {
   std::vector<std::string> files;
   std::ranges::copy_if(kTokenizerFiles, std::back_inserter(files),
                        [&](const char* name) { return std::filesystem::is_regular_file(folder / name); });
@@ -133,6 +137,62 @@ void for_each_model(const SweepRequest& request,
     with_context(
         fmt::format("{}: model {}", request.plan->definition().places.at("model").text(), entry.first),
         [&] { visit(entry.first, entry.second); });
+  }
+}
+
+// Each with the place of its reference_model, or else of its model, in front of any error.
+void for_each_reference(const SweepRequest& request,
+                        const std::function<void(const Plan::Reference&, const Path& base)>& visit) {
+  const auto& places = request.plan->definition().places;
+  for (const Plan::Reference& reference :
+       request.plan->scores_quality() ? request.plan->named_references() : std::set<Plan::Reference>()) {
+    const char* name = places.contains(kReferenceModel) ? kReferenceModel : "model";
+    with_context(fmt::format("{}: {} {}", places.at(name).text(), name, reference.model), [&] {
+      visit(reference, base_folder(request, ModelReference::parse(reference.model).name, name));
+    });
+  }
+}
+
+Path text_file(const SweepRequest& request, const std::string& name) {
+  Path file = model_path(name, base_folder(request, name, kQualityText));
+  if (!std::filesystem::is_regular_file(file))
+    throw input_error("there is no quality_text {}", file.native());
+  return file;
+}
+
+void pin_references(SweepRequest& request, const std::string& python, const Notice& notice,
+                    const DownloadProgress& progress) {
+  Submission& submission = request.submission;
+  for_each_reference(request, [&](const Plan::Reference& reference, const Path& base) {
+    if (!submission.models.contains(reference.model))
+      submission.models[reference.model] = pin_model(reference.model, base, notice, progress);
+    if (!reference.text) return;
+    const Path file = text_file(request, *reference.text);
+    const auto folder = tokenizer_folder(request, reference.model, false, notice, progress);
+    if (!folder || !std::filesystem::is_regular_file(*folder / "tokenizer.json"))
+      throw input_error(
+          "it has no tokenizer.json to read quality_text with; name a model that has under reference_model");
+    submission.quality_texts[reference.model][*reference.text] = with_context(
+        file.native(), [&] { return read_text_windows(file, *folder / "tokenizer.json", python); });
+  });
+}
+
+// A goal that depends on quality would otherwise find only in the morning that it has none to go by.
+void check_originals(const SweepRequest& request, const Notice& notice) {
+  constexpr size_t kMostPointsRead = 1000;
+  const Plan& plan = *request.plan;
+  std::set<std::string> seen;
+  for (size_t point = 0; plan.scores_quality() && point < std::min(plan.size(), kMostPointsRead); ++point) {
+    const auto reference = plan.reference(point);
+    if (!reference || !reference->needs_original || !seen.insert(reference->model).second) continue;
+    const PinnedModel pinned = lookup(request.submission.models, reference->model).value_or(PinnedModel{});
+    if (!pinned.checkpoint || pinned.checkpoint->config_sha256 || !comes_quantized(pinned.path)) continue;
+    const std::string problem = fmt::format(
+        "{} is quantized already, so its quality is scored only if reference_model names its original",
+        reference->model);
+    if (std::ranges::any_of(plan.definition().named_metrics(), is_scored_metric))
+      throw error_at(plan.definition().places.at("model"), "{}", problem);
+    return notice("warning: " + problem);
   }
 }
 
@@ -206,12 +266,14 @@ void pin_serving_files(SweepRequest& request, const Notice& notice, const Downlo
     request.submission.workloads[name] = {file, identify_checkpoint(file, FileHashes(cache_folder())),
                                           std::nullopt};
   for (const auto& [model, with_code] : request.plan->tokenizers()) {
-    if (const auto tokenizer = pin_tokenizer(request, model, with_code, notice, progress))
+    const auto folder = tokenizer_folder(request, model, with_code, notice, progress);
+    if (const auto tokenizer = folder ? pin_tokenizer(*folder, with_code) : std::nullopt)
       request.submission.tokenizers[model] = *tokenizer;
   }
 }
 
-void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress) {
+void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress,
+                const Tools& tools) {
   pin_sources(request);
   for_each_model(request, [&](const std::string& model, bool native) {
     PinnedModel& pinned = request.submission.models[model];
@@ -225,6 +287,8 @@ void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgr
     if (native) warn_if_native_refuses(model, pinned, notice);
   });
   pin_serving_files(request, notice, progress);
+  pin_references(request, tools.python, notice, progress);
+  check_originals(request, notice);
 }
 
 void check_models(const SweepRequest& request, const Notice& notice) {
@@ -232,6 +296,13 @@ void check_models(const SweepRequest& request, const Notice& notice) {
     return list_shipped_files(request.submission.folder, request.plan->definition().files);
   });
   checked_workloads(request);
+  for_each_reference(request, [&](const Plan::Reference& reference, const Path& base) {
+    if (reference.text) text_file(request, *reference.text);
+    if (const Path path = model_path(reference.model, base);
+        ModelReference::parse(reference.model).kind == ModelReference::Kind::path &&
+        !std::filesystem::exists(path))
+      throw missing_model(path, reference.model);
+  });
   for_each_model(request, [&](const std::string& model, bool native) {
     const ModelReference reference = ModelReference::parse(model);
     if (reference.kind == ModelReference::Kind::random) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/adapters/tools.h"
 #include "checkpoints/download.h"
 #include "core/job.h"
 #include "sweeps/plan.h"
@@ -34,7 +35,8 @@ PinnedModel pin_model(const std::string& model, const Path& folder, const Notice
 void pin_serving_files(SweepRequest& request, const Notice& notice, const DownloadProgress& progress);
 // Pins all that the sweep refers to. Warns of any model that the native engine will refuse, so that
 // the user finds out before an overnight run.
-void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress);
+void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress,
+                const Tools& tools = Tools::from_environment());
 
 // Checks the models as far as possible without downloading or hashing. A missing folder is only a warning.
 void check_models(const SweepRequest& request, const Notice& notice);

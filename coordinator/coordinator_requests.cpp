@@ -70,6 +70,7 @@ void Coordinator::handle(const Peer& peer, const message::Submit& request) {
     if (sweep.is_of_run()) {
       settings_.prepared->keep(submission, sweep.plan, now_);  // it is taken up when its agent says hello
     } else {
+      adopt_references(database_, sweep);
       carry_out(scheduler_.on_sweep(std::move(sweep), now_));
     }
   }

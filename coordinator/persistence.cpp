@@ -23,6 +23,7 @@ void apply_write(Sqlite& database, const Write& change) {
             insert_result(database, outcome.result, outcome.log);
             count_result(database, outcome.result);
           },
+          [&](const Scoring& scoring) { insert_scoring(database, scoring); },
           [&](const write::Outlook& outlook) {
             save_total_and_waiting(database, outlook.sweep, outlook.total, outlook.waiting);
           },
@@ -31,17 +32,24 @@ void apply_write(Sqlite& database, const Write& change) {
       change);
 }
 
+void adopt_references(Sqlite& database, ActiveSweep& sweep) {
+  for (const std::string& subject : sweep.scores.reference_subjects()) {
+    if (const auto reference = find_reference(database, subject)) sweep.scores.adopt(*reference);
+  }
+}
+
 ActiveSweep restore_sweep(Sqlite& database, const SweepId& id, Seconds start, PreparedPlan& prepared) {
   return with_context("sweep " + id.text, [&] {
     const auto submission = load_submission(database, id);
     if (!submission) throw input_error("it is not in the database");
     ActiveSweep sweep(*submission, prepared.take(*submission), start, load_controls(database, id));
     for_each_job(database, id, [&](const JobRecord& job) { sweep.restore(job); });
-    for (const SweepSlot& sweep_slot : load_sweep_slots(database, id)) sweep.queue.join(sweep_slot, start);
+    for (const SweepSlot& sweep_slot : load_sweep_slots(database, id)) sweep.join(sweep_slot, start);
+    for (const Scoring& scoring : scorings_of(database, id)) sweep.restore(scoring);
+    adopt_references(database, sweep);
     for (const EndedJob& ended :
-         sweep.plan->definition().adaptive ? ended_jobs(database, id) : std::vector<EndedJob>{})
-      sweep.extra.ended(sweep.key_of(ended.job),
-                        from_record(find_result(database, ended.result.text).value().record));
+         sweep.plan->definition().adapts() ? ended_jobs_as_stored(database, id) : std::vector<EndedJob>{})
+      sweep.restore(ended.job, from_record(find_result(database, ended.result.text).value().record));
     return sweep;
   });
 }
@@ -79,6 +87,7 @@ bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Rep
   result.supersedes = replaced.id;
   result.reproduces = replaced.reproduces;
   result.adaptive = replaced.adaptive;
+  result.confirms = replaced.confirms;
   uncount_result(database, job.identity.sweep_id, ended->status);
   apply_write(database, job);
   apply_write(database, write::Outcome{result, report.log});
@@ -87,6 +96,7 @@ bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Rep
 
 bool has_report(Sqlite& database, const message::Report& report) {
   try {
+    if (find_scoring(database, report.job_id)) return true;
     const Result sent = from_record(report.record);
     const JobId late = successor_of({.identity = {.id = report.job_id}}, {}).identity.id;
     return database.integer(

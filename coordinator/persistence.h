@@ -24,4 +24,7 @@ bool keep_late_result(Sqlite& database, const AgentId& agent, const message::Rep
 // Whether the run in this report is already stored, on time or late.
 bool has_report(Sqlite& database, const message::Report& report);
 
+// Gives the sweep the quality references that earlier sweeps have made of its models.
+void adopt_references(Sqlite& database, ActiveSweep& sweep);
+
 }  // namespace nightbench

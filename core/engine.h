@@ -73,6 +73,11 @@ struct EngineDescriptor {
   // each result's metrics.
   std::vector<std::string> main_metrics{};
 
+  // Of its own and its free parameters, spelt with underscores: those that never change the output, so that
+  // points which differ in them share a quality score; and those that give up quality for speed.
+  std::vector<std::string> speed_parameters{};
+  std::vector<std::string> quality_parameters{};
+
   // Set if the engine is part of nightbench, so a model's config can be checked at submission.
   bool is_built_in = false;
   // Set if nightbench does not know what the engine does with a parameter. Then every parameter applies, no
@@ -93,7 +98,8 @@ struct EngineDescriptor {
   bool (*applies)(std::string_view parameter, const Params& complete) = nullptr;
   std::optional<Conflict> (*find_conflict)(const Params& complete) = nullptr;
   PointNeeds (*needs)(const Params& params) = nullptr;
-  PointMetrics (*metrics)(const Params& params) = nullptr;  // in place of `main_metrics`
+  PointMetrics (*metrics)(const Params& params) = nullptr;                       // in place of `main_metrics`
+  std::optional<std::string> (*why_unscored)(const Params& complete) = nullptr;  // see core/quality.h
 
   // One of `parameters`, or null.
   const Parameter* find_parameter(std::string_view parameter) const;

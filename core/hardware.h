@@ -91,11 +91,12 @@ struct AgentProfile {
   std::string incarnation;          // a new id each time the agent's process starts
   std::set<std::string> secrets{};  // the variables that sweeps may ask for
   HostMarks host{};
+  std::optional<double> price{};  // of the whole machine, for an hour
   // The first slot of each GPU that is of the same hardware class as this slot's. None for another device.
   std::vector<int> gpus_like(size_t slot) const;
 
   NIGHTBENCH_FIELDS(name, machine_id, tags, slots, allows_commands, only_sweep, version, incarnation, secrets,
-                    host)
+                    host, price)
 };
 
 // Whether an agent takes jobs, and what someone who is waiting for it should know.

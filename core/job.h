@@ -13,6 +13,7 @@
 #include "core/ids.h"
 #include "core/model_choice.h"
 #include "core/parameters.h"
+#include "core/quality.h"
 #include "core/secrets.h"
 
 namespace nightbench {
@@ -65,6 +66,11 @@ struct PinnedSource {
 // What an agent may have to fetch for a job.
 NIGHTBENCH_ENUM(Payload, model, source, files, workload, tokenizer)
 
+// What a job is for. One that confirms is timed too: it is a fresh trial of the point that a goal has chosen.
+// The last two make no result, but what timed results get their quality from.
+NIGHTBENCH_ENUM(JobPurpose, measure, confirm, reference, score)
+inline bool is_timed(JobPurpose purpose) { return purpose <= JobPurpose::confirm; }
+
 // Everything needed to expand a sweep again, on any machine and after any restart.
 struct Submission {
   SweepId id;
@@ -93,6 +99,7 @@ struct Submission {
   Secrets secrets{};
   std::map<std::string, PinnedModel> workloads{};   // by `workload`; each is one file
   std::map<std::string, PinnedModel> tokenizers{};  // by `model`; each is an archive
+  std::map<std::string, std::map<std::string, TextWindows>> quality_texts{};  // by reference model and file
 
   // Lists the models, repositories and shipped files that have bytes to send, each with a label for messages.
   std::vector<std::pair<std::string, const PinnedModel*>> payloads() const {
@@ -108,7 +115,7 @@ struct Submission {
 
   NIGHTBENCH_FIELDS(id, file, folder, text, sets, models, run_key, uploaded, reproduces, sources, ranges,
                     shipped, shipped_commit, shipped_dirty, place, repository, submitted_at, code, secrets,
-                    workloads, tokenizers)
+                    workloads, tokenizers, quality_texts)
 };
 
 // What can change about a sweep after it is submitted.
@@ -181,6 +188,7 @@ struct Job {
 
   std::vector<int> gpu_slots{};  // with a `gpu_count` above 1: a slot of each of its GPUs, its own slot first
   ModelsByEngine models_by_engine{};
+  std::optional<QualityOrder> quality{};  // set for a job that is not timed
 
   // Returns null if the job has no such payload, or the payload has no files to fetch.
   const PinnedModel* payload(Payload which) const {
@@ -197,7 +205,7 @@ struct Job {
     NIGHTBENCH_EACH_FIELD(params, timeout, folder, model, pair_goes_on, reruns, time_left, source, shipped,
                           workspace, named, retries, stated, place, repository, submitted_at, secrets,
                           agent_secrets, workload, tokenizer, process_key, process_goes_on, gpu_slots,
-                          models_by_engine);
+                          models_by_engine, quality);
   }
 };
 
@@ -227,11 +235,24 @@ struct JobRecord {
   std::string incarnation;                  // of `agent`: see AgentProfile::incarnation
   std::set<std::string> lost_incarnations;  // agent processes that vanished while holding the job
   ResultId supersedes;                      // for a job that `nightbench retry` made
+  JobPurpose purpose = JobPurpose::measure;
+  std::optional<uint64_t>
+      combination{};  // in a search: its place in the grid, since the plan does not list it
 };
 constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased", "released", "done"); }
 
+// How a job ended that was to make a reference, or to score against one.
+struct Scoring {
+  JobRecord job;
+  std::string subject;    // a hash of the weights and the text, and for a score of the numerics too
+  bool is_final = false;  // if it failed: another point of the same numerics would fail too
+  QualityScore score;
+  std::string log;
+};
+
 // What the native engine is asked to do: see engine/measure/program.h. Other engines only measure.
-NIGHTBENCH_ENUM(EngineTask, measure, check, logits, fingerprint, limits, describe, conduct)
+NIGHTBENCH_ENUM(EngineTask, measure, check, logits, fingerprint, limits, describe, conduct, score,
+                conduct_scoring)
 
 // A device's peak memory bandwidth and arithmetic throughput.
 struct DeviceLimits {

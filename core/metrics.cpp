@@ -85,6 +85,11 @@ const std::vector<MetricDefinition>& known_metrics() {
                                          {"limit.bandwidth", "B/s", higher},
                                          {"limit.compute", "ops/s", higher},
                                          {"quality.logit_error", "", lower},
+                                         {kQualityKl, "", lower},
+                                         {kQualityTop1, "", higher},
+                                         {kQualityPerplexity, "", lower},
+                                         {"cost.hourly", "", lower},
+                                         {"cost.per_million_tokens", "", lower},
                                          {"refinement.mean_steps", "", lower},
                                          {"refinement.max_steps", "", lower},
                                          {"wall.latency", "s", lower},
@@ -182,6 +187,13 @@ void check_metrics(const Result& result) {
       throw input_error("{} is measured in {}, not '{}'", name, known->unit, shorten(unit, 32));
     if (!std::ranges::all_of(values, is_in_range)) throw input_error("a value of {} is out of range", name);
   };
+  if (result.quality) {
+    for (const auto& [name, means] : result.quality->windows) {
+      if (!is_scored_metric(name) || means.empty() || means.size() > kMaxMetrics)
+        throw input_error("its quality score is malformed");
+      check(name, "", means);
+    }
+  }
   size_t total = 0;
   for (const auto& [name, samples] : result.metrics) {
     check(name, samples.unit, samples.values);
@@ -249,6 +261,26 @@ void add_samples(Metrics& metrics, const SamplesEvent& samples) {
       std::ranges::any_of(values, [](double value) { return value < 0; }))
     throw input_error("{} cannot be below zero", samples.metric);
   append_samples(metrics, samples.metric, unit, values, samples.warmup);
+}
+
+void add_quality(Result& result, const QualityScore& score) {
+  result.quality = score;
+  for (const auto& entry : score.windows) result.metrics[entry.first] = {"", {score.value(entry.first)}, {}};
+}
+
+void add_cost(Result& result, double hourly) {
+  result.metrics["cost.hourly"] = {"", {hourly}, {}};
+  auto rate = trial_value(result, "output_throughput");
+  if (!rate) rate = trial_value(result, "generate.throughput");
+  // llama-bench times the two phases apart. The first token is prefill's.
+  const auto prefill = trial_value(result, "prefill.latency");
+  const auto decode = trial_value(result, "decode.latency");
+  if (const auto decoding = trial_value(result, "decode.throughput");
+      !rate && prefill && decode && decoding) {
+    const double batch = lookup(result.params, "batch").value_or(1).number();
+    rate = (*decoding * *decode + batch) / (*prefill + *decode);
+  }
+  if (rate && *rate > 0) result.metrics["cost.per_million_tokens"] = {"", {hourly / 3600 / *rate * 1e6}, {}};
 }
 
 }  // namespace nightbench

@@ -61,4 +61,9 @@ void add_generation(Metrics& metrics, const GenerationEvent& generation, std::op
                     std::optional<int64_t> prompt_len);
 void add_samples(Metrics& metrics, const SamplesEvent& samples);
 
+// Gives a timed result the score of its numerics, and the metrics that follow from that.
+void add_quality(Result& result, const QualityScore& score);
+// Adds what the job's hardware costs for an hour, and so for a million generated tokens, prefill included.
+void add_cost(Result& result, double hourly);
+
 }  // namespace nightbench

@@ -123,6 +123,7 @@ void mask_secrets(Result& result) {
   mask_texts(result.model);
   mask_texts(result.output);
   mask_texts(result.setup);
+  if (result.quality) mask_texts(result.quality->absent);
   for (RequestRow& request : result.requests) mask_texts(request);
   for (DiscardedRun& run : result.discarded) run.reason = log_without_secrets(run.reason);
 }

@@ -163,6 +163,8 @@ struct Result {
   std::map<std::string, Better> better;  // by metric, where its engine declared that
   std::vector<RequestRow> requests;      // of a server, warm-ups first
   ModelsByEngine models_by_engine{};     // the mapping that its `model` came from, if any
+  std::optional<QualityScore> quality{};
+  bool confirms = false;  // see JobPurpose
 
   static void fields(auto& self, auto&& field) {
     NIGHTBENCH_EACH_FIELD(record_version);
@@ -171,7 +173,8 @@ struct Result {
     NIGHTBENCH_EACH_FIELD(series_id, supersedes, source, status, error, flags, params, machine_id,
                           machine_name, agent_version, hardware, checkpoint, model, code, types, output,
                           metrics, started_at, finished_at, device_id, disturbance, discarded, summaries,
-                          origin, reproduces, adaptive, setup, better, requests, models_by_engine);
+                          origin, reproduces, adaptive, setup, better, requests, models_by_engine, quality,
+                          confirms);
   }
 };
 

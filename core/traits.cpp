@@ -29,6 +29,8 @@ Traits traits_of(const Result& result) {
   Traits traits{result.setup.has_value(), setup.folder, setup.repository, {},
                 setup.reported,           {},           result.better};
   traits.quantization = quantization_of(result);
+  traits.quality = result.quality;
+  traits.confirms = result.confirms;
   if (!result.models_by_engine.empty())
     traits.model_mapping = short_hash(to_json_text(result.models_by_engine));
   const auto add = [&](const std::string& name, const std::optional<std::string>& value) {

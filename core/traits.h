@@ -18,9 +18,11 @@ struct Traits {
   std::map<std::string, Better> better;                  // by metric, where the engine declared a direction
   std::optional<std::string> quantization{};
   std::optional<std::string> model_mapping{};  // equal for the results whose `model` came from one mapping
+  std::optional<QualityScore> quality{};
+  bool confirms = false;  // see JobPurpose
 
   NIGHTBENCH_FIELDS(has_setup, folder, repository, environment, reported, discarded, better, quantization,
-                    model_mapping)
+                    model_mapping, quality, confirms)
 };
 
 // Traits are stored, and `nightbench verify` checks them against records, so a change here needs a migration.

@@ -1,6 +1,7 @@
 # The agent and the submitter need to know models, but not to run them.
 nightbench_library(engine_model FOLDERS model USES machine)
-nightbench_library(engine_measure FOLDERS measure reference USES engine_model)
+nightbench_library(engine_quality FOLDERS quality USES core)
+nightbench_library(engine_measure FOLDERS measure reference USES engine_model engine_quality)
 
 nightbench_library(engine_cpu FOLDERS cpu USES engine_model highway)
 # Highway includes these files again for each instruction set. SVE's sizeless vectors cannot form the arrays

@@ -26,5 +26,13 @@ struct EndedJob {
 std::optional<EndedJob> find_ended_job(Sqlite& database, const JobId& job);
 // Lists the sweep's ended jobs, ordered by trial.
 std::vector<EndedJob> ended_jobs(Sqlite& database, const SweepId& sweep);
+// The same, in the order in which their results were stored.
+std::vector<EndedJob> ended_jobs_as_stored(Sqlite& database, const SweepId& sweep);
+
+void insert_scoring(Sqlite& database, const Scoring& scoring);
+std::vector<Scoring> scorings_of(Sqlite& database, const SweepId& sweep);  // oldest first
+std::optional<Scoring> find_scoring(Sqlite& database, const JobId& job);
+// The first reference that any sweep made of this subject.
+std::optional<Scoring> find_reference(Sqlite& database, const std::string& subject);
 
 }  // namespace nightbench

@@ -321,6 +321,31 @@ SELECT r.result_id, q.position, q.due, q.lag, q.ttft, q.tpot, q.e2el, q.max_itl,
 FROM request_rows q JOIN result_rows r ON r.number = q.result;
 )";
 
+// Traits get a quality score. The jobs that make references and scores have rows of their own, and no result.
+constexpr std::string_view kQualitySchema = R"(
+UPDATE result_rows SET traits = (SELECT traits_of(record) FROM result_records WHERE result = number);
+
+ALTER TABLE jobs ADD COLUMN purpose TEXT NOT NULL DEFAULT 'measure';
+ALTER TABLE jobs ADD COLUMN combination INTEGER;
+
+CREATE TABLE scoring_rows (
+  number        INTEGER PRIMARY KEY,
+  job_id        TEXT NOT NULL UNIQUE REFERENCES jobs (job_id),
+  sweep_id      TEXT NOT NULL,
+  subject       TEXT NOT NULL,  -- a hash of what was to be scored, or to be the reference
+  is_final      INTEGER NOT NULL,
+  score         TEXT NOT NULL,
+  log           TEXT NOT NULL,
+  distributions TEXT
+);
+CREATE INDEX scorings_by_sweep ON scoring_rows (sweep_id);
+CREATE INDEX references_by_subject ON scoring_rows (subject) WHERE distributions IS NOT NULL;
+
+CREATE VIEW scorings AS
+SELECT s.job_id, s.sweep_id, j.purpose, j.queue AS hardware_class, j.point_id, s.score, s.log, s.distributions
+FROM scoring_rows s JOIN jobs j USING (job_id);
+)";
+
 // A record that has been damaged must not keep the rest from opening; verify tells of it.
 template <auto kOf>
 std::optional<std::string> of_record(std::string_view record) {
@@ -334,8 +359,8 @@ std::optional<std::string> of_record(std::string_view record) {
 }  // namespace
 
 std::span<const std::string_view> schema_steps() {
-  static constexpr std::array kSteps = {kFirstSchema, kEvidenceSchema, kScaleSchema, kIdentitySchema,
-                                        kRequestsSchema};
+  static constexpr std::array kSteps = {kFirstSchema,    kEvidenceSchema, kScaleSchema,
+                                        kIdentitySchema, kRequestsSchema, kQualitySchema};
   return kSteps;
 }
 

@@ -54,4 +54,10 @@ void expand_commit_ranges(SweepDefinition& sweep, const Ranges& ranges) {
   sweep.check_size();
 }
 
+SweepDefinition definition_of(const Submission& submission) {
+  SweepDefinition definition = parse_sweep(submission.text, submission.file, submission.sets);
+  expand_commit_ranges(definition, submission.ranges);
+  return definition;
+}
+
 }  // namespace nightbench

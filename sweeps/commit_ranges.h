@@ -16,4 +16,7 @@ inline bool is_commit_range(std::string_view revision) {
 void expand_commit_ranges(SweepDefinition& sweep,
                           const std::map<std::string, std::vector<std::string>>& ranges);
 
+// Reads a submission's sweep again, with its commit ranges expanded.
+SweepDefinition definition_of(const Submission& submission);
+
 }  // namespace nightbench

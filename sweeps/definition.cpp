@@ -6,15 +6,16 @@
 #include "core/engine.h"
 #include "core/metrics.h"
 #include "core/secrets.h"
+#include "core/serving/request_metrics.h"
 #include "sweeps/parameter_reader.h"
 
 namespace nightbench {
 namespace {
 
 std::vector<std::string> sweep_keys() {
-  return {"name",    "params", "matrix",  "zip",     "exclude",       "where",    "overrides",
-          "include", "run_on", "trials",  "pair_on", "timeout",       "priority", "reruns",
-          "version", "files",  "workdir", "results", "build_timeout", "secrets"};
+  return {"name",    "params",  "matrix",        "zip",     "exclude",  "where",  "overrides", "include",
+          "run_on",  "trials",  "pair_on",       "timeout", "priority", "reruns", "version",   "files",
+          "workdir", "results", "build_timeout", "secrets", "quality",  "goal",   "search",    "gate"};
 }
 
 // The hardware that `where` may ask about: what all slots of a class have in common.
@@ -44,22 +45,23 @@ class SweepReader {
                      shorten(version->value->text, 20));
     }
     for (const YamlEntry& entry : root.entries) read_key(entry);
+    // They are parameters, but stand as well beside `quality`.
+    for (const char* name : {kReferenceModel, kQualityText}) {
+      if (const YamlEntry* entry = root.find(name)) sweep_.params.emplace(name, parameters_.value(*entry));
+    }
     for (const std::string& assignment : sets) read_assignment(parse_assignment(assignment));
     parameters_.finish(sweep_keys(), sweep_);
     // These name parameters, so they wait until all are known.
     for (const auto& [key, entry] : dependent_) read_dependent_key(entry);
+    if (sweep_.goal) check_goal(*sweep_.goal);
+    if (sweep_.search) check_search();
+    if (sweep_.gate) check_gate(*sweep_.gate);
     sweep_.check_size();
     warn_of_tests_on_auto();
     return std::move(sweep_);
   }
 
  private:
-  template <class Parse>
-  static auto scalar_as(const YamlEntry& entry, Parse parse) {
-    const std::string& text = expect_scalar(entry);
-    return with_context(entry.value->place.text() + ": " + entry.key, [&] { return parse(text); });
-  }
-
   void read_key(const YamlEntry& entry) {
     const std::string& key = entry.key;
     if (key == "name") {
@@ -98,9 +100,92 @@ class SweepReader {
       (key == "workdir" ? sweep_.workspace.workdir : sweep_.workspace.results) = expect_scalar(entry);
     } else if (key == "build_timeout") {
       sweep_.workspace.build_timeout = scalar_as(entry, parse_duration);
-    } else if (key != "version" && !key.starts_with("x-")) {
+    } else if (is_question_key(key)) {
+      read_question(entry);
+    } else if (!is_any_of(key, "version", kReferenceModel, kQualityText) && !key.starts_with("x-")) {
       throw unknown_key(entry);
     }
+  }
+
+  static bool is_question_key(const std::string& key) {
+    return is_any_of(key, "quality", "goal", "search", "gate");
+  }
+
+  // `false` turns any of them off.
+  void read_question(const YamlEntry& entry) {
+    const bool is_off = entry.value->is_scalar() && parse_bool(entry.value->text) == false;
+    question_places_[entry.key] = entry.place;
+    if (entry.key == "quality") {
+      sweep_.quality = scalar_as(entry, [](const std::string& text) {
+        return Parameter{"it", ParameterType::flag}.read(text).flag();
+      });
+    } else if (entry.key == "goal") {
+      sweep_.goal = is_off ? std::nullopt : std::optional(read_goal(entry));
+    } else if (entry.key == "search") {
+      sweep_.search = is_off ? std::nullopt : std::optional(read_search(entry));
+    } else {
+      sweep_.gate = is_off ? std::nullopt : std::optional(read_gate(entry));
+    }
+  }
+
+  // A misspelt metric would otherwise show only in the morning.
+  void check_metric(const Place& place, const std::string& name) {
+    std::vector<std::string> known = mapped(known_metrics(), &MetricDefinition::name);
+    std::ranges::move(serving_metric_names(), std::back_inserter(known));
+    const auto percentile = Percentile::parse(name);
+    if (is_scored_metric(name) && !parameters_.has_own_program()) {
+      if (sweep_.quality == false) throw error_at(place, "{} is not measured under quality: false", name);
+      if (name == kQualityPerplexity && !sweep_.places.contains(kQualityText))
+        throw error_at(place, "{} needs a quality_text", name);
+    }
+    if (std::ranges::count(known, percentile ? percentile->metric : name) > 0 || name.starts_with("decode_"))
+      return;
+    if (sweep_.places.contains(name) || find_parameter(name) != nullptr)
+      throw error_at(place, "{} is a parameter, and no metric; a condition on parameters goes under where",
+                     name);
+    if (!parameters_.has_own_program())
+      throw error_at(place, "unknown metric '{}'{}", shorten(name, 100), suggestion(name, known));
+  }
+
+  void check_goal(const Goal& goal) {
+    for (const std::string& name : goal.metrics()) check_metric(goal.place, name);
+    for (const Limit& limit : goal.limits) {
+      const auto percentile = Percentile::parse(limit.metric);
+      const MetricDefinition* known = find_metric(percentile ? percentile->metric : limit.metric);
+      if (known != nullptr && !limit.unit.empty() && limit.unit != known->unit)
+        throw error_at(goal.place, "in {}: {} is {}", limit.text, limit.metric,
+                       known->unit.empty() ? "a plain number" : "measured in " + known->unit);
+    }
+    for (const std::string& name : goal.per) {
+      if (!parameters_.fields().contains(name))
+        throw error_at(goal.place, "per: unknown parameter '{}'{}", shorten(name, 80),
+                       suggestion(name, keys_of(parameters_.fields())));
+    }
+    if (sweep_.gate) throw error_at(goal.place, "a sweep has a goal or a gate, not both");
+  }
+
+  void check_search() {
+    const Place& place = question_places_.at("search");
+    if (!sweep_.goal)
+      throw error_at(place, "search needs a goal, such as goal: {{maximize: decode.throughput}}");
+    if (sweep_.pair_on || !sweep_.includes.empty())
+      throw error_at(place, "a search chooses its own points, so it does not go with {}",
+                     sweep_.pair_on ? "pair_on" : "include");
+    for (const std::string& name : sweep_.goal->per) {
+      if (std::ranges::any_of(sweep_.overrides,
+                              [&](const Override& override) { return override.set.contains(name); }))
+        throw error_at(place, "in a search, no override may set {}, which is under per", name);
+    }
+    if (question_places_.contains("trials"))
+      sweep_.warnings.push_back(question_places_.at("trials").text() +
+                                ": a search decides its own trials, so this is ignored");
+  }
+
+  void check_gate(const GateRule& gate) {
+    for (const std::string& name : gate.metrics) check_metric(gate.place, name);
+    if (!sweep_.pair_on && sweep_.places.contains("commit")) sweep_.pair_on = "commit";
+    if (!sweep_.pair_on)
+      throw error_at(gate.place, "a gate needs pair_on, to name the parameter in which its two sides differ");
   }
 
   // Its message must not repeat what may be the secret itself.
@@ -123,11 +208,19 @@ class SweepReader {
     return error_at(entry.place, "unknown key '{}'{}", shorten(entry.key, 80), hint);
   }
 
+  // For a program of the user's, these names may be free parameters.
+  bool sets_question(const YamlEntry& entry) const {
+    if (!is_question_key(entry.key)) return false;
+    return question_places_.contains(entry.key) || !parameters_.has_own_program() ||
+           (entry.value->is_map() && entry.value->find("from") == nullptr);
+  }
+
   void read_assignment(const YamlEntry& entry) {
     const std::string& key = entry.key;
     if (key.starts_with("run_on.")) {
       read_run_on({key.substr(key.find('.') + 1), entry.place, entry.value});
-    } else if (is_any_of(key, "name", "trials", "timeout", "pair_on", "where", "priority", "reruns")) {
+    } else if (is_any_of(key, "name", "trials", "timeout", "pair_on", "where", "priority", "reruns") ||
+               sets_question(entry)) {
       read_key(entry);
     } else {
       const Axis axis = parameters_.value_or_axis(
@@ -167,6 +260,7 @@ class SweepReader {
 
   void read_trials(const YamlEntry& entry) {
     sweep_.adaptive.reset();
+    question_places_["trials"] = entry.place;
     if (!entry.value->is_map()) {
       sweep_.trials = static_cast<size_t>(whole_number(entry, 1, kMaxTrials));
       return;
@@ -294,6 +388,7 @@ class SweepReader {
   ParameterReader parameters_;
   std::map<std::string, YamlEntry> dependent_;
   std::map<std::string, int> axis_lines_;
+  std::map<std::string, Place> question_places_;
 };
 
 }  // namespace
@@ -318,17 +413,29 @@ void SweepDefinition::check_size() const {
   };
   const double points = (product(axes) + static_cast<double>(includes.size())) * product(forced);
   const Place place = axes.empty() ? Place{file} : axes.front().place;
+  if (search && points > kMaxSearchedPoints)
+    throw error_at(place, "the axes make {:.15g} combinations, and a search takes up to {:g}", points,
+                   kMaxSearchedPoints);
+  if (search) return;
   if (points > kMaxPoints)
-    throw error_at(place, "the axes make {:.15g} combinations, and the limit is {} points", points,
-                   kMaxPoints);
-  const size_t most = adaptive ? adaptive->most : trials;
+    throw error_at(
+        place,
+        "the axes make {:.15g} combinations, and the limit is {} points, unless the sweep has a search",
+        points, kMaxPoints);
+  const size_t most = most_trials();
   if (const double jobs = points * static_cast<double>(most); jobs > kMaxJobs)
     throw error_at(place, "{} points with {} trials make {:.15g} jobs, and the limit is {}", points, most,
                    jobs, kMaxJobs);
 }
 
 std::string SweepDefinition::trials_text() const {
-  return adaptive ? fmt::format("{} to {} trials", trials, adaptive->most) : counted(trials, "trial");
+  return adapts() ? fmt::format("{} to {} trials", trials, most_trials()) : counted(trials, "trial");
+}
+
+std::vector<std::string> SweepDefinition::named_metrics() const {
+  std::vector<std::string> names = goal ? goal->metrics() : gate ? gate->metrics : std::vector<std::string>();
+  if (adaptive && adaptive->metric) names.push_back(*adaptive->metric);
+  return names;
 }
 
 YamlEntry parse_assignment(const std::string& assignment) {

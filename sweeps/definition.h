@@ -15,10 +15,12 @@
 #include "base/expressions/expression.h"
 #include "core/hardware.h"
 #include "core/job.h"
+#include "sweeps/question.h"
 
 namespace nightbench {
 
 inline constexpr size_t kMaxPoints = 1'000'000;  // combinations, before any are excluded
+inline constexpr double kMaxSearchedPoints = 1e15;
 inline constexpr size_t kMaxTrials = 100'000;
 inline constexpr size_t kMaxJobs = 100'000'000;  // points times trials
 
@@ -57,8 +59,10 @@ struct RunOn {
   std::optional<SweepSlot> sweep_slot(const AgentProfile& agent, size_t slot) const;
 };
 
+inline constexpr size_t kUsualMostTrials = 40;
+
 struct AdaptiveTrials {
-  size_t most = 40;
+  size_t most = kUsualMostTrials;
   double precision = 0.02;            // how far the interval may reach from the median, as a share of it
   std::optional<std::string> metric;  // by default decode's, else prefill's, else wall.latency
 };
@@ -83,11 +87,23 @@ struct SweepDefinition {
   std::vector<std::string> files;  // files to send to the agents
   std::set<std::string> secrets;   // the agent's environment variables that jobs receive
   JobWorkspace workspace;
+  std::optional<bool> quality;  // by default, Plan::scores_quality() decides
+  std::optional<Goal> goal;
+  std::optional<SearchBudget> search;
+  std::optional<GateRule> gate;
 
   std::map<std::string, Place> places;      // where each parameter is first given a value
   std::set<std::string> command_arguments;  // of all commands, as written
   std::vector<std::string> warnings;
 
+  // Whether results decide which further trials there are.
+  bool adapts() const { return adaptive || goal || gate; }
+  // The most trials that a point of a grid may get, apart from confirming ones.
+  size_t most_trials() const {
+    return adaptive ? adaptive->most : adapts() ? std::max(trials, kUsualMostTrials) : trials;
+  }
+  // The metrics that its goal, its gate and its `trials` name.
+  std::vector<std::string> named_metrics() const;
   // "6 trials", or "8 to 40 trials".
   std::string trials_text() const;
   // Whether the agent offers every variable in this sweep's `secrets`.

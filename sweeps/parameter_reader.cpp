@@ -339,6 +339,12 @@ Value::List ParameterReader::alternatives(const YamlEntry& entry) const {
   return values;
 }
 
+bool ParameterReader::has_own_program() const {
+  return std::ranges::any_of(engines_, [&](const EngineDescriptor* engine) {
+    return engine->is_black_box || places_.contains(engine->own_program_parameter);
+  });
+}
+
 void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep) {
   const auto any_engine = [&](const auto& holds) {
     return std::ranges::any_of(engines_, [&](const EngineDescriptor* engine) { return holds(*engine); });
@@ -368,10 +374,11 @@ void ParameterReader::finish(const std::vector<std::string>& other_keys, SweepDe
                                          suggestion(name, keys_of(fields_))));
   }
   std::vector<std::string> declared = parameter_names();
+  declared.insert(declared.end(), {kReferenceModel, kQualityText});
   for (const EngineDescriptor* engine : engines_)
     std::ranges::transform(engine->parameters, std::back_inserter(declared), &Parameter::name);
   for (const auto& [name, place] : places_) {
-    if (find_parameter(name) != nullptr) continue;
+    if (find_parameter(name) != nullptr || is_any_of(name, kReferenceModel, kQualityText)) continue;
     std::string hint = suggestion(name, declared);
     if (const auto key = nearest(name, other_keys); key && (hint.empty() || *key == name)) {
       hint = fmt::format("; the sweep's own key '{}' goes at the top level", *key);

@@ -11,6 +11,12 @@ namespace nightbench {
 // The shape checks that every key shares. Each throws an error that names the key and its place.
 const YamlNode& expect_map(const YamlEntry& entry);
 const std::string& expect_scalar(const YamlEntry& entry);
+// Returns what `parse` makes of the entry's scalar.
+template <class Parse>
+auto scalar_as(const YamlEntry& entry, Parse parse) {
+  const std::string& text = expect_scalar(entry);
+  return with_context(entry.value->place.text() + ": " + entry.key, [&] { return parse(text); });
+}
 // Returns a list's items as entries with the list's key. Any other value counts as a list of one.
 std::vector<YamlEntry> items_of(const YamlEntry& entry);
 void expect_keys(const YamlNode& map, const std::vector<std::string>& allowed, std::string_view owner);
@@ -30,6 +36,8 @@ class ParameterReader {
 
   // Refuses free names unless one of the engines takes them. `other_keys` are offered as suggestions too.
   void finish(const std::vector<std::string>& other_keys, SweepDefinition& sweep);
+  // Whether the file may measure a program of the user's, which can have any parameters and metrics.
+  bool has_own_program() const;
   const Fields& fields() const { return fields_; }
 
  private:

@@ -6,7 +6,9 @@
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/ranges.h"
+#include "base/units.h"
 #include "core/engine.h"
+#include "sweeps/gate_tally.h"
 
 namespace nightbench {
 namespace {
@@ -61,6 +63,26 @@ size_t combinations_of(const SweepDefinition& sweep) {
 
 Plan::Plan(SweepDefinition definition) : sweep_(std::move(definition)), grid_(combinations_of(sweep_.axes)) {
   combinations_ = combinations_of(sweep_);
+  sweep_.search ? survey() : expand_all();
+  const bool is_named = std::ranges::any_of(sweep_.named_metrics(), is_scored_metric);
+  scores_quality_ =
+      !models_.empty() && sweep_.quality.value_or(is_named || !named_references_.empty() ||
+                                                  std::ranges::any_of(varying_, trades_quality));
+  if (sweep_.gate) check_gate();
+  for (const auto& [name, applied] : applied_) {
+    if (!applied && sweep_.places.contains(name)) {
+      sweep_.warnings.push_back(
+          fmt::format("{}: {} applies to no point's engine, policy or cache mode, so it is ignored",
+                      sweep_.places.at(name).text(), name));
+    }
+  }
+  if (sweep_.pair_on && pairs() == size()) {
+    sweep_.warnings.push_back(fmt::format("{}: pair_on pairs nothing, since no two points differ only in {}",
+                                          sweep_.file, *sweep_.pair_on));
+  }
+}
+
+void Plan::expand_all() {
   Numbering numbering;
   by_id_.reserve(combinations_);  // growing would visit every entry again, each a miss of the cache
   for (size_t combination = 0; combination < combinations_; ++combination) {
@@ -76,17 +98,27 @@ Plan::Plan(SweepDefinition definition) : sweep_(std::move(definition)), grid_(co
                       dropped_.rbegin()->first, combinations_);
   pairs_ = sweep_.pair_on ? numbering.pairs.size() : points_.size();
   order_groups(join_groups(numbering.processes.size()));
-  for (const auto& [name, applied] : applied_) {
-    if (!applied && sweep_.places.contains(name)) {
-      sweep_.warnings.push_back(
-          fmt::format("{}: {} applies to no point's engine, policy or cache mode, so it is ignored",
-                      sweep_.places.at(name).text(), name));
-    }
+}
+
+void Plan::check_gate() const {
+  const GateRule& gate = sweep_.gate.value();
+  const std::string& side = sweep_.pair_on.value();
+  if (pairs() == size())
+    throw error_at(gate.place, "the gate has nothing to compare, since no two points differ only in {}",
+                   side);
+  // With up to three metrics for each pair, and room for a few hardware classes.
+  const double level = GateTally::kLevel / static_cast<double>(10 * (size() - pairs()));
+  size_t fewest = kTrialsForSequence;
+  while (sequence_depth(fewest, level) == 0) ++fewest;
+  if (sweep_.most_trials() < fewest)
+    throw error_at(gate.place, "a gate over {} may need {} trials to fail, and trials allows {}",
+                   counted(size() - pairs(), "pair"), fewest, sweep_.most_trials());
+  if (!gate.base) return;
+  for (size_t point = 0; point < size(); ++point) {
+    if (spelled(params(point), side) == *gate.base) return;
   }
-  if (sweep_.pair_on && pairs() == size()) {
-    sweep_.warnings.push_back(fmt::format("{}: pair_on pairs nothing, since no two points differ only in {}",
-                                          sweep_.file, *sweep_.pair_on));
-  }
+  throw error_at(gate.place, "the gate's base is '{}', and no point has that {}", shorten(*gate.base, 80),
+                 side);
 }
 
 Plan::Expansion Plan::expand(size_t combination) const {
@@ -110,6 +142,10 @@ Plan::Expansion Plan::expand(size_t combination) const {
   }
   expansion.models_by_engine = nightbench::models_by_engine(point);
   choose_model_and_engine(point);
+  for (auto [name, field] :
+       {std::pair(kReferenceModel, &expansion.reference_model), {kQualityText, &expansion.quality_text}}) {
+    if (point.contains(name) && !is_of_black_box(point)) *field = point.extract(name).mapped().spelled();
+  }
   if (is_included) return expansion;
   if (sweep_.exclusions.empty() && !sweep_.where) return expansion;
 
@@ -136,6 +172,19 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
     return;
   }
   const Params complete = with_defaults(canonical);
+  check_point(expansion, canonical, complete);
+  const PointNeeds needs = needs_of(complete);
+  const size_t stated_gpus =
+      lookup(expansion.params, "gpu_count").value_or(0) == Value(0) ? 0 : gpu_count_of(complete);
+  const uint32_t pair = sweep_.pair_on ? number_pair(expansion, complete, numbering) : known->second;
+  points_.push_back({id, combination, pair, number_process(std::move(canonical), needs, numbering),
+                     note_needs(complete, needs), pair, choice<Device>(complete, "device"),
+                     nightbench::runs_user_code(complete), expansion.asks_hardware,
+                     static_cast<uint8_t>(stated_gpus)});
+}
+
+// Also notes what the plan as a whole must know of the point.
+void Plan::check_point(const Expansion& expansion, const Params& canonical, const Params& complete) {
   has_model_mappings_ = has_model_mappings_ || !expansion.models_by_engine.empty();
   if (!expansion.models_by_engine.empty() && !complete.contains("model"))
     throw error_at(sweep_.places.at("model"), "model has no entry for {}, and no default",
@@ -152,16 +201,13 @@ void Plan::add(size_t combination, const Expansion& expansion, Numbering& number
         complete.contains(name) && complete.at(name) == (own != nullptr ? own->normalized(value) : value);
   }
 
-  const PointNeeds needs = needs_of(complete);
-  const size_t stated_gpus =
-      lookup(expansion.params, "gpu_count").value_or(0) == Value(0) ? 0 : gpu_count_of(complete);
-  const uint32_t pair = sweep_.pair_on ? number_pair(expansion, complete, numbering) : known->second;
-  points_.push_back({id, static_cast<uint32_t>(combination), pair,
-                     number_process(std::move(canonical), needs, numbering), note_needs(complete, needs),
-                     pair, choice<Device>(complete, "device"), nightbench::runs_user_code(complete),
-                     expansion.asks_hardware, static_cast<uint8_t>(stated_gpus)});
-  has_several_gpus_ = has_several_gpus_ || stated_gpus > 1;
+  has_several_gpus_ = has_several_gpus_ || gpu_count_of(complete) > 1;
   if (complete.contains("repo")) revisions_[param(complete, "repo").text()].insert(revision_of(complete));
+  if ((expansion.reference_model || expansion.quality_text) && complete.contains("model"))
+    named_references_.insert(
+        {expansion.reference_model.value_or(
+             lookup(expansion.models_by_engine, "default").value_or(spelled(complete, "model"))),
+         expansion.quality_text});
   note_what_varies(complete);
 }
 
@@ -179,7 +225,7 @@ uint32_t Plan::number_pair(const Expansion& expansion, const Params& complete, N
 }
 
 uint32_t Plan::number_process(Params canonical, const PointNeeds& needs, Numbering& numbering) const {
-  if (needs.load_parameters.empty()) return 0;
+  if (needs.load_parameters.empty() || sweep_.search) return 0;
   for (const std::string& name : needs.load_parameters) {
     if (sweep_.workspace.workdir.value_or("").find("{" + name + "}") == std::string::npos)
       canonical.erase(name);
@@ -222,10 +268,10 @@ size_t Plan::join_groups(size_t processes) {
 }
 
 void Plan::note_what_varies(const Params& complete) {
-  if (points_.size() == 1) first_ = complete;
+  if (!first_) first_ = complete;
   // A derived default varies with what it follows, and is not worth showing unless the file sets it.
   for (const auto& entry : sweep_.places) {
-    if (lookup(complete, entry.first) != lookup(first_, entry.first)) varying_.insert(entry.first);
+    if (lookup(complete, entry.first) != lookup(*first_, entry.first)) varying_.insert(entry.first);
   }
 }
 
@@ -251,6 +297,26 @@ ModelsByEngine Plan::models_by_engine(size_t point) const {
   return has_model_mappings_ ? expand(points_[point].combination).models_by_engine : ModelsByEngine();
 }
 
+std::optional<Plan::Reference> Plan::reference(size_t point) const {
+  const Expansion expansion = expand(points_[point].combination);
+  if (!expansion.params.contains("model") || is_of_black_box(expansion.params)) return std::nullopt;
+  if (expansion.reference_model) return Reference{*expansion.reference_model, expansion.quality_text};
+  // A mapping's default is the original of the others. It is not fetched only for that, unless for its
+  // tokenizer.
+  const auto original = lookup(expansion.models_by_engine, "default");
+  const bool has_original = original && (models_.contains(*original) || expansion.quality_text);
+  return Reference{has_original ? *original : spelled(expansion.params, "model"), expansion.quality_text,
+                   !has_original && models_.size() > 1};
+}
+
+std::string Plan::size_text() const {
+  const auto& search = sweep_.search;
+  if (!search) return fmt::format("{}, {} each", counted(size(), "point"), sweep_.trials_text());
+  return fmt::format(
+      "a search of {}, in {}", counted(combinations_, "combination"),
+      search->jobs ? counted(*search->jobs, "job") : format_duration(search->time.value_or(0)));
+}
+
 PointId Plan::id(size_t point) const { return {fmt::format("{:016x}", points_[point].id)}; }
 
 std::optional<size_t> Plan::find(const PointId& id) const {
@@ -260,9 +326,13 @@ std::optional<size_t> Plan::find(const PointId& id) const {
 
 bool Plan::suits(size_t point, const Hardware& hardware) const {
   if (device(point) != Device::automatic && device(point) != hardware.device) return false;
-  if (!points_[point].asks_hardware || !sweep_.where) return true;
+  return !points_[point].asks_hardware || suits(expand(points_[point].combination), hardware);
+}
+
+bool Plan::suits(const Expansion& expansion, const Hardware& hardware) const {
+  if (!expansion.asks_hardware || !sweep_.where) return true;
   const Params values = hardware_values(hardware);
-  const Params complete = with_defaults(expand(points_[point].combination).params);
+  const Params complete = with_defaults(expansion.params);
   try {
     return test_condition(*sweep_.where, complete, &values) == Truth::yes;
   } catch (const Error&) {
@@ -278,6 +348,8 @@ std::span<const uint32_t> Plan::group(size_t index) const {
 }
 
 void Plan::for_each_dropped(const std::function<void(const Params&, const std::string&)>& visit) const {
+  if (sweep_.search)
+    throw input_error("a search's grid is never expanded, so what it excludes cannot be listed");
   auto kept = points_.begin();
   for (size_t combination = 0; combination < combinations_; ++combination) {
     if (kept != points_.end() && kept->combination == combination) {
@@ -292,6 +364,7 @@ void Plan::for_each_dropped(const std::function<void(const Params&, const std::s
 std::string Plan::digest() const {
   uint64_t ids = 0;  // a sum, so that their order does not count
   for (const Point& point : points_) ids += point.id;
+  if (sweep_.search) ids = surveyed_ids_ + combinations_;
   const RunOn& run_on = sweep_.run_on;
   Json identity = {ids,
                    points_.size(),
@@ -309,6 +382,12 @@ std::string Plan::digest() const {
   if (sweep_.workspace.workdir || sweep_.workspace.results) identity.push_back(encode(sweep_.workspace));
   if (const auto& adaptive = sweep_.adaptive)
     identity.push_back({adaptive->most, adaptive->precision, encode(adaptive->metric)});
+  if (const auto& goal = sweep_.goal) identity.push_back({goal->text(), goal->per});
+  if (const auto& search = sweep_.search)
+    identity.push_back({encode(search->jobs), encode(search->time), search->seed});
+  if (const auto& gate = sweep_.gate) identity.push_back({gate->slowdown, gate->metrics, encode(gate->base)});
+  if (sweep_.quality) identity.push_back(*sweep_.quality);
+  for (const Reference& named : named_references_) identity.push_back({named.model, encode(named.text)});
   return sha256(canonical_json(identity));
 }
 

@@ -20,7 +20,10 @@ inline std::string revision_of(const Params& params) {
 size_t combinations_of(const SweepDefinition& sweep);
 
 // A sweep's points. The constructor checks every point, but keeps only some tens of bytes for each: a point's
-// parameters are computed again from its index on demand. Immutable.
+// parameters are computed again from its index on demand.
+//
+// A search's grid is never expanded. Its plan checks a sample of it, starts with a few points of that sample,
+// and gets the others through admit(), which is the only change that a plan allows.
 class Plan {
  public:
   // Throws an input error for a point that contradicts itself, or if no point is left.
@@ -36,6 +39,31 @@ class Plan {
   ModelsByEngine models_by_engine(size_t point) const;
   PointId id(size_t point) const;
   std::optional<size_t> find(const PointId& id) const;
+
+  // "12 points, 6 trials each", or "a search of 5000 combinations, in 300 jobs".
+  std::string size_text() const;
+
+  // A combination counts through the grid, with the last of these axes varying fastest.
+  std::vector<const Axis*> axes() const;
+  uint64_t combination(size_t point) const { return points_[point].combination; }
+  // Whether the combination makes a point that the slot can run.
+  bool allows(uint64_t combination, const SweepSlot& sweep_slot) const;
+  // Returns the combination's point, which is added if it is new. Throws an input error if it makes none.
+  uint32_t admit(uint64_t combination);
+
+  bool scores_quality() const { return scores_quality_; }
+  // What a point's quality is measured against, as the sweep spells it.
+  struct Reference {
+    std::string model;
+    std::optional<std::string> text;
+    bool needs_original = false;  // see QualityOrder
+
+    auto operator<=>(const Reference&) const = default;
+  };
+  // Nothing for a point that has no model, or whose engine is a black box.
+  std::optional<Reference> reference(size_t point) const;
+  // Those that the sweep names itself, with `reference_model` or `quality_text`.
+  const std::set<Reference>& named_references() const { return named_references_; }
 
   // In a sweep that asks for several GPUs anywhere, `auto` with any gpu_count is cuda.
   Device device(size_t point) const {
@@ -82,7 +110,7 @@ class Plan {
  private:
   struct Point {
     uint64_t id;
-    uint32_t combination;
+    uint64_t combination;
     uint32_t pair;
     uint32_t process;
     uint32_t outside_server;  // a position in outside_servers_
@@ -98,6 +126,7 @@ class Plan {
     bool asks_hardware = false;
     Params before_overrides{};  // only with `pair_on`
     ModelsByEngine models_by_engine{};
+    std::optional<std::string> reference_model{}, quality_text{};
   };
 
   Expansion expand(size_t combination) const;
@@ -106,6 +135,11 @@ class Plan {
     std::unordered_map<uint64_t, uint32_t> pairs, processes;
   };
   void add(size_t combination, const Expansion& expansion, Numbering& numbering);
+  void expand_all();
+  void survey();
+  void check_point(const Expansion& expansion, const Params& canonical, const Params& complete);
+  bool suits(const Expansion& expansion, const Hardware& hardware) const;
+  void check_gate() const;
   uint32_t number_pair(const Expansion& expansion, const Params& complete, Numbering& numbering) const;
   uint32_t number_process(Params canonical, const PointNeeds& needs, Numbering& numbering) const;
   uint32_t note_needs(const Params& complete, const PointNeeds& needs);
@@ -125,10 +159,13 @@ class Plan {
   std::vector<std::string> outside_servers_ = {""};
   bool has_model_mappings_ = false;
   bool has_several_gpus_ = false;
+  bool scores_quality_ = false;
+  std::set<Reference> named_references_;
+  uint64_t surveyed_ids_ = 0;  // their sum
   std::map<std::string, bool> models_, tokenizers_;
   std::set<std::string> workloads_;
   std::map<std::string, std::set<std::string>> revisions_;
-  Params first_;
+  std::optional<Params> first_;
   std::set<std::string> varying_;
   std::map<std::string, bool> applied_;  // by parameter: whether any point uses the value that was written
   std::map<std::string, size_t> dropped_;

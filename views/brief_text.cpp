@@ -1,8 +1,10 @@
 #include "views/brief_text.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/json.h"
+#include "base/units.h"
 #include "views/summary_table.h"
 
 namespace nightbench {
@@ -33,20 +35,43 @@ constexpr size_t kMostListed = 8;
 void add_changes(const Brief& brief, const std::vector<std::string>& labels,
                  std::vector<std::string>& lines) {
   const SinceLastRun& since = brief.since.value();
-  lines.push_back(fmt::format("Since it last ran, as {}: {}.", since.sweep.text, changes_text(since)));
   const auto label = [&](size_t point) {
     return labels[point] +
            (brief.best.size() > 1 ? " on " + hardware_label(brief.points[point].example) : "");
   };
-  const size_t most = lines.size() + kMostListed;
-  for (const size_t point : since.broken) lines.push_back("  now failing: " + label(point));
-  for (const SinceLastRun::Change& change : since.changes) {
-    if (change.verdict == Verdict::slower || change.verdict == Verdict::faster)
-      lines.push_back(fmt::format("  {}: {}, at {} times its last figure", name_of(change.verdict),
-                                  label(change.point), ratio_text(change.ratio)));
+  const auto add_few = [&](std::vector<std::string> more) {
+    if (more.size() > kMostListed)
+      more[kMostListed] = fmt::format("  ... and {} more", more.size() - kMostListed);
+    std::move(more.begin(),
+              more.begin() + static_cast<std::ptrdiff_t>(std::min(more.size(), kMostListed + 1)),
+              std::back_inserter(lines));
+  };
+  const auto add_differences = [&] {
+    for (const Difference& difference : since.differences) lines.push_back("  " + difference.text());
+  };
+  if (since.has_regressed()) {
+    lines.emplace_back("Worse than when it last ran:");
+    std::vector<std::string> worse =
+        mapped(since.broken, [&](size_t point) { return "  now failing: " + label(point); });
+    for (const SinceLastRun::Change& change : since.worse)
+      worse.push_back(
+          fmt::format("  {}: {}", label(change.point),
+                      loss_text(change.metric, change.before,
+                                brief.points[change.point].figures.at(change.metric), change.ratio)));
+    add_few(worse);
+    lines.emplace_back(since.differences.empty() ? "Nothing else that is recorded has changed."
+                                                 : "What else changed:");
+    add_differences();
   }
-  lines.resize(std::min(lines.size(), most));
-  for (const Difference& difference : since.differences) lines.push_back("  " + difference.text());
+  lines.push_back(fmt::format("Since it last ran, as {}: {}.", since.sweep.text, changes_text(since)));
+  std::vector<std::string> faster;
+  for (const SinceLastRun::Change& change : since.changes) {
+    if (change.verdict == Verdict::faster)
+      faster.push_back(fmt::format("  faster: {}, at {} times its last figure", label(change.point),
+                                   ratio_text(change.ratio)));
+  }
+  add_few(faster);
+  if (!since.has_regressed()) add_differences();
 }
 
 void add_troubles(const std::string& heading, const std::vector<Trouble>& troubles,
@@ -94,9 +119,27 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
   if (!work.empty()) caveats.push_back("The two do different work: " + join(work, ", "));
   if (const auto error = point.figures.find("quality.logit_error"); error != point.figures.end())
     caveats.push_back(fmt::format("Its quality.logit_error is {:.2g}", error->second.median));
+  if (const auto kl = lookup(point.figures, kQualityKl); kl && kl->median >= kNegligibleKl)
+    caveats.push_back("Its quality.kl is " + figure_text(*kl));
   if (const std::string remarks = remarks_on(point); !remarks.empty())
     caveats.push_back("Among its trials: " + remarks);
   return caveats;
+}
+
+std::string loss_text(const std::string& metric, const Figure& before, const Figure& now,
+                      const Ratio& ratio) {
+  const auto percent = [](double factor) { return 100 * std::abs(factor - 1); };
+  const std::string levels = fmt::format("from {} to {}", format_quantity(before.median, before.unit),
+                                         format_quantity(now.median, now.unit));
+  const auto estimate = ratio.estimate();
+  if (!estimate) return fmt::format("{} went {}", metric, levels);
+  std::string text =
+      fmt::format("{} is {:.1f}% {}", metric, percent(*estimate), *estimate < 1 ? "lower" : "higher");
+  if (const auto interval = ratio.interval(); interval && (interval->low > 1) == (interval->high > 1)) {
+    const auto [least, most] = std::minmax({percent(interval->low), percent(interval->high)});
+    text += fmt::format(" [{:.1f}, {:.1f}]", least, most);
+  }
+  return text + ", " + levels;
 }
 
 std::string changes_text(const SinceLastRun& since) {
@@ -131,11 +174,13 @@ std::string hardware_label(const ResultRow& row) {
   return row.hardware_class.empty() ? "unknown hardware" : row.hardware_class.text;
 }
 
-std::vector<std::string> brief_lines(const Brief& brief) {
+std::vector<std::string> brief_lines(const Brief& brief, bool has_goal) {
   const std::vector<std::string> labels = setting_labels(brief.points);
   std::vector<std::string> lines;
+  const bool has_regressed = brief.since && brief.since->has_regressed();
+  if (has_regressed) add_changes(brief, labels, lines);
   for (const Best& best : brief.best) {
-    if (!best.runner_up && brief.best.size() == 1) continue;
+    if (has_goal || (!best.runner_up && brief.best.size() == 1)) continue;
     const PointSummary& point = brief.points[best.point];
     lines.push_back(fmt::format("{} by {} on {}:", best.doubt ? "No winner" : "Best", brief.metric,
                                 hardware_label(point.example)));
@@ -144,7 +189,7 @@ std::vector<std::string> brief_lines(const Brief& brief) {
     if (best.runner_up) lines.push_back("  " + lead_text(brief, best, labels));
     for (const std::string& caveat : caveats_on(brief, best)) lines.push_back("  " + caveat);
   }
-  if (brief.since) add_changes(brief, labels, lines);
+  if (brief.since && !has_regressed) add_changes(brief, labels, lines);
   const std::string among = brief.troubles_are_whole ? ":" : ", among the newest results:";
   add_troubles("Not ok" + among, brief.failures, lines);
   add_troubles("Flagged" + among, brief.flags, lines);
@@ -152,12 +197,12 @@ std::vector<std::string> brief_lines(const Brief& brief) {
 }
 
 Table brief_for_programs(const Brief& brief) {
-  const auto point = [&](size_t index) {
+  const auto point = [&](size_t index, const std::optional<std::string>& metric = {}) {
     const ResultRow& row = brief.points[index].example;
     Json json = {{"params", encode(row.params)}};
     for (const char* column : {"point_id", "series_id", "hardware_class", "code_commit"})
       json[column] = encode(row.column(column));
-    if (const auto found = brief.points[index].figures.find(brief.metric);
+    if (const auto found = brief.points[index].figures.find(metric.value_or(brief.metric));
         found != brief.points[index].figures.end()) {
       const Figure& figure = found->second;
       json.update({{"unit", figure.unit},
@@ -190,14 +235,18 @@ Table brief_for_programs(const Brief& brief) {
              {"added", last->added},
              {"removed", last->removed},
              {"differences", encode(last->differences)}};
-    since["changes"] = since["broken"] = since["mended"] = Json::array();
-    for (const SinceLastRun::Change& change : last->changes) {
-      Json& entry = since["changes"].emplace_back(point(change.point));
-      entry.update({{"before", change.before.median},
+    since["broken"] = since["mended"] = Json::array();
+    const auto change_json = [&](const SinceLastRun::Change& change) {
+      Json entry = point(change.point, change.metric);
+      entry.update({{"metric", change.metric},
+                    {"before", change.before.median},
                     {"ratio", encode(change.ratio.estimate())},
                     {"verdict", name_of(change.verdict)}});
       add_interval(entry, "ratio_", change.ratio.interval());
-    }
+      return entry;
+    };
+    since["changes"] = mapped(last->changes, change_json);
+    since["worse"] = mapped(last->worse, change_json);
     for (const size_t index : last->broken) since["broken"].push_back(point(index));
     for (const size_t index : last->mended) since["mended"].push_back(point(index));
   }

@@ -116,6 +116,26 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
   return table;
 }
 
+void add_quality_notes(const std::vector<PointSummary>& points, std::vector<std::string>& notes) {
+  constexpr size_t kMostOfAKind = 4;
+  std::set<std::string> references;
+  std::map<std::string, size_t> reasons;
+  for (const PointSummary& point : points) {
+    if (!point.quality) continue;
+    if (point.quality->absent) ++reasons[*point.quality->absent];
+    if (!point.quality->windows.empty() && references.size() < kMostOfAKind)
+      references.insert(
+          fmt::format("{}, at {} positions", point.quality->reference_model, point.quality->positions));
+  }
+  if (!references.empty())
+    notes.push_back(
+        fmt::format("Quality is against {}.", join({references.begin(), references.end()}, "; or ")));
+  for (size_t told = 0; const auto& [reason, count] : reasons) {
+    if (told++ < kMostOfAKind)
+      notes.push_back(fmt::format("No quality.kl for {}: {}", counted(count, "point"), shorten(reason, 300)));
+  }
+}
+
 }  // namespace
 
 Cell parameter_cell(const Params& params, const std::string& name) {
@@ -285,6 +305,7 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
   if (std::ranges::any_of(points, [](const PointSummary& point) { return point.example.is_import(); }))
     notes.emplace_back(
         "An imported result is one trial. Where its file gives no median, its figure is the mean.");
+  add_quality_notes(points, notes);
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
   for (const Context& context : contexts) {

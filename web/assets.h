@@ -9,6 +9,7 @@ namespace nightbench::assets {
 extern const std::string_view style_css;
 extern const std::string_view chart_min_js;
 extern const std::string_view charts_js;
+extern const std::string_view downloads_js;
 extern const std::string_view page_js;
 
 }  // namespace nightbench::assets

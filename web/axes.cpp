@@ -1,6 +1,7 @@
 #include "web/axes.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "views/brief_text.h"
 #include "views/summary_table.h"
@@ -26,7 +27,7 @@ std::string parameter_unit(const std::string& name) {
   return lookup(units, name).value_or("as set");
 }
 
-// `values` are by point. Commits and sweeps go in the order of their first points.
+// `values` are by point. Sweeps go in the order of their first points.
 PointAxis axis_of(const std::string& name, const std::vector<std::optional<Value>>& values,
                   bool is_parameter) {
   const auto spelling = [](const std::optional<Value>& value) { return value ? value->spelled() : kNotSet; };
@@ -45,6 +46,22 @@ PointAxis axis_of(const std::string& name, const std::vector<std::optional<Value
   }
   if (axis.numbers.size() < levels.size()) axis.numbers.clear();
   for (const auto& value : values) axis.level_of.push_back(places.at(spelling(value)));
+  return axis;
+}
+
+// In git's order where that is recorded, and otherwise in the order in which they first ran.
+PointAxis commit_axis(const std::string& name, const std::vector<std::optional<Value>>& values,
+                      const std::vector<PointSummary>& points) {
+  std::vector<size_t> order(points.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t index) {
+    const PointSummary& point = points[index];
+    return std::pair(point.example.commit_number,
+                     (point.ok.empty() ? point.example : point.ok.front()).position);
+  });
+  PointAxis axis = axis_of(name, mapped(order, [&](size_t index) { return values[index]; }), false);
+  const std::vector<size_t> levels = axis.level_of;
+  for (size_t place = 0; place < order.size(); ++place) axis.level_of[order[place]] = levels[place];
   return axis;
 }
 
@@ -81,7 +98,11 @@ PointAxes::PointAxes(const std::vector<PointSummary>& points)
     const std::string& name = table.columns[column];
     values.clear();
     for (const std::vector<Cell>& row : table.rows) values.push_back(row[column].value);
-    if (name != "hardware") list_.push_back(axis_of(name, values, name != "commit" && name != "sweep"));
+    if (is_any_of(name, "commit", "commit hash")) {
+      list_.push_back(commit_axis(name, values, points));
+    } else if (name != "hardware") {
+      list_.push_back(axis_of(name, values, name != "sweep"));
+    }
   }
   std::ranges::stable_sort(list_, std::greater{}, [](const PointAxis& axis) { return axis.levels.size(); });
   std::vector<PointAxis> leaders;

@@ -8,8 +8,9 @@
 namespace nightbench {
 
 const std::string& all_scripts() {
-  static const std::string scripts = fmt::format("{}\n(() => {{\n'use strict';\n{}\n{}}})();\n",
-                                                 assets::chart_min_js, assets::charts_js, assets::page_js);
+  static const std::string scripts =
+      fmt::format("{}\n(() => {{\n'use strict';\n{}\n{}\n{}}})();\n", assets::chart_min_js, assets::charts_js,
+                  assets::downloads_js, assets::page_js);
   return scripts;
 }
 
@@ -22,7 +23,8 @@ Html site_header(const std::string& tab) {
   Html tabs;
   for (const auto& [path, label] :
        {std::pair("/", "Sweeps"), std::pair("/fleet", "Fleet"), std::pair("/history", "History"),
-        std::pair("/checkpoints", "Checkpoints"), std::pair("/explore", "Explore")})
+        std::pair("/checkpoints", "Checkpoints"), std::pair("/explore", "Explore"),
+        std::pair("/compare", "Compare")})
     tabs +=
         tag("a", label,
             tab == path ? Attributes{{"href", path}, {"aria-current", "page"}} : Attributes{{"href", path}});

@@ -1,8 +1,9 @@
 #include "web/json_routes.h"
 
 #include "base/json.h"
+#include "views/answer_text.h"
 #include "views/audit_tables.h"
-#include "views/brief_text.h"
+#include "views/comparison_tables.h"
 #include "views/history_tables.h"
 #include "views/progress_text.h"
 #include "views/result_tables.h"
@@ -36,7 +37,11 @@ std::string sweeps_json(const Visit& visit) {
 std::string sweep_json(const Visit& visit) {
   const SweepEntry entry = visit.sweep(visit.subject);
   Json row = sweep_row(entry);
-  row["summary"] = rows_of(brief_for_programs(visit.brief(entry.progress.id))).at(0);
+  const Brief brief = visit.brief(entry.progress.id);
+  row["summary"] =
+      rows_of(summary_for_programs(brief,
+                                   brief.whole ? answer_of(visit.database, entry.progress.id) : std::nullopt))
+          .at(0);
   return canonical_json(row);
 }
 
@@ -84,6 +89,13 @@ std::string checkpoints_json(const Visit& visit) {
 
 std::string checkpoint_json(const Visit& visit) {
   return canonical_json(rows_of(audit_for_programs(visit.audit())).at(0));
+}
+
+std::string compare_json(const Visit& visit) {
+  Table table = comparison_for_programs(visit.comparison(), kDefaultMargin, nullptr);
+  const Paging paging = visit.paging(table.rows.size(), 100);
+  table.rows = paging.of(table.rows);
+  return canonical_json(listed(rows_of(table), paging.next));
 }
 
 std::string fleet_json(const Visit& visit) {

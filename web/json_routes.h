@@ -14,6 +14,7 @@ std::string result_json(const Visit& visit);
 std::string history_json(const Visit& visit);
 std::string checkpoints_json(const Visit& visit);
 std::string checkpoint_json(const Visit& visit);
+std::string compare_json(const Visit& visit);
 std::string fleet_json(const Visit& visit);
 std::string timeline_json(const Visit& visit);
 

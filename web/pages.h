@@ -21,6 +21,7 @@ Page checkpoints_page(const Visit& visit);
 Page checkpoint_page(const Visit& visit);
 Page result_page(const Visit& visit);
 Page explore_page(const Visit& visit);
+Page compare_page(const Visit& visit);
 
 // The charts and the table of a brief's points (analysis/brief.h), for a sweep's page and /explore.
 // With `has_serving_charts`, the page shows those of web/serving_charts.h elsewhere.

@@ -140,16 +140,24 @@ Html filter_form(const Visit& visit, const std::string& mistake) {
   Html options = tag("option", "the main one", {{"value", ""}});
   for (const std::string& name : stored_metric_names(visit.database))
     options += tag("option", name, name == metric ? Attributes{{"selected", ""}} : Attributes{});
-  Html fields = form_field("Filter",
-                           tag("input", {},
-                               {{"type", "search"},
-                                {"name", "filter"},
-                                {"value", visit.filter()},
-                                {"placeholder", "precision = bf16 and batch >= 8"},
-                                {"spellcheck", "false"},
-                                {"autocapitalize", "off"}}),
-                           "grow") +
-                form_field("Metric", tag("select", options, {{"name", "metric"}}), "fixed");
+  const auto text_field = [&](const char* label, const char* name, const char* example, const char* kind) {
+    return form_field(label,
+                      tag("input", {},
+                          {{"type", "search"},
+                           {"name", name},
+                           {"value", visit.address.get(name).value_or("")},
+                           {"placeholder", example},
+                           {"spellcheck", "false"},
+                           {"autocapitalize", "off"}}),
+                      kind);
+  };
+  const bool has_sides = visit.address.path == "/compare";
+  Html fields = has_sides ? text_field("Base", "base", "precision = bf16", "grow") +
+                                text_field("Candidate", "candidate", "precision = int8", "grow") +
+                                text_field("Both sides", "filter", "sweep = last", "fixed") +
+                                text_field("Match whatever their", "ignore", "hardware", "fixed")
+                          : text_field("Filter", "filter", "precision = bf16 and batch >= 8", "grow");
+  fields += form_field("Metric", tag("select", options, {{"name", "metric"}}), "fixed");
   for (const char* kept : {"view", "by"}) {
     if (const auto value = visit.address.get(kept))
       fields += tag("input", {}, {{"type", "hidden"}, {"name", kept}, {"value", *value}});

@@ -105,6 +105,7 @@ Html Plot::html() const {
           point.update({{"low", six_digits(mark->interval->low / y_unit)},
                         {"high", six_digits(mark->interval->high / y_unit)}});
         if (!mark->note.empty()) point["note"] = mark->note;
+        if (!mark->label.empty()) point["label"] = mark->label;
         if (!mark->result.empty()) point["link"] = result_address(mark->result).text();
       }
       chart["series"].push_back({{"name", series_[series]}, {"style", series}, {"marks", data}});

@@ -35,6 +35,7 @@ struct Mark {
   std::string note{};
   std::string result{};           // the id of the result that a click opens
   std::optional<double> order{};  // along its line, if that is not `x`
+  std::string label{};            // is written beside it; a series that has labels is joined by a line
 };
 
 // plotted_unit() gives a metric's PlotAxis::unit; shown_unit() scales it for values up to `largest`.

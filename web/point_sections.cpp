@@ -37,7 +37,9 @@ Html point_sections(const Visit& visit, const Brief& brief, bool has_serving_cha
   std::erase(metrics, brief.metric);
   if (!brief.metric.empty()) metrics.insert(metrics.begin(), brief.metric);
   std::vector<std::string> charted = metrics;
-  if (brief.metric != "quality.logit_error") std::erase(charted, "quality.logit_error");
+  std::erase_if(charted, [&](const std::string& name) {
+    return name != brief.metric && (name.starts_with("quality.") || name.starts_with("cost."));
+  });
   charted.resize(std::min(charted.size(), kMostMetricsCharted));
   add_quality_cost(metrics, brief.points);
   Html table = section("Points", points_table(visit, brief.points, metrics));
@@ -47,8 +49,9 @@ Html point_sections(const Visit& visit, const Brief& brief, bool has_serving_cha
   for (const std::string& metric : charted)
     charts += is_charted_by_policy(axes, metric) ? Html() : metric_chart(axes, metric);
   return (has_serving_charts ? Html() : serving_charts(visit.database, axes)) +
-         section("Charts", side_by_side(charts)) + section("Heat map", heat_map(axes, brief.metric)) +
-         experiment_charts(visit.database, axes) + table;
+         section("Charts", side_by_side(charts)) +
+         section("Trade-offs", side_by_side(trade_off_charts(axes, brief.metric))) +
+         section("Heat map", heat_map(axes, brief.metric)) + experiment_charts(visit.database, axes) + table;
 }
 
 }  // namespace nightbench

@@ -102,7 +102,8 @@ class Report {
     const std::string id = address.path.substr(address.path.rfind('/') + 1);
     const bool only_turns = std::ranges::all_of(
         address.query, [](const auto& entry) { return entry.first == "page" || entry.first == "before"; });
-    if (!only_turns || address.path.starts_with("/api/") || address.path == "/explore.csv")
+    if (!only_turns || address.path.starts_with("/api/") ||
+        is_any_of(address.path, "/explore.csv", "/compare"))
       return std::nullopt;
     if (address.path.starts_with("/results/"))
       return results_.empty() || results_.contains(id) ? std::optional(1) : std::nullopt;

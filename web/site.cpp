@@ -33,7 +33,8 @@ constexpr auto kPageRoutes = std::to_array<PageRoute>({{"/", sweeps_page},
                                                        {"/checkpoints", checkpoints_page},
                                                        {"/checkpoints/", checkpoint_page},
                                                        {"/results/", result_page},
-                                                       {"/explore", explore_page, true}});
+                                                       {"/explore", explore_page, true},
+                                                       {"/compare", compare_page, true}});
 
 constexpr auto kJsonRoutes = std::to_array<JsonRoute>({{"/api/v1/sweeps", sweeps_json},
                                                        {"/api/v1/sweeps/", sweep_json},
@@ -43,6 +44,7 @@ constexpr auto kJsonRoutes = std::to_array<JsonRoute>({{"/api/v1/sweeps", sweeps
                                                        {"/api/v1/history", history_json},
                                                        {"/api/v1/checkpoints", checkpoints_json},
                                                        {"/api/v1/checkpoints/", checkpoint_json},
+                                                       {"/api/v1/compare", compare_json},
                                                        {"/api/v1/fleet", fleet_json},
                                                        {"/api/v1/timeline", timeline_json}});
 
@@ -132,7 +134,7 @@ Reply Site::answer_from_database(const Address& address) {
   const std::scoped_lock turn(turn_);
   Sqlite database = std::filesystem::exists(path_.file()) ? open_reader(path_) : scratch_database();
   const Transaction snapshot(database);
-  Visit visit{path_, database, job_finder_, address};
+  Visit visit{path_, database, job_finder_, address, nullptr, "", &regressions_};
   if (address.path == "/metrics")
     return {200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(visit)};
   if (address.path == "/explore.csv") return csv_reply(visit);

@@ -35,6 +35,7 @@ class Site {
 
   DatabasePath path_;
   JobFinder job_finder_;
+  KeptRegressions regressions_;
   std::mutex turn_;
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "views/answer_text.h"
 #include "views/brief_text.h"
 #include "views/progress_text.h"
 #include "views/summary_table.h"
@@ -18,13 +19,15 @@ Html more_than_listed(size_t total, std::string_view noun) {
                                : remark(fmt::format("And {} more.", counted(total - kMostInBrief, noun)));
 }
 
-Html sweep_heading(const Visit& visit, const SweepEntry& entry) {
+// `first` stands right under the title, so that a phone shows it without scrolling.
+Html sweep_heading(const Visit& visit, const SweepEntry& entry, const Html& first) {
   const SweepProgress& sweep = entry.progress;
   const bool finished = sweep.state == SweepState::finished;
   const auto start = parse_time(sweep.submitted_at);
   const auto end = parse_time(sweep.finished_at.value_or(""));
   const Html results = link_to({"/explore", {{"filter", "sweep=" + sweep.id.text}}}, sweep.outcome());
   return tag("h1", Html(sweep.name) + " " + badge(entry.imported ? "imported" : name_of(sweep.state))) +
+         first +
          facts(
              {{"id", tag("code", sweep.id.text)},
               {entry.imported ? "imported" : "started", time_of(sweep.submitted_at)},
@@ -65,6 +68,68 @@ Html best_cards(const Brief& brief, const std::vector<std::string>& labels) {
                        : tag("div.cards", cards) + more_than_listed(brief.best.size(), "hardware class");
 }
 
+Html other_changes(const SinceLastRun& since) {
+  return since.differences.empty()
+             ? Html()
+             : tag("p", "What else is different:") + bullets(mapped(since.differences, &Difference::text));
+}
+
+Html what_got_worse(const Visit& visit, const Brief& brief, const std::vector<std::string>& labels) {
+  constexpr size_t kMostAtTop = 6;
+  if (!brief.since || !brief.since->has_regressed()) return {};
+  const SinceLastRun& since = *brief.since;
+  std::vector<Html> items;
+  const auto add = [&](size_t index, const std::string& what) {
+    const PointSummary& point = brief.points[index];
+    items.push_back(tag("li", tag("strong", what) + " at " +
+                                  link_to(result_address(result_of(point)), labels[index]) +
+                                  (brief.best.size() > 1 ? " on " + hardware_label(point.example) : "")));
+  };
+  for (const size_t point : since.broken) add(point, "now failing");
+  for (const SinceLastRun::Change& change : since.worse)
+    add(change.point, loss_text(change.metric, change.before,
+                                brief.points[change.point].figures.at(change.metric), change.ratio));
+  Html list;
+  for (size_t index = 0; index < std::min(items.size(), kMostAtTop); ++index) list += items[index];
+  const Address both{"/compare",
+                     {{"base", "sweep=" + since.sweep.text},
+                      {"candidate", "sweep=" + visit.sweep(visit.subject).progress.id.text}}};
+  return tag("section.worse",
+             tag("h2", "Worse than " + sweep_link(since.sweep, "its last run")) + tag("ul", list) +
+                 (items.size() > kMostAtTop ? tag("p", fmt::format("And {} more.", items.size() - kMostAtTop))
+                                            : Html()) +
+                 (since.differences.empty() ? tag("p", "Nothing else that is recorded has changed.")
+                                            : other_changes(since)) +
+                 (visit.report != nullptr ? Html() : tag("p", link_to(both, "Compare the two runs"))));
+}
+
+Html answer_section(const SweepAnswer& sweep) {
+  if (sweep.definition.gate) {
+    Table table = gate_table(sweep, TableFormat::table);
+    table.rows.resize(std::min(table.rows.size(), kMostInBrief));
+    return tag(sweep.gate_fails() && (sweep.is_finished || !sweep.gate.empty()) ? "section.worse" : "section",
+               tag("h2", gate_verdict_text(sweep)) + Grid::of(table).html() +
+                   more_than_listed(sweep.gate.size(), "row"));
+  }
+  Html cards;
+  for (const Answer& answer : std::span(sweep.answers).first(std::min(sweep.answers.size(), kMostInBrief))) {
+    const AnswerText text = answer_text(sweep, answer);
+    Html lines;
+    for (const std::string& line : text.lines) lines += tag("p", line);
+    cards +=
+        tag("article.card",
+            tag("p.hardware", text.scope) +
+                tag("h3", answer.choice ? link_to(result_address(result_of(answer.evidence)), text.verdict)
+                                        : Html(text.verdict)) +
+                (text.figure.empty() ? Html() : tag("p", tag("strong", text.figure))) + lines +
+                bullets(text.caveats) +
+                (text.recipe.empty() ? Html() : command_block(without_secrets(join(text.recipe, "\n")))));
+  }
+  return section(
+      "The answer: " + sweep.definition.goal.value().text(),
+      cards.empty() ? Html() : tag("div.cards", cards) + more_than_listed(sweep.answers.size(), "answer"));
+}
+
 Html changes_since(const Brief& brief, const std::vector<std::string>& labels) {
   if (!brief.since) return {};
   const SinceLastRun& since = *brief.since;
@@ -85,10 +150,9 @@ Html changes_since(const Brief& brief, const std::vector<std::string>& labels) {
   for (const size_t point : since.mended) add("no longer failing", point, "", "");
   const size_t total = grid.rows.size();
   grid.rows.resize(std::min(total, kMostInBrief));
-  auto differences = mapped(since.differences, &Difference::text);
   return tag("p", "Against " + sweep_link(since.sweep, "its last run") + ": " + changes_text(since) + ".") +
          grid.html() + more_than_listed(total, "point") +
-         (differences.empty() ? Html() : tag("p", "What else is different:") + bullets(differences));
+         (since.has_regressed() ? Html() : other_changes(since));
 }
 
 Html trouble_table(const Brief& brief, const std::vector<Trouble>& troubles, const char* kind) {
@@ -107,8 +171,13 @@ Page sweep_page(const Visit& visit) {
   const Brief brief = visit.brief(entry.progress.id);
   const std::vector<std::string> labels = setting_labels(brief.points);
   const bool has_winner = std::ranges::any_of(brief.best, [](const Best& best) { return !best.doubt; });
+  // It is of the whole sweep, and may not tell of what a filter hides.
+  const auto asked =
+      brief.whole && visit.filter().empty() ? answer_of(visit.database, entry.progress.id) : std::nullopt;
+  const Html worse = what_got_worse(visit, brief, labels);
   const bool untroubled =
-      brief.failures.empty() && brief.flags.empty() && !brief.points.empty() &&
+      worse.empty() && !(asked && asked->gate_fails()) && brief.failures.empty() && brief.flags.empty() &&
+      !brief.points.empty() &&
       std::ranges::none_of(brief.points, [](const PointSummary& point) { return point.discarded > 0; });
   const Html answer =
       section(fmt::format("{} by {}",
@@ -116,7 +185,7 @@ Page sweep_page(const Visit& visit) {
                           : has_winner             ? "Best"
                                                    : "No winner",
                           brief.metric),
-              best_cards(brief, labels)) +
+              asked && asked->definition.goal ? Html() : best_cards(brief, labels)) +
       section("Since it last ran", changes_since(brief, labels)) +
       section("What failed", trouble_table(brief, brief.failures, "status")) +
       section("What was flagged", trouble_table(brief, brief.flags, "flag")) +
@@ -132,7 +201,8 @@ Page sweep_page(const Visit& visit) {
   const Html narrowed =
       visit.filter().empty() ? Html() : remark("Only the results with " + tag("code", visit.filter()) + ".");
   return {entry.progress.name,
-          live_part(sweep_heading(visit, entry) + narrowed + serving + answer) +
+          live_part(sweep_heading(visit, entry, worse) + narrowed +
+                    (asked ? answer_section(*asked) : Html()) + serving + answer) +
               (visit.report != nullptr ? Html() : filter_form(visit)) +
               live_part(point_sections(visit, brief, true)),
           entry.progress.state != SweepState::finished};

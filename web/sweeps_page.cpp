@@ -1,4 +1,7 @@
+#include "views/brief_text.h"
 #include "views/progress_text.h"
+#include "views/summary_table.h"
+#include "web/axes.h"
 #include "web/pages.h"
 #include "web/parts.h"
 
@@ -20,6 +23,26 @@ Html how_to_start() {
          remark("If you gave serve a --db, give the same one to these commands.");
 }
 
+Html regressions_list(const Visit& visit) {
+  constexpr size_t kMostRegressions = 10;
+  const std::vector<OpenRegression> all = visit.regressions();
+  Html items;
+  for (const OpenRegression& open : std::span(all).first(std::min(all.size(), kMostRegressions))) {
+    const ResultRow& first = open.first.point.example;
+    items += tag("li", tag("strong", loss_text(open.metric, open.before.figures.at(open.metric),
+                                               open.now.figures.at(open.metric), open.ratio)) +
+                           " at " + link_to(result_address(result_of(open.now)), point_title(open.now)) +
+                           ", since " + sweep_link(first.sweep_id, first.sweep_name) + " " +
+                           time_of(open.first.time) +
+                           remark(join(mapped(open.differences, &Difference::text), "; ")));
+  }
+  if (items.empty()) return {};
+  return tag("section.worse", tag("h2", counted(all.size(), "open regression")) + tag("ul", items) +
+                                  tag("p", link_to({"/history"}, all.size() > kMostRegressions
+                                                                     ? "The histories show the others"
+                                                                     : "See the histories")));
+}
+
 }  // namespace
 
 Page sweeps_page(const Visit& visit) {
@@ -36,7 +59,10 @@ Page sweeps_page(const Visit& visit) {
          sweep.state == SweepState::finished ? outcome : progress_bar(sweep) + progress_text(sweep),
          time_of(sweep.submitted_at), tag("code", id.text)});
   }
-  return {"Sweeps", live_part(tag("h1", "Sweeps") + grid.html() + pager(paging)), true};
+  return {"Sweeps",
+          live_part(tag("h1", "Sweeps") + (visit.address.get("page") ? Html() : regressions_list(visit)) +
+                    grid.html() + pager(paging)),
+          true};
 }
 
 }  // namespace nightbench

@@ -72,6 +72,34 @@ Histories Visit::histories() const {
   return histories;
 }
 
+std::vector<OpenRegression> Visit::regressions() const {
+  constexpr Seconds kLongestKept = 300;
+  if (kept_regressions == nullptr || !address.query.empty())
+    return open_regressions(database, histories().list);
+  KeptRegressions now{{}, count_of_all(database), unfinished_sweeps(database), steady_now()};
+  KeptRegressions& kept = *kept_regressions;
+  const bool is_same_night = !now.unfinished.empty() && now.unfinished == kept.unfinished &&
+                             now.made_at < kept.made_at + kLongestKept &&
+                             sweep_progress(database, now.unfinished.back()).value().running > 0;
+  if (now.results != kept.results && !is_same_night) {
+    now.list = open_regressions(database, histories().list);
+    kept = std::move(now);
+  }
+  return kept.list;
+}
+
+Comparison Visit::comparison() const {
+  CompareRequest request{address.get("base").value_or(""), address.get("candidate").value_or(""), filter()};
+  if (const auto metric = address.get("metric")) request.metrics = {*metric};
+  check_metric_names(database, request.metrics);
+  for (const std::string& name : split(address.get("ignore").value_or(""), ',')) {
+    if (!trim(name).empty()) request.ignored.emplace_back(trim(name));
+  }
+  request.is_gate = true;
+  request.most_results = kMostResultsAtOnce;
+  return compare_results(database, request);
+}
+
 std::vector<CheckpointEntry> Visit::checkpoints() const {
   std::vector<CheckpointEntry> entries = all_checkpoints(database);
   if (report != nullptr && report->checkpoints)

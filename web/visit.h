@@ -8,7 +8,9 @@
 
 #include "analysis/audit.h"
 #include "analysis/brief.h"
+#include "analysis/compare.h"
 #include "analysis/history.h"
+#include "analysis/regressions.h"
 #include "storage/catalogue.h"
 #include "views/agent_tables.h"
 #include "web/address.h"
@@ -49,6 +51,14 @@ struct Histories {
   bool whole = true;  // if false, the histories cover only the newest results
 };
 
+// The front page refreshes itself while sweeps run, and reading every history each time would disturb them.
+struct KeptRegressions {
+  std::vector<OpenRegression> list{};
+  size_t results = 0;  // in the database when the list was made
+  std::vector<SweepId> unfinished{};
+  Seconds made_at = 0;
+};
+
 // Thrown where the address names nothing.
 struct NotFound : Error {
   explicit NotFound(const std::string& message) : Error(Fault::input, message) {}
@@ -62,6 +72,7 @@ struct Visit {
   Address address;
   const ReportScope* report = nullptr;  // set while a static report is written
   std::string subject{};                // the id at the end of the path
+  KeptRegressions* kept_regressions = nullptr;
 
   std::string filter() const;
   Paging paging(size_t total, size_t usual_size) const;
@@ -73,6 +84,9 @@ struct Visit {
   Slice results() const;
   StoredResult result() const;
   Histories histories() const;
+  std::vector<OpenRegression> regressions() const;
+  // Of `base` and `candidate` in the address. Throws an input error past kMostResultsAtOnce on a side.
+  Comparison comparison() const;
   std::vector<CheckpointEntry> checkpoints() const;
   // Throws an input error past kMostResultsAtOnce.
   Audit audit() const;

@@ -95,6 +95,12 @@ class Bisector {
     submission.sets.resize(request_.sets.size());  // those have their secrets masked
     submission.sets = with_commits(submission.sets, hashes);
     submission.sets.push_back("name=" + report_.name);
+    // Bisecting decides its own trials.
+    const SweepDefinition& sweep = whole_.plan->definition();
+    for (const auto& [key, is_set] :
+         {std::pair("gate", sweep.gate.has_value()), {"goal", sweep.goal.has_value()}}) {
+      if (is_set) submission.sets.push_back(fmt::format("{}=false", key));
+    }
     submission.ranges.clear();
     return {submission, plan_of(submission)};
   }

@@ -87,6 +87,7 @@ void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
       allocation ? allocation->enter(neighbours, options.slots) : probe_machine(options.slots);
   if (options.name && !allocation) profile.name = *options.name;
   profile.tags = options.tags;
+  profile.price = options.price;
   profile.secrets = options.secrets;
   profile.allows_commands = options.allow_commands;
   const AgentSettings settings{

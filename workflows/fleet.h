@@ -36,6 +36,7 @@ struct FleetAgentOptions {
   bool allow_commands = false;    // run sweeps' own commands, builds and Python
   std::set<std::string> secrets;  // environment variables that sweeps may ask for
   Tools tools;
+  std::optional<double> price;        // see AgentProfile
   std::optional<Seconds> idle_for;    // exit after this long with no job
   std::optional<Seconds> time_limit;  // exit within this time
   bool under_slurm = false;

@@ -38,6 +38,8 @@ std::map<std::string, std::string> measured_code(const SweepRequest& request) {
     hashes["shipped files"] = request.submission.shipped->checkpoint.value().sha256;
   for (const auto& [name, file] : request.submission.workloads)
     hashes["workload " + name] = file.checkpoint.value().sha256;
+  if (!request.submission.quality_texts.empty())
+    hashes["quality texts"] = sha256(to_json_text(request.submission.quality_texts));
   for (const auto& [name, files] : request.submission.tokenizers)
     hashes["tokenizer " + name] = files.checkpoint.value().sha256;
   return hashes;
@@ -144,6 +146,7 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
   AgentSettings settings{
       probe_machine(options.slots), database_.socket(), {cache_folder(), options.cache_limit}, notice,
       [](const std::string&) {},    options.tools};
+  settings.profile.price = options.price;
   settings.profile.secrets = secrets_to_allow(request.plan->definition());
   // They go to the agent directly, so that no coordinator has to keep them.
   for (auto& [name, value] : request.submission.secrets)

@@ -23,6 +23,7 @@ class LocalRun : Immovable {
     std::optional<double> until;  // seconds since 1970
     int64_t cache_limit = kDefaultCacheLimit;
     Tools tools = Tools::from_environment();
+    std::optional<double> price{};  // see AgentProfile
   };
 
   // The request's models must be pinned. Returns once the sweep is stored and its agent has started. A

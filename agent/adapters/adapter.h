@@ -42,6 +42,17 @@ class Adapter {
   // is one call of EngineSite::run_program(). It is called again if the machine was disturbed.
   virtual void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const = 0;
 
+  // Scores the job's numerics, or makes a reference: see docs/quality.md. For a program that reads its order
+  // from a file, that is one call of EngineSite::run_scoring().
+  virtual QualityScore score(const Preparation& /*with*/, const EngineInput& /*input*/,
+                             const QualityOrder& /*order*/, Attempt& /*attempt*/) const {
+    throw unsupported_error("its engine does not give its logits");
+  }
+  // Returns the lines that run this setting without nightbench. `params` has its defaults.
+  virtual std::vector<std::string> recipe(const Params& /*params*/, const std::string& /*model_path*/) const {
+    return {};
+  }
+
   // Sets `launch.arguments` or `launch.entry` to what the job starts. The files that those refer to are
   // hashed, so that results from two builds of a tool are not pooled.
   virtual void name_programs(const EngineSite& /*site*/, const EngineInput& /*input*/,

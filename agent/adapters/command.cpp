@@ -39,6 +39,11 @@ class CommandAdapter : public Adapter {
     }
   }
 
+  std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
+    const auto model = model_path.empty() ? std::nullopt : std::optional(model_path);
+    return {command_line(environment_for(params), arguments({.params = params, .model_path = model}))};
+  }
+
   void name_programs(const EngineSite& /*site*/, const EngineInput& input, Launch& launch) const override {
     launch.arguments = arguments(input);
   }

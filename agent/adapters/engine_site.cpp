@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "core/events.h"
+#include "engine/quality/scoring.h"
 #include "machine/host.h"
 #include "machine/processes/process.h"
 
@@ -159,6 +160,17 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
   if (const auto runs = result.metrics.find("generate.latency");
       runs != result.metrics.end() && runs->second.measured().empty())
     conclude(result, Status::failed, "every generation was marked as a warm-up");
+}
+
+QualityScore EngineSite::run_scoring(const std::vector<std::string>& arguments, const EngineInput& input,
+                                     const QualityOrder& order, Attempt& attempt) const {
+  write_file(scratch / kQualityOrderFile, to_json_text(order));
+  attempt.result.error.reset();
+  run_program(arguments, input, attempt);
+  if (const Result& result = attempt.result; result.status != Status::ok)
+    throw Error(result.status == Status::unsupported ? Fault::unsupported : Fault::environment,
+                result.error.value_or(""));
+  return from_json_text<QualityScore>(read_file(scratch / kQualityScoreFile, kMaxQualityBytes));
 }
 
 }  // namespace nightbench

@@ -79,6 +79,9 @@ struct EngineSite {
   // that it writes, its log, its wall time and peak memory, and a status that says how it ended.
   void run_program(const std::vector<std::string>& arguments, const EngineInput& input,
                    Attempt& attempt) const;
+  // The same for a program that carries out a quality order. Throws an Error unless it leaves a score.
+  QualityScore run_scoring(const std::vector<std::string>& arguments, const EngineInput& input,
+                           const QualityOrder& order, Attempt& attempt) const;
 };
 
 // The native engine is a program for each kind of device, so that a machine needs only its own devices'

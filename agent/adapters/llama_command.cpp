@@ -95,9 +95,10 @@ void LlamaCommand::check(const Params& params) {
   }
 }
 
-std::vector<std::string> LlamaCommand::words_for(const std::string& option, const Value& value) const {
+std::vector<std::string> LlamaCommand::words_for(const std::string& option, const Value& value,
+                                                 bool has_bare_switches) {
   const bool is_bare = is_any_of(option, "--verbose", "--progress");
-  if (!is_batched_ && !is_bare)
+  if (!has_bare_switches && !is_bare)
     return {option, value.is_bool() ? (value.flag() ? "1" : "0") : value.spelled()};
   const bool has_opposite = is_any_of(option, "--mmap", "--direct-io", "--kv-unified", "--repack");
   if (is_bare || has_opposite || option.starts_with("--no-") ||
@@ -128,7 +129,7 @@ std::vector<std::string> LlamaCommand::with_test(const std::vector<std::string>&
          flash ? "1" : "0"});
     if (known.warmup) add({"--no-warmup"});
   }
-  for (const auto& [option, value] : options_) add(words_for(option, value));
+  for (const auto& [option, value] : options_) add(words_for(option, value, is_batched_));
   // Even with no layer there, a GPU would be handed large products.
   if (known.device == Device::cpu) add({"-dev", "none"});
   if (!options_.contains("--n-gpu-layers")) add({"-ngl", known.device == Device::cpu ? "0" : "999"});
@@ -155,5 +156,25 @@ bool LlamaCommand::respell(const std::string& option) {
 }
 
 std::optional<Value> LlamaCommand::option(const std::string& name) const { return lookup(options_, name); }
+
+Params LlamaCommand::as_server() const {
+  Params params = input_.params;
+  std::erase_if(params, [](const auto& entry) {
+    return !entry.first.starts_with(kEnvironmentPrefix) &&
+           !is_any_of(entry.first, "model", "device", "threads", "gpu_count");
+  });
+  params["engine"] = "server";
+  params["server"] = "llama.cpp";
+  params["program"] = Path(program_).replace_filename("llama-server").native();
+  params["server.flash-attn"] =
+      KnownParams(input_.params).attn_backend == AttentionKernel::flash ? "on" : "off";
+  for (const auto& [name, value] : numerics_of(input_.params)) {
+    const std::vector<std::string> words =
+        is_llama_option(name) ? words_for(long_llama_option(name), value, true) : std::vector<std::string>();
+    if (!words.empty())
+      params["server." + words.front().substr(2)] = words.size() > 1 ? Value(words.back()) : Value(true);
+  }
+  return with_defaults(params);
+}
 
 }  // namespace nightbench

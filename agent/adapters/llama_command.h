@@ -30,8 +30,12 @@ class LlamaCommand {
   // The value of an option, such as --cache-type-k, if the job sets it under any of its names.
   std::optional<Value> option(const std::string& name) const;
 
+  // The point of `engine: server` whose llama-server computes as this command does.
+  Params as_server() const;
+
  private:
-  std::vector<std::string> words_for(const std::string& option, const Value& value) const;
+  static std::vector<std::string> words_for(const std::string& option, const Value& value,
+                                            bool has_bare_switches);
 
   const EngineInput& input_;
   bool is_batched_;

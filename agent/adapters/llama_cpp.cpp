@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "agent/adapters/adapter.h"
-#include "agent/adapters/gguf_facts.h"
 #include "agent/adapters/llama_command.h"
+#include "agent/adapters/model_facts.h"
 #include "base/ranges.h"
 #include "core/gguf_names.h"
 #include "core/known_params.h"
@@ -17,6 +17,23 @@ std::optional<std::string> rest_of_line(const std::string& text, std::string_vie
   const size_t at = text.find(label);
   if (at == std::string::npos) return std::nullopt;
   return std::string(trim(text.substr(at + label.size(), text.find('\n', at) - at - label.size())));
+}
+
+// Prefill in one process, and decode at the prompt's depth in another.
+std::vector<std::vector<std::string>> sequence_tests(const KnownParams& known) {
+  const std::string prompt = std::to_string(known.prompt_len);
+  std::vector<std::vector<std::string>> tests = {{"-p", prompt, "-n", "0"}};
+  if (known.new_tokens > 1)
+    tests.push_back({"-p", "0", "-n", std::to_string(known.new_tokens - 1), "-d", prompt});
+  return tests;
+}
+
+std::vector<std::string> batches_test(const KnownParams& known, size_t batches) {
+  const size_t steps = std::max<size_t>(known.new_tokens - 1, 1);
+  return {"-c",   std::to_string(known.batch * (known.prompt_len + steps)),
+          "-npp", std::to_string(known.prompt_len),
+          "-ntg", std::to_string(steps),
+          "-npl", join(std::vector(batches, std::to_string(known.batch)), ",")};
 }
 
 // One job: the processes that it takes, within one deadline.
@@ -40,13 +57,8 @@ class LlamaRun {
   }
 
  private:
-  // Prefill in one process, and decode at the prompt's depth in another.
   void time_one_sequence() {
-    const std::string prompt = std::to_string(known_.prompt_len);
-    std::vector<std::vector<std::string>> tests = {{"-p", prompt, "-n", "0"}};
-    if (known_.new_tokens > 1)
-      tests.push_back({"-p", "0", "-n", std::to_string(known_.new_tokens - 1), "-d", prompt});
-    for (const std::vector<std::string>& test : tests) {
+    for (const std::vector<std::string>& test : sequence_tests(known_)) {
       const std::vector<Result> rows = run_test(test);
       if (result_.status != Status::ok) return;
       if (rows.size() != 1)
@@ -62,16 +74,13 @@ class LlamaRun {
   void time_batches() {
     note_batched_provenance();
     const size_t warmups = known_.warmup.value_or(1);
-    const size_t steps = std::max<size_t>(known_.new_tokens - 1, 1);
-    const std::vector<std::string> batches(warmups + known_.repeats, std::to_string(known_.batch));
-    const std::vector<Result> rows = run_test(
-        {"-c", std::to_string(known_.batch * (known_.prompt_len + steps)), "-npp",
-         std::to_string(known_.prompt_len), "-ntg", std::to_string(steps), "-npl", join(batches, ",")});
+    const size_t batches = warmups + known_.repeats;
+    const std::vector<Result> rows = run_test(batches_test(known_, batches));
     if (result_.status != Status::ok) return;
     add_samples_of(rows, warmups);
     if (const size_t ran = lookup(result_.metrics, "prefill.latency").value_or(Samples{}).values.size();
-        ran != batches.size())
-      throw input_error("llama-batched-bench ran {} of {} batches", ran, batches.size());
+        ran != batches)
+      throw input_error("llama-batched-bench ran {} of {} batches", ran, batches);
     std::erase_if(result_.metrics, [&](const auto& entry) {
       return known_.new_tokens == 1 &&
              (entry.first.starts_with("decode.") || entry.first.starts_with("generate."));
@@ -237,6 +246,28 @@ class LlamaCppAdapter : public Adapter {
 
   void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const override {
     LlamaRun(site, input, attempt).run();
+  }
+
+  // llama-bench gives no logits, so the llama-server beside it is asked.
+  QualityScore score(const Preparation& with, const EngineInput& job, const QualityOrder& order,
+                     Attempt& attempt) const override {
+    EngineInput input = job;
+    input.params = LlamaCommand(with.site, job).as_server();
+    if (const std::string program = spelled(input.params, "program"); !can_run(program))
+      throw unsupported_error("there is no {}, which is looked for beside llama-bench to give the logits",
+                              program);
+    return adapter_for(input.params).score(with, input, order, attempt);
+  }
+
+  std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
+    const Wakeup never;
+    const EngineInput input{.params = params, .model_path = model_path};
+    const LlamaCommand command({.cancel = never}, input);
+    const KnownParams known(params);
+    return mapped(command.is_batched() ? std::vector(1, batches_test(known, 1)) : sequence_tests(known),
+                  [&](const std::vector<std::string>& test) {
+                    return command_line(environment_for(params), command.with_test(test));
+                  });
   }
 
   void name_programs(const EngineSite& site, const EngineInput& input, Launch& launch) const override {

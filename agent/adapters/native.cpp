@@ -1,5 +1,7 @@
 #include "agent/adapters/adapter.h"
 #include "agent/adapters/native_calibration.h"
+#include "base/folders.h"
+#include "base/json.h"
 #include "core/gguf_names.h"
 #include "engine/model/settings.h"
 
@@ -64,6 +66,28 @@ class NativeAdapter : public Adapter {
       attempt.result.status = Status::unsupported;
       attempt.result.error = "CUDA's libraries are missing" + last_line(attempt.log);
     }
+  }
+
+  // A reference may come from any device, so a machine with no engine for its GPU makes it on the CPU.
+  QualityScore score(const Preparation& with, const EngineInput& job, const QualityOrder& order,
+                     Attempt& attempt) const override {
+    EngineInput input = job;
+    if (!order.distributions && !std::filesystem::exists(native_program(with.site, input.params)))
+      input.params["device"] = name_of(Device::cpu);
+    require_program(native_program(with.site, input.params), KnownParams(input.params).device);
+    if (const auto failed = failed_check(with, input))
+      throw unsupported_error("the engine did not pass its check on a small model: {}",
+                              failed->result.error.value_or(""));
+    return with.site.run_scoring({native_program(with.site, input.params), name_of(EngineTask::score)}, input,
+                                 order, attempt);
+  }
+
+  std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
+    Params chosen = canonical_params(params);
+    for (const char* name : {"model", "repo", "commit", "build"}) chosen.erase(name);
+    const std::string input = canonical_json({{"params", encode(chosen)}, {"model_path", model_path}});
+    return {fmt::format("echo {} | NIGHTBENCH_EVENTS=/dev/stdout {} measure", shell_quoted(input),
+                        shell_quoted(native_program(program_folder(), KnownParams(params).device)))};
   }
 
   void name_programs(const EngineSite& site, const EngineInput& input, Launch& launch) const override {

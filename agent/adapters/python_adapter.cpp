@@ -1,27 +1,11 @@
 #include "agent/adapters/python_adapter.h"
 
-#include <algorithm>
-#include <array>
-
+#include "agent/adapters/model_facts.h"
 #include "agent/adapters/native_calibration.h"
-#include "base/json.h"
 #include "core/known_params.h"
-#include "core/model_folder.h"
 
 namespace nightbench {
 namespace {
-
-bool comes_quantized(const Path& model) {
-  if (!std::filesystem::is_directory(model)) return false;
-  const Json config =
-      parse_json(config_as_json(decode_text(read_file(model / kConfigFile, kMaxConfigBytes), kConfigFile)));
-  const auto names_scheme = [](const Json& part) {
-    return std::ranges::any_of(std::array{"quantization_config", "quantization"}, [&](const char* key) {
-      return part.contains(key) && part.at(key).is_object();
-    });
-  };
-  return names_scheme(config) || (config.contains("text_config") && names_scheme(config.at("text_config")));
-}
 
 // The native engine measures them, on one device.
 std::optional<DeviceLimits> limits_for_framework(const Preparation& with, const EngineInput& input) {
@@ -36,11 +20,11 @@ std::optional<DeviceLimits> limits_for_framework(const Preparation& with, const 
 
 class PythonAdapter : public Adapter {
  public:
-  explicit PythonAdapter(std::string script) : script_(std::move(script)) {}
+  PythonAdapter(std::string script, PythonRecipe own) : script_(std::move(script)), recipe_(own) {}
 
   bool prepare(const Preparation& with, EngineInput& input, Attempt& attempt) const override {
     python_for(with.site, input);
-    if (!input.named.contains("precision") && input.model_path && comes_quantized(*input.model_path)) {
+    if (keeps_own_precision(input)) {
       input.params.erase("precision");
       attempt.result.params.erase("precision");
     }
@@ -49,9 +33,7 @@ class PythonAdapter : public Adapter {
   }
 
   void run(const EngineSite& site, const EngineInput& input, Attempt& attempt) const override {
-    site.run_program(
-        {python_for(site, input), "-B", site.engine_folder / "nightbench-engine-python" / script_}, input,
-        attempt);
+    site.run_program(command(site, input), input, attempt);
     // The default is not recorded where the framework chose a kernel by itself.
     Result& result = attempt.result;
     if (result.setup && !input.named.contains("attn_backend") &&
@@ -60,11 +42,34 @@ class PythonAdapter : public Adapter {
       result.params.erase("attn_backend");
   }
 
+  QualityScore score(const Preparation& with, const EngineInput& job, const QualityOrder& order,
+                     Attempt& attempt) const override {
+    if (job.seeds_weights)
+      throw unsupported_error("each framework seeds other weights for this architecture");
+    EngineInput input = job;
+    if (!order.distributions || keeps_own_precision(input)) input.params.erase("precision");
+    std::vector<std::string> arguments = command(with.site, input);
+    arguments.emplace_back("score");
+    return with.site.run_scoring(arguments, input, order, attempt);
+  }
+
+  std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
+    return params.contains("entry") ? std::vector<std::string>() : recipe_(params, model_path);
+  }
+
   void name_programs(const EngineSite& /*site*/, const EngineInput& input, Launch& launch) const override {
     if (input.params.contains("entry")) launch.entry = param(input.params, "entry").spelled();
   }
 
  private:
+  static bool keeps_own_precision(const EngineInput& input) {
+    return !input.named.contains("precision") && input.model_path && comes_quantized(*input.model_path);
+  }
+
+  std::vector<std::string> command(const EngineSite& site, const EngineInput& input) const {
+    return {python_for(site, input), "-B", site.engine_folder / "nightbench-engine-python" / script_};
+  }
+
   static std::string python_for(const EngineSite& site, const EngineInput& input) {
     const bool is_named = input.params.contains("python");
     std::string python = is_named ? param(input.params, "python").spelled() : site.tools.python;
@@ -76,12 +81,13 @@ class PythonAdapter : public Adapter {
   }
 
   std::string script_;
+  PythonRecipe recipe_;
 };
 
 }  // namespace
 
-std::unique_ptr<Adapter> python_adapter(std::string script) {
-  return std::make_unique<PythonAdapter>(std::move(script));
+std::unique_ptr<Adapter> python_adapter(std::string script, PythonRecipe recipe) {
+  return std::make_unique<PythonAdapter>(std::move(script), recipe);
 }
 
 }  // namespace nightbench

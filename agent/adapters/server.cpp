@@ -2,7 +2,8 @@
 #include <future>
 
 #include "agent/adapters/adapter.h"
-#include "agent/adapters/gguf_facts.h"
+#include "agent/adapters/model_facts.h"
+#include "agent/adapters/server_scoring.h"
 #include "agent/adapters/server_startup.h"
 #include "base/json.h"
 #include "core/known_params.h"
@@ -168,6 +169,39 @@ class ServerAdapter : public Adapter {
     attempt.log += server.stop();
     attempt.has_unseen_processes = attempt.has_unseen_processes || result.status != Status::ok;
     site.kept->reset();
+  }
+
+  QualityScore score(const Preparation& with, const EngineInput& job, const QualityOrder& order,
+                     Attempt& attempt) const override {
+    EngineInput input = job;
+    const ServerPreset& preset = *find_server_preset(input.params);
+    prepare(with, input, attempt);
+    // Its slots would otherwise divide a context that is the point's own, and may be too short.
+    if (preset.logprobs == LogprobApi::n_probs) {
+      const Params numerics = numerics_of(input.params);
+      std::erase_if(input.params, [&](const auto& entry) {
+        return entry.first.starts_with("server.") && !numerics.contains(entry.first);
+      });
+      input.params.insert({{"server.parallel", 1}, {"server.ctx-size", 512}});
+    }
+    const auto key = api_key_for(with.site, input.params);
+    try {
+      const ReadyServer& ready = start_server(with.site, input, key, attempt).ready;
+      return score_server(with.site, {ready.root, key}, preset.logprobs, ready.model, order);
+    } catch (const Error& error) {
+      if (!*with.site.kept) throw;
+      attempt.log += std::exchange(*with.site.kept, nullptr)->stop();
+      throw Error(error.fault(), error.what() + (error.is_refusal() ? "" : last_line(attempt.log)));
+    }
+  }
+
+  std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
+    constexpr int kUsualPort = 8080;
+    if (params.contains("url")) return {};
+    const Wakeup never;
+    const ServerCommand command({.scratch = ".", .cancel = never},
+                                {.params = params, .model_path = model_path}, kUsualPort);
+    return {command_line(command.own_variables(), command.arguments())};
   }
 
   void name_programs(const EngineSite& site, const EngineInput& input, Launch& launch) const override {

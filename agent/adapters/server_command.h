@@ -18,6 +18,9 @@ class ServerCommand {
   // The command that starts the server, and the variables that it gets beside the job's.
   std::vector<std::string> arguments() const { return arguments_with(values_, program_); }
   std::map<std::string, std::string> environment() const;
+  std::map<std::string, std::string> own_variables() const {
+    return variables_with(values_);
+  }  // of its preset and point
   // The server's program with other arguments, given as a preset gives them.
   std::vector<std::string> with_arguments(const std::string& words) const;
   std::string filled(const std::string& text) const { return fill_placeholders(text, values_); }

@@ -1,6 +1,7 @@
 #include "agent/adapters/tools.h"
 
 #include "base/folders.h"
+#include "base/text.h"
 #include "core/parameters.h"
 
 namespace nightbench {
@@ -39,6 +40,20 @@ Tools Tools::from_environment() {
   const Tools usual;
   return {program(environment_variable("NIGHTBENCH_PYTHON").value_or(usual.python)),
           program(environment_variable("NIGHTBENCH_LLAMA_BENCH").value_or(usual.llama_bench))};
+}
+
+std::string command_line(const std::map<std::string, std::string>& variables,
+                         const std::vector<std::string>& words) {
+  const auto quoted = [](const std::string& word) {
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 ||
+             std::string_view("_-+=.,/:@").find(static_cast<char>(c)) != std::string_view::npos;
+    };
+    return !word.empty() && std::ranges::all_of(word, is_plain) ? word : shell_quoted(word);
+  };
+  auto all = mapped(variables, [&](const auto& entry) { return entry.first + "=" + quoted(entry.second); });
+  for (const std::string& word : words) all.push_back(quoted(word));
+  return join(all, " ");
 }
 
 }  // namespace nightbench

@@ -23,4 +23,8 @@ std::string fill_placeholders(std::string_view argument, const Params& params);
 // The variables that the point's env.NAME parameters set.
 std::map<std::string, std::string> environment_for(const Params& params);
 
+// A line for a shell, with quotes only where they are needed.
+std::string command_line(const std::map<std::string, std::string>& variables,
+                         const std::vector<std::string>& words);
+
 }  // namespace nightbench

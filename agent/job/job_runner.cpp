@@ -5,6 +5,7 @@
 #include "agent/adapters/adapter.h"
 #include "agent/job/job_folder.h"
 #include "agent/job/own_programs.h"
+#include "agent/job/quality_job.h"
 #include "agent/job/results_lock.h"
 #include "agent/job/speed_variables.h"
 #include "agent/job/workplace.h"
@@ -12,6 +13,7 @@
 #include "base/ranges.h"
 #include "checkpoints/file_archive.h"
 #include "checkpoints/hashing.h"
+#include "core/metrics.h"
 #include "core/model_folder.h"
 
 namespace nightbench {
@@ -47,7 +49,7 @@ class JobRun {
         slot_(slot),
         control_(control),
         task_(task),
-        alone_(!job.gpu_slots.empty() ||
+        alone_(!job.gpu_slots.empty() || job.quality ||
                std::ranges::count(runner.profile.slots, slot.device_name(), &Slot::device_name) == 1),
         attempt_{result_for(job, Status::failed, std::nullopt), ""} {
     result_.machine_id = runner.profile.machine_id;
@@ -75,6 +77,7 @@ class JobRun {
       end_as(Status::failed, error.what());
     }
     note_workplace();
+    note_cost();
     hand_over();
     mask_secrets(result_);
     // The time of day may have been set meanwhile.
@@ -105,7 +108,8 @@ class JobRun {
     for (const char* name : {"device", "threads"}) {
       if (result_.params.contains(name)) result_.params[name] = param(resolved_, name);
     }
-    check_supported(runner_.engine_folder, resolved_);
+    if (job_.quality) resolved_["threads"] = hardware.cores;
+    if (!job_.quality || job_.quality->distributions) check_supported(runner_.engine_folder, resolved_);
     resolve_gpus();
     result_.setup.value().variables = speed_variables(resolved_);
     for (const std::string& name : job_.agent_secrets) {
@@ -184,9 +188,12 @@ class JobRun {
     const Preparation preparation{
         site,           runner_.models, *runner_.sensors,  runner_.profile.machine_id,
         slot_.hardware, alone_,         result_.checkpoint};
-    if (task_ != EngineTask::measure || adapter.prepare(preparation, input, attempt_))
+    if (job_.quality) {
+      score_job(job_, preparation, input, attempt_);
+    } else if (task_ != EngineTask::measure || adapter.prepare(preparation, input, attempt_)) {
       run_until_undisturbed(site, input, *lock, maker);
-    if (task_ == EngineTask::measure) note_programs(site, input);
+    }
+    if (task_ == EngineTask::measure && !job_.quality) note_programs(site, input);
     if (held_->process && (!job_.process_goes_on || control_.draining))
       attempt_.log += std::exchange(held_->process, nullptr)->stop();
     if (job_.source && !held_->process) WorkplaceMaker::note_what_job_did(place_.value());
@@ -306,6 +313,17 @@ class JobRun {
     result_.code.commit = place_->code.commit;
     result_.code.dirty = place_->code.dirty;
     result_.code.commit_number = place_->code.commit_number;
+  }
+
+  // The machine's price is shared out among its GPUs, and among the slots of a device.
+  void note_cost() {
+    const AgentProfile& machine = runner_.profile;
+    if (!machine.price || result_.status != Status::ok) return;
+    const auto alike = std::ranges::count_if(
+        machine.slots, [&](const Slot& other) { return other.hardware.device == slot_.hardware.device; });
+    const auto sharing = std::ranges::count(machine.slots, slot_.device_name(), &Slot::device_name);
+    const double slots = gpus_.size() > 1 ? static_cast<double>(std::ssize(gpus_) * sharing) : 1;
+    add_cost(result_, *machine.price * slots / static_cast<double>(alike));
   }
 
   EngineSite site_in(const Path& scratch, int lock) const {
@@ -428,9 +446,11 @@ std::optional<Attempt> JobRunner::run(const Job& job, size_t slot, JobControl& c
                                       EngineTask task) const {
   // A command may well pass over a write that failed, and leave half of its events.
   constexpr int64_t kAsGoodAsFull = int64_t{64} << 10;
-  auto attempt =
-      JobRun(*this, with_known_secrets(job, written_secrets), profile.slots.at(slot), control, task)
-          .to_the_end();
+  std::optional<Attempt> attempt;
+  for (const Job& way : with_each_capable_engine(with_known_secrets(job, written_secrets))) {
+    attempt = JobRun(*this, way, profile.slots.at(slot), control, task).to_the_end();
+    if (!attempt || attempt->result.status != Status::unsupported) break;
+  }
   if (signal_delay > 0 && control.cancel.wait(signal_delay)) return std::nullopt;
   if (attempt && free_bytes(work_folder) < kAsGoodAsFull)
     throw Error(Fault::disk_full, fmt::format("the disk of {} is full", work_folder.native()));

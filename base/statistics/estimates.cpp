@@ -59,17 +59,50 @@ std::optional<Interval> median_interval(std::vector<double> values) {
   return Interval{values[outside], values[n - 1 - outside]};
 }
 
-std::optional<Interval> median_sequence(std::vector<double> values) {
-  const size_t n = values.size();
-  // A candidate with `below` values under it is kept while (n + 1) C(n, below) / 2^n is above 5%.
-  double log_term = std::log(static_cast<double>(n + 1)) - static_cast<double>(n) * std::numbers::ln2;
+size_t sequence_depth(size_t count, double level) {
+  // A candidate with `below` values under it is kept while (n + 1) C(n, below) / 2^n is above the level.
+  double log_term = std::log(static_cast<double>(count + 1)) - static_cast<double>(count) * std::numbers::ln2;
   size_t below = 0;
-  for (; log_term <= std::log(0.05); ++below)
-    log_term += std::log(static_cast<double>(n - below) / static_cast<double>(below + 1));
-  if (below == 0) return std::nullopt;
-  std::ranges::sort(values);
-  return Interval{values[below - 1], values[n - below]};
+  for (; log_term <= std::log(level); ++below)
+    log_term += std::log(static_cast<double>(count - below) / static_cast<double>(below + 1));
+  return below;
 }
+
+std::optional<Interval> median_sequence_at(std::vector<double> values, double level) {
+  const size_t depth = sequence_depth(values.size(), level);
+  if (depth == 0) return std::nullopt;
+  std::ranges::sort(values);
+  return Interval{values[depth - 1], values[values.size() - depth]};
+}
+
+std::optional<Interval> median_sequence(std::vector<double> values) {
+  return median_sequence_at(std::move(values), 0.05);
+}
+
+std::optional<Interval> mean_interval(const std::vector<double>& values) {
+  if (values.size() < 2) return std::nullopt;
+  Interval t{1.9, 13};  // holds the quantile for any degrees of freedom
+  while (t.high - t.low > 1e-4) {
+    const double middle = (t.low + t.high) / 2;
+    (student_tail(middle, values.size() - 1) > 0.025 ? t.low : t.high) = middle;
+  }
+  const Summary summary = summarize(values);
+  const double reach = t.high * summary.stdev.value() / std::sqrt(static_cast<double>(values.size()));
+  return Interval{summary.mean - reach, summary.mean + reach};
+}
+
+std::optional<double> pooled_deviation(const std::vector<std::vector<double>>& groups) {
+  double squares = 0;
+  double freedom = 0;
+  for (const std::vector<double>& group : groups) {
+    if (group.size() < 2) continue;
+    freedom += static_cast<double>(group.size() - 1);
+    squares += static_cast<double>(group.size() - 1) * std::pow(summarize(group).stdev.value(), 2);
+  }
+  return freedom > 0 ? std::optional(std::sqrt(squares / freedom)) : std::nullopt;
+}
+
+double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 
 // For whole degrees of freedom the distribution is a finite series in the angle whose tangent is t over their
 // root.

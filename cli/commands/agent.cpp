@@ -25,6 +25,7 @@ Exit be_agent(const Arguments& arguments) {
   options.allow_commands = arguments.has("--allow-commands");
   options.secrets = arguments.secret_names();
   options.tools = arguments.tools();
+  options.price = arguments.price();
   options.under_slurm = arguments.has("--slurm");
   options.time_limit = arguments.parsed("--time-limit", parse_duration);
   const Seconds idle_for = arguments.parsed("--idle-for", parse_duration).value_or(60);
@@ -48,6 +49,7 @@ Command agent_command() {
            kSlotsOption,
            kPythonOption,
            kLlamaBenchOption,
+           kPriceOption,
            kAllowCommandsOption,
            kSecretOption,
            {"--exit-when-idle", "", "Exit once it has had no job for --idle-for"},

@@ -1,6 +1,7 @@
 #include "analysis/filter.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "storage/jobs.h"
 #include "storage/sweeps.h"
 
 namespace nightbench {
@@ -16,6 +17,11 @@ Exit show_logs(const Arguments& arguments) {
   const std::string reference = arguments.text("ID").value_or("last");
   const auto sweep = find_sweep(database, reference);
   if (!sweep && reference == "last") throw no_such_sweep(database, reference);
+  if (const auto scoring = sweep ? std::nullopt : find_scoring(database, {reference})) {
+    print(printable(scoring->log, Lines::keep));
+    if (scoring->score.absent) tell(*scoring->score.absent);
+    return Exit::fine;
+  }
   if (!sweep) {
     const auto stored = find_result(database, reference);
     if (!stored) throw input_error("no sweep, result or job has the name or id '{}'", reference);
@@ -23,6 +29,11 @@ Exit show_logs(const Arguments& arguments) {
     if (const Result result = from_record(stored->record); result.error)
       tell(name_of(result.status) + ": " + *result.error);
     return Exit::fine;
+  }
+  for (const Scoring& scoring : scorings_of(database, *sweep)) {
+    if (const auto& reason = scoring.score.absent)
+      print(printable(fmt::format("== {} quality: {}", scoring.job.identity.id.text, *reason)) + "\n" +
+            printable(scoring.log, Lines::keep));
   }
   for (const ResultRow& row :
        select_results(database, arguments.has("--failed") ? "status != ok" : "", *sweep)) {

@@ -1,3 +1,5 @@
+#include <cmath>
+#include "analysis/sensitivity.h"
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -53,24 +55,61 @@ std::string points_text(const Plan& plan, bool excluded, TableFormat format) {
     plan.for_each_dropped(
         [&](const Params& params, const std::string& reason) { table.add(reason, params); });
   } else {
-    for (size_t point = 0; point < plan.size() && !table.is_full(); ++point)
+    constexpr size_t kSampleOfSearch = 10;
+    const size_t count = plan.definition().search ? std::min(plan.size(), kSampleOfSearch) : plan.size();
+    for (size_t point = 0; point < count && !table.is_full(); ++point)
       table.add(plan.id(point).text, plan.params(point));
   }
   return table.text();
 }
 
 std::string totals_text(const Plan& plan, const Forecast& forecast) {
-  std::string text = fmt::format("{}: {}, {} each\n", plan.definition().name, counted(plan.size(), "point"),
-                                 plan.definition().trials_text());
+  std::string text = fmt::format("{}: {}\n", plan.definition().name, plan.size_text());
+  if (plan.definition().search) text += "  The points above are a sample; the search chooses its own.\n";
+  if (const auto& goal = plan.definition().goal)
+    text += fmt::format("  The goal is {}. Each answer gets {} confirming trials.\n", goal->text(),
+                        kConfirmingTrials);
+  if (plan.scores_quality()) text += "  Quality is scored first, in jobs that are not timed or counted.\n";
   for (const auto& [reason, count] : plan.dropped())
     text += fmt::format("  {} excluded: {}\n", count, reason);
   text += forecast.for_fleet ? "On the connected agents:\n" : "On this machine:\n";
   for (const auto& [name, jobs] : forecast.jobs_by_class)
-    text += fmt::format("  {} for {}\n", counted(jobs, "job"), name);
+    text += fmt::format("  {} for {}\n",
+                        plan.definition().search ? "a share of the budget" : counted(jobs, "job"), name);
   if (forecast.unclaimed_jobs > 0)
     text += fmt::format("  {} that would be skipped: {}\n", counted(forecast.unclaimed_jobs, "job"),
                         forecast.obstacle);
   return printable(text, Lines::keep);
+}
+
+// A login's history is on its coordinator, which a plan does not ask.
+std::string sensitivity_text(const Arguments& arguments, const Plan& plan) {
+  const SweepDefinition& sweep = plan.definition();
+  std::optional<Noise> noise;
+  if (const auto path = arguments.client().database(); path && std::filesystem::exists(path->file())) {
+    Sqlite database = open_reader(*path);
+    noise = earlier_noise(database, plan);
+  }
+  if (!noise && !sweep.gate) return "";
+  constexpr double kUsualNoise = 0.03;
+  const double deviation = noise ? noise->deviation : kUsualNoise;
+  const std::string basis =
+      noise ? fmt::format("In {}, {} varied by {:.1f}% between trials.",
+                          counted(noise->results, "earlier result"), noise->metric, 100 * deviation)
+            : fmt::format("No earlier result shows its noise, so take {:.0f}% between trials.",
+                          100 * deviation);
+  std::string outlook;
+  if (sweep.goal) {
+    const double trials = sweep.search ? kConfirmingTrials : static_cast<double>(sweep.most_trials());
+    outlook = fmt::format("Expect the answer to tell settings apart that differ by {:.1f}% or more.",
+                          100 * std::max(kNegligibleShare, 2.8 * 1.25 * deviation * std::sqrt(2 / trials)));
+  } else if (const auto slowdown = detectable_slowdown(plan, deviation)) {
+    outlook = fmt::format("Expect {} to find a slowdown of {:.1f}% or more, 4 times in 5.",
+                          sweep.gate ? "the gate" : "a comparison with the run before", 100 * *slowdown);
+  } else {
+    outlook = fmt::format("With {}, it can show no change, however large.", sweep.trials_text());
+  }
+  return printable(basis) + "\n" + outlook + "\n";
 }
 
 // A plan is worth seeing with the network down, too.
@@ -99,7 +138,8 @@ Command plan_command() {
                 read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
             check_models(request, tell);
             const std::string totals =
-                totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan));
+                totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan)) +
+                sensitivity_text(arguments, *request.plan);
             print(points_text(*request.plan, arguments.has("--excluded"), format));
             (format == TableFormat::table ? print : tell_block)("\n" + totals);
             return Exit::fine;

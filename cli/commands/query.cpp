@@ -2,6 +2,7 @@
 #include <climits>
 
 #include "analysis/filter.h"
+#include "analysis/frontier.h"
 #include "analysis/percentiles.h"
 #include "cli/command.h"
 #include "cli/query_views.h"
@@ -24,7 +25,7 @@ void sort_items(Sqlite& database, const Arguments& arguments, std::vector<Item>&
   const std::vector<std::string> keys = arguments.names("--sort");
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     const bool descending = key->ends_with(":desc") || key->starts_with('-');
-    const std::string name = sorted_name(*key);
+    const std::string name = names_commit(sorted_name(*key)) ? "commit_number" : sorted_name(*key);
     const FieldReader field = with_context("--sort", [&] { return FieldReader(database, name); });
     std::ranges::stable_sort(items, [&](const Item& a, const Item& b) {
       const auto first = value_of(a, field);
@@ -56,7 +57,9 @@ void refuse_mixed_views(const Arguments& arguments) {
   for (const auto& [one, other] :
        {std::pair("--results", "--group-by"), std::pair("--results", "--pivot"),
         std::pair("--results", "--best"), std::pair("--pivot", "--group-by"), std::pair("--pivot", "--best"),
-        std::pair("--pivot", "--sort"), std::pair("--best", "--sort")}) {
+        std::pair("--pivot", "--sort"), std::pair("--best", "--sort"), std::pair("--pareto", "--results"),
+        std::pair("--pareto", "--pivot"), std::pair("--pareto", "--best"),
+        std::pair("--pareto", "--group-by")}) {
     if (arguments.has(one) && arguments.has(other))
       throw input_error("{} and {} do not go together", one, other);
   }
@@ -91,19 +94,43 @@ Table arranged_table(Sqlite& database, const Arguments& arguments, std::vector<R
   return table;
 }
 
+std::vector<PointSummary> frontier_points(const std::vector<PointSummary>& points, const std::string& first,
+                                          const std::string& second, std::optional<Better> better,
+                                          std::vector<std::string>& notes) {
+  std::vector<PointSummary> kept;
+  size_t ranked = 0;
+  for (const Frontier& frontier : frontiers_of(points, first, second, better)) {
+    for (const size_t point : frontier.best) kept.push_back(points[point]);
+    ranked += frontier.best.size() + frontier.beaten.size();
+  }
+  if (ranked == 0) throw input_error("no matching point has both {} and {}", first, second);
+  notes.insert(
+      notes.begin(),
+      fmt::format(
+          "No other point on the same hardware has a better median in both {} and {}. Left out: {} beaten, "
+          "and {} that lack a metric or often fail.",
+          first, second, ranked - kept.size(), points.size() - ranked));
+  return kept;
+}
+
 Exit query_results(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   refuse_mixed_views(arguments);
   Sqlite database = open_reader(arguments.database());
-  check_metric_names(database, arguments.names("--metric"));
+  std::vector<std::string> named = arguments.all("--pareto");
+  if (arguments.has("--pareto") && (named.size() != 2 || named[0] == named[1]))
+    throw input_error("--pareto takes two different metrics");
+  for (const std::string& name : arguments.names("--metric")) {
+    if (!arguments.has("--pareto") || std::ranges::count(named, name) == 0) named.push_back(name);
+  }
+  check_metric_names(database, named);
   std::vector<ResultRow> results =
       select_results(database, arguments.text("FILTER").value_or(""), {},
                      arguments.has("--results") ? Judging::single_results : Judging::whole_points);
-  add_percentiles(database, results, arguments.names("--metric"));
+  add_percentiles(database, results, named);
   add_percentiles(database, results, mapped(arguments.names("--sort"), sorted_name));
   std::vector<PointSummary> points = summarize_points(results);
-  std::vector<std::string> metrics =
-      arguments.has("--metric") ? arguments.names("--metric") : headline_metrics(points);
+  std::vector<std::string> metrics = named.empty() ? headline_metrics(points) : named;
   if (is_for_people(format)) add_quality_cost(metrics, points);
   if (results.empty()) tell("No result matches.");
   if (results.empty() && is_for_people(format)) return Exit::fine;
@@ -115,13 +142,16 @@ Exit query_results(const Arguments& arguments) {
                  format));
     return Exit::fine;
   }
-  const std::vector<std::string> notes = summary_notes(points);
+  std::vector<std::string> notes = summary_notes(points);
   if (!points.empty() &&
       (arguments.has("--group-by") || arguments.has("--pivot") || arguments.has("--best"))) {
     print(render(arranged_table(database, arguments, std::move(results), metrics), format));
     if (arguments.has("--group-by") && !arguments.has("--best")) return Exit::fine;
   } else {
-    const std::vector<PointSummary> all = arguments.has("--limit") ? points : std::vector<PointSummary>{};
+    const std::vector<PointSummary> all =
+        arguments.has("--limit") || arguments.has("--pareto") ? points : std::vector<PointSummary>{};
+    if (arguments.has("--pareto") && !all.empty())
+      points = frontier_points(all, named[0], named[1], arguments.better(), notes);
     sort_items<PointSummary>(database, arguments, points, point_value);
 
     print(render(summary_table(points, metrics, format, all), format));
@@ -142,6 +172,8 @@ Command query_command() {
        {"--group-by", "NAME", "A row for each value of a field, such as machine", Option::Count::repeated},
        {"--pivot", "NAME", "A column for each value of a field"},
        {"--best", "", "The best point of each hardware class, or of each group there"},
+       {"--pareto", "METRIC", "Only the points that no other beats in both of two metrics",
+        Option::Count::two_values},
        kBetterOption,
        {"--sort", "NAME", "By a field or a metric; NAME:desc puts the largest first",
         Option::Count::repeated},

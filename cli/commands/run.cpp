@@ -9,12 +9,16 @@ Exit run_here(const Arguments& arguments) {
   arguments.format();
   arguments.hooks();
   arguments.database();
-  const LocalRun::Options options{arguments.count("--slots", 1, kMostSlotsADevice), arguments.has("--fresh"),
-                                  arguments.until(), arguments.cache_limit(), arguments.tools()};
+  const LocalRun::Options options{arguments.count("--slots", 1, kMostSlotsADevice),
+                                  arguments.has("--fresh"),
+                                  arguments.until(),
+                                  arguments.cache_limit(),
+                                  arguments.tools(),
+                                  arguments.price()};
   SweepRequest request =
       read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
                  [&](const Submission& large) { Client(arguments.database()).prepare(large); });
-  pin_models(request, tell, show_download);
+  pin_models(request, tell, show_download, options.tools);
   return run_to_the_end(arguments, std::move(request), options);
 }
 
@@ -31,6 +35,7 @@ Command run_command() {
            kCacheLimitOption,
            kPythonOption,
            kLlamaBenchOption,
+           kPriceOption,
            kOnFinishOption,
            kWebhookOption,
            kFormatOption},

@@ -4,7 +4,7 @@
 #include "cli/terminal.h"
 #include "storage/catalogue.h"
 #include "storage/sweeps.h"
-#include "views/brief_text.h"
+#include "views/answer_text.h"
 #include "views/progress_text.h"
 
 namespace nightbench {
@@ -19,8 +19,9 @@ Exit show_summary(const Arguments& arguments) {
   const auto entry = find_sweep_entry(database, reference);
   if (!entry) throw no_such_sweep(database, reference);
   const SweepId& sweep = entry->progress.id;
-  print(format == TableFormat::json ? render(brief_for_programs(brief_of(database, {sweep})), format)
-                                    : summary_text(database, sweep));
+  print(format == TableFormat::json
+            ? render(summary_for_programs(brief_of(database, {sweep}), answer_of(database, sweep)), format)
+            : summary_of(database, sweep).text);
   return Exit::fine;
 }
 

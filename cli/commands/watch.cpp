@@ -62,8 +62,7 @@ Exit run_to_the_end(const Arguments& arguments, SweepRequest request, const Loca
       tell_wrapped(fmt::format("Resuming the unfinished sweep {} ({}): {} of {} are done.", sweep.text,
                                start.name, start.done(), counted(start.total, "job")));
     } else if (!is_retry) {
-      tell_wrapped(fmt::format("Sweep {} ({}): {}, {} each.", sweep.text, start.name,
-                               counted(plan->size(), "point"), plan->definition().trials_text()));
+      tell_wrapped(fmt::format("Sweep {} ({}): {}.", sweep.text, start.name, plan->size_text()));
     }
     watch_sweep(client, sweep, stop, [&] { run.check(); });
   }
@@ -73,11 +72,11 @@ Exit run_to_the_end(const Arguments& arguments, SweepRequest request, const Loca
                              counted(end.total, "job")));
     return Exit::interrupted;
   }
-  const Exit exit = tell_outcome(end);
+  Exit exit = tell_outcome(end);
   // A hook may be slow, so it comes last, unless the report could take all the memory there is.
-  if (!is_too_large_to_show(end)) report_run(arguments, end, *plan);
+  if (!is_too_large_to_show(end)) exit = report_run(arguments, end, *plan).value_or(exit);
   arguments.hooks().fire(end, database.file(), tell, stop);
-  if (is_too_large_to_show(end)) report_run(arguments, end, *plan);
+  if (is_too_large_to_show(end)) exit = report_run(arguments, end, *plan).value_or(exit);
   return exit;
 }
 
@@ -89,8 +88,7 @@ Exit wait_for_sweep(const Arguments& arguments, Client& client, const SweepId& s
     return Exit::interrupted;
   }
   const Exit exit = tell_outcome(end);
-  report_watched(arguments, client, end);
-  return exit;
+  return report_watched(arguments, client, end).value_or(exit);
 }
 
 }  // namespace nightbench

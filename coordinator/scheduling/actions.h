@@ -48,7 +48,7 @@ struct Finished {  // a sweep has ended
 }  // namespace write
 
 using Write = std::variant<write::Agent, write::Standing, write::AgentGone, write::Joined, JobRecord,
-                           write::Outcome, write::Outlook, write::Finished>;
+                           write::Outcome, Scoring, write::Outlook, write::Finished>;
 
 struct Outgoing {
   AgentId agent;

@@ -3,7 +3,9 @@
 #include "base/digest.h"
 #include "base/files.h"
 #include "base/random.h"
+#include "coordinator/goals/goal_trials.h"
 #include "core/known_params.h"
+#include "core/metrics.h"
 #include "sweeps/commit_ranges.h"
 
 namespace nightbench {
@@ -52,41 +54,77 @@ void check_commits(const Plan& plan, const Submission& submission) {
 ActiveSweep::ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expanded, Seconds start,
                          const SweepControls& set)
     : submission(std::move(submitted)),
-      plan(std::move(expanded)),
+      growing_plan(expanded->definition().search ? std::make_shared<Plan>(*expanded) : nullptr),
+      plan(growing_plan ? growing_plan : std::move(expanded)),
       controls(set),
       queue(plan, seed_from(submission.id.text), is_of_run() ? 0 : plan->definition().run_on.wait, start),
-      extra(plan) {
+      extra(plan->definition().goal       ? goal_trials(plan, growing_plan)
+            : plan->definition().adapts() ? narrowing_trials(plan, seed_from(submission.id.text))
+                                          : std::make_unique<ExtraTrials>()),
+      scores(plan, submission) {
   if (!controls.sealed) return;
   queue.seal();
-  extra.stop();
+  extra->stop();
 }
 
-JobKey ActiveSweep::key_of(const JobRecord& job) const {
+JobKey ActiveSweep::key_of(const JobRecord& job) {
+  if (growing_plan && job.combination) {
+    growing_plan->admit(*job.combination);
+    queue.grow();
+  }
   const auto point = plan->find(job.identity.point_id);
   if (!point) throw input_error("its plan no longer has the point {}", job.identity.point_id.text);
-  return {job.queue, static_cast<uint32_t>(*point), job.identity.trial};
+  return {job.queue, static_cast<uint32_t>(*point), job.identity.trial, job.purpose, job.combination};
 }
 
 void ActiveSweep::restore(const JobRecord& job) {
   const JobKey key = key_of(job);
-  extra.opened(key);
-  if (!job.supersedes.empty()) {
+  note_opened(key);
+  const bool is_of_queue = key.purpose == JobPurpose::measure && !key.combination;
+  if (is_of_queue && !job.supersedes.empty()) {
     queue.claim(key);
-  } else if (std::cmp_less_equal(key.trial, plan->definition().trials)) {
+  } else if (is_of_queue && std::cmp_less_equal(key.trial, plan->definition().trials)) {
     queue.mark_taken(key);
   }
   if (job.state != JobRecord::State::done) restored.push_back(job);
 }
 
+void ActiveSweep::restore(const JobRecord& job, const Result& result) {
+  if (!JobQueue::is_stand_in(job.queue)) extra->ended(key_of(job), result);
+}
+
+bool ActiveSweep::join(const SweepSlot& sweep_slot, Seconds now) {
+  const bool has_changed = queue.join(sweep_slot, now);
+  if (has_changed) extra->joined(sweep_slot);
+  return has_changed;
+}
+
+void ActiveSweep::note_opened(const JobKey& key) {
+  if (!is_timed(key.purpose)) return scores.opened(key);
+  if (!JobQueue::is_stand_in(key.queue)) extra->opened(key);
+}
+
+void ActiveSweep::note_result(const JobKey& key, Result& result) {
+  const SweepDefinition& sweep = plan->definition();
+  result.reproduces = submission.reproduces;
+  result.confirms = key.purpose == JobPurpose::confirm;
+  result.adaptive = sweep.adaptive || (!result.confirms && std::cmp_greater(key.trial, sweep.trials));
+  result.quality.reset();
+  if (const auto score = result.status == Status::ok ? scores.score_for(key) : std::nullopt)
+    add_quality(result, *score);
+  if (!JobQueue::is_stand_in(key.queue)) extra->ended(key, result);
+}
+
 JobIdentity ActiveSweep::identity(const JobKey& key) const {
   const PointId point = plan->id(key.point);
-  return {
-      .id = {short_hash(fmt::format("{} {} {} {}", submission.id.text, point.text, key.trial, key.queue))},
-      .sweep_id = submission.id,
-      .sweep_name = plan->definition().name,
-      .point_id = point,
-      .hardware_class = {JobQueue::is_stand_in(key.queue) ? "" : key.queue},
-      .trial = key.trial};
+  return {.id = {short_hash(fmt::format(
+              "{} {} {} {}", submission.id.text, point.text,
+              is_timed(key.purpose) ? std::to_string(key.trial) : name_of(key.purpose), key.queue))},
+          .sweep_id = submission.id,
+          .sweep_name = plan->definition().name,
+          .point_id = point,
+          .hardware_class = {JobQueue::is_stand_in(key.queue) ? "" : key.queue},
+          .trial = key.trial};
 }
 
 Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
@@ -123,6 +161,7 @@ Job ActiveSweep::job(const JobKey& key, const JobIdentity& identity) const {
   if (submission.place && runs_own_program(job.params)) job.place = place_of(job, *submission.place);
   if (job.place && !job.source) job.repository = submission.repository;
   job.retries = retries_between(this->identity(key).id, identity.id);
+  if (!is_timed(key.purpose)) scores.complete(job, key);
   return job;
 }
 
@@ -136,6 +175,7 @@ std::optional<SweepSlot> ActiveSweep::sweep_slot(const AgentProfile& agent, size
 void ActiveSweep::note_duration(const JobKey& key, Seconds took) {
   // A sweep may have a million shorter jobs, and losing one costs nothing.
   constexpr Seconds kWorthKeeping = 10;
+  if (!is_timed(key.purpose)) return;
   if (took >= kWorthKeeping) {
     durations[{key.queue, key.point}] = took;
   } else if (!durations.empty()) {
@@ -151,7 +191,9 @@ JobRecord successor_of(const JobRecord& job, const ResultId& result) {
   JobRecord next{.identity = job.identity,
                  .queue = job.queue,
                  .state = JobRecord::State::released,
-                 .supersedes = result};
+                 .supersedes = result,
+                 .purpose = job.purpose,
+                 .combination = job.combination};
   next.identity.id = retry_id(job.identity.id);
   next.identity.attempt = 0;
   next.identity.pair_id = {};
@@ -159,9 +201,7 @@ JobRecord successor_of(const JobRecord& job, const ResultId& result) {
 }
 
 std::shared_ptr<const Plan> expanded_plan(const Submission& submission) {
-  SweepDefinition definition = parse_sweep(submission.text, submission.file, submission.sets);
-  expand_commit_ranges(definition, submission.ranges);
-  auto plan = std::make_shared<const Plan>(std::move(definition));
+  auto plan = std::make_shared<const Plan>(definition_of(submission));
   check_commits(*plan, submission);
   return plan;
 }

@@ -6,6 +6,7 @@
 #include "coordinator/scheduling/actions.h"
 #include "coordinator/scheduling/extra_trials.h"
 #include "coordinator/scheduling/job_queue.h"
+#include "coordinator/scheduling/score_book.h"
 
 namespace nightbench {
 
@@ -15,10 +16,19 @@ struct ActiveSweep {
   ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expanded, Seconds start,
               const SweepControls& set = {});
 
-  // To rebuild a sweep from the database, pass every job to restore(), then every SweepSlot to queue.join(),
-  // and, if trials are adaptive, every result that is not superseded to extra.ended().
+  // To rebuild a sweep from the database, pass it every job, every SweepSlot to join(), and every Scoring.
+  // Then, if the sweep adapts, pass each result that is not superseded, in the order in which they were
+  // stored.
   void restore(const JobRecord& job);
-  JobKey key_of(const JobRecord& job) const;
+  void restore(const Scoring& scoring) { scores.restore(key_of(scoring.job), scoring); }
+  void restore(const JobRecord& job, const Result& result);
+  JobKey key_of(const JobRecord& job);
+
+  // Returns true if the slot changes which jobs the sweep has.
+  bool join(const SweepSlot& sweep_slot, Seconds now);
+  void note_opened(const JobKey& key);
+  // Adds to a timed job's result what only the sweep knows, and learns from it.
+  void note_result(const JobKey& key, Result& result);
 
   // The job's id depends only on the sweep and the key, so it is the same after any restart.
   JobIdentity identity(const JobKey& key) const;
@@ -28,15 +38,17 @@ struct ActiveSweep {
   void note_duration(const JobKey& key, Seconds took);
   // Estimates a job's duration, with a margin. It is 0 until that point has had a long job on that class.
   Seconds time_needed(const JobKey& key) const;
-  size_t total() const { return queue.total() + extra.made() + extra.wanted(); }
+  size_t total() const { return queue.total() + extra->made() + extra->wanted(); }
   int priority() const { return plan->definition().priority; }
   bool is_of_run() const { return submission.run_key.has_value(); }  // started by `nightbench run`
 
   Submission submission;
+  std::shared_ptr<Plan> growing_plan;  // of a search: the sweep's own copy, which `plan` is too
   std::shared_ptr<const Plan> plan;
   SweepControls controls;
   JobQueue queue;
-  ExtraTrials extra;
+  std::unique_ptr<ExtraTrials> extra;
+  ScoreBook scores;
   std::vector<JobRecord> restored;             // unfinished jobs from the database, for the scheduler
   std::deque<JobId> released;                  // to be given out again, before any others
   size_t open_jobs = 0;                        // out of the queue, and without a result

@@ -1,56 +1,56 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 
 #include "coordinator/scheduling/job_queue.h"
 #include "core/result.h"
 
 namespace nightbench {
 
-// Chooses the trials that a sweep with adaptive `trials` runs beyond its minimum. The point with the widest
-// confidence interval goes next, until each is narrow enough or has had the maximum. A pair_on group gets its
-// trials together, while any of its points is too wide. For other sweeps this class does nothing.
+using JobTest = std::function<bool(const JobKey&)>;
+
+// A free slot, for which the sweep's queue has nothing now.
+struct FreeSlot {
+  const SweepSlot& sweep_slot;
+  JobTest fits;
+  bool is_queue_empty = true;          // its class has been given every job of the minimum trials
+  std::optional<Seconds> time_left{};  // until the sweep's deadline
+};
+
+// Chooses the timed jobs that follow from a sweep's results, beyond those of its JobQueue. Its whole state
+// follows from the calls of opened() and ended(), so a restart replays the stored ones. This base class wants
+// no job.
 class ExtraTrials {
  public:
-  explicit ExtraTrials(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+  virtual ~ExtraTrials() = default;
 
-  // Call both for every job of the sweep, including the jobs of the minimum trials.
-  void opened(const JobKey& job);
-  void ended(const JobKey& job, const Result& result);
+  // A slot has changed which jobs the sweep has: see JobQueue::join().
+  virtual void joined(const SweepSlot& /*sweep_slot*/) {}
+  // Call both for every timed job of a hardware class, also of the minimum trials. A job may be opened twice.
+  virtual void opened(const JobKey& /*job*/) {}
+  virtual void ended(const JobKey& /*job*/, const Result& /*result*/) {}
 
-  // Returns one more trial of the widest group that `fits`, shuffled, or no jobs. The caller opens the jobs.
-  std::vector<JobKey> next(const std::function<bool(const JobKey&)>& fits, uint64_t seed) const;
-  // Stops wanting trials for the groups that no machine is left to run: see JobQueue::is_abandoned().
-  void give_up(const std::function<bool(const JobKey&)>& is_abandoned);
-  void stop();  // no further trial is wanted
+  // Returns the jobs that the slot is to run back to back, if any. The caller opens them.
+  virtual std::vector<JobKey> next(const FreeSlot& /*slot*/) { return {}; }
+  // Stops wanting the jobs that no machine is left to run: see JobQueue::is_abandoned().
+  virtual void give_up(const JobTest& /*is_abandoned*/) {}
+  void stop() { stopped_ = true; }  // no further job is wanted
 
-  size_t made() const { return made_; }  // jobs beyond the minimum so far
-  // Returns how many groups are waiting for another trial.
-  size_t wanted() const { return wanted_.size(); }
+  virtual size_t made() const { return 0; }  // its jobs so far
+  // Estimates how many more jobs it wants. The sweep does not end before this is 0.
+  size_t wanted() const { return stopped_ ? 0 : count_wanted(); }
 
  private:
-  using GroupKey = std::pair<std::string, size_t>;  // a queue, and a group of the plan
-  struct Trials {
-    std::map<int, std::optional<double>> values;  // by trial; empty unless ok with the metric
-    std::set<int> open;
-  };
-  struct Group {
-    std::map<uint32_t, Trials> points;
-    double width = 0;  // the interval's relative width, and the group's key in wanted_
-  };
+  virtual size_t count_wanted() const { return 0; }
 
-  bool can_go_on(const Trials& trials) const;
-  void rank(const GroupKey& key, Group& group);
-
-  std::shared_ptr<const Plan> plan_;
-  std::map<GroupKey, Group> groups_;
-  std::set<std::pair<double, GroupKey>, std::greater<>> wanted_;
-  size_t made_ = 0;
   bool stopped_ = false;
 };
+
+// For adaptive `trials`: the point with the widest confidence interval goes next, until each is narrow enough
+// or has had the maximum. For a `gate`: a pair goes on until it is decided. Either way a group gets its
+// trials together.
+std::unique_ptr<ExtraTrials> narrowing_trials(std::shared_ptr<const Plan> plan, uint64_t seed);
 
 }  // namespace nightbench

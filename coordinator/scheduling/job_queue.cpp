@@ -12,26 +12,32 @@ constexpr std::string_view kAbsentMachine = "(machine ";
 
 JobQueue::JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait, Seconds start)
     : plan_(std::move(plan)),
+      points_(plan_->size()),
+      trials_(plan_->definition().search ? 1 : plan_->definition().trials),
       seed_(seed),
       wait_(wait),
       start_(start),
-      group_lanes_(plan_->groups()),
       absent_machines_(plan_->definition().run_on.machines) {
-  for (size_t group = 0; group < plan_->groups(); ++group) {
+  grow();
+  rebuild_stand_ins();
+}
+
+void JobQueue::grow() {
+  for (size_t group = group_lanes_.size(); group < plan_->groups(); ++group) {
     LaneNeeds needs;
     for (const uint32_t point : plan_->group(group)) {
       needs = {needs.best_device || plan_->device(point) == Device::automatic,
                needs.commands || plan_->runs_user_code(point), std::max(needs.gpus, plan_->gpu_count(point))};
     }
     if (std::ranges::count(lane_needs_, needs) == 0) lane_needs_.push_back(needs);
-    group_lanes_[group] = static_cast<uint8_t>(std::ranges::find(lane_needs_, needs) - lane_needs_.begin());
+    group_lanes_.push_back(static_cast<uint8_t>(std::ranges::find(lane_needs_, needs) - lane_needs_.begin()));
   }
-  rebuild_stand_ins();
+  for (auto& entry : queues_) entry.second.lanes.resize(lane_needs_.size());
 }
 
 JobQueue::Queue& JobQueue::queue_named(const std::string& name) {
   Queue& queue = queues_[name];
-  queue.taken_trials.resize(plan_->size());
+  queue.taken_trials.resize(points_);
   queue.lanes.resize(lane_needs_.size());
   return queue;
 }
@@ -44,13 +50,15 @@ bool JobQueue::serves(const SweepSlot& sweep_slot, size_t lane) const {
 
 // False if it was already.
 bool JobQueue::set_taken(Queue& queue, const JobKey& job) const {
-  queue.taken.resize(std::max(queue.taken.size(), static_cast<size_t>(job.trial) * plan_->size()));
+  queue.taken.resize(std::max(queue.taken.size(), static_cast<size_t>(job.trial) * points_));
   const bool is_new = !queue.taken[bit_of(job)];
   queue.taken[bit_of(job)] = true;
   return is_new;
 }
 
-bool JobQueue::claim(const JobKey& job) { return sealed_ && set_taken(queue_named(job.queue), job); }
+bool JobQueue::claim(const JobKey& job) {
+  return sealed_ && !plan_->definition().search && set_taken(queue_named(job.queue), job);
+}
 
 void JobQueue::mark_taken(const JobKey& job) {
   Queue& queue = queue_named(job.queue);
@@ -62,9 +70,10 @@ void JobQueue::mark_taken(const JobKey& job) {
 
 void JobQueue::open_lane(Queue& queue, size_t lane) {
   Lane& opened = queue.lanes.at(lane) = {.open = true};
-  for (uint32_t point = 0; point < plan_->size() && !sealed_; ++point) {
+  const size_t dealt = !plan_->definition().search ? points_ : queue.hardware ? 0 : 1;
+  for (uint32_t point = 0; point < dealt && !sealed_; ++point) {
     if (!queue.suits[point] || lane_of(point) != lane) continue;
-    opened.left += plan_->definition().trials - queue.taken_trials[point];
+    opened.left += trials_ - queue.taken_trials[point];
     opened.example = point;
   }
 }
@@ -73,7 +82,7 @@ bool JobQueue::join(const SweepSlot& sweep_slot, Seconds now) {
   Queue& queue = queue_named(sweep_slot.hardware_class.text);
   if (!queue.hardware) {
     queue.hardware = sweep_slot.slot.hardware;
-    for (size_t point = 0; point < plan_->size(); ++point)
+    for (size_t point = 0; point < points_; ++point)
       queue.suits.push_back(plan_->suits(point, sweep_slot.slot.hardware));
   }
   // The first slot of a class gives the sweep that class, even if it opens no lane.
@@ -93,13 +102,14 @@ bool JobQueue::join(const SweepSlot& sweep_slot, Seconds now) {
 }
 
 void JobQueue::rebuild_stand_ins() {
-  std::vector<bool> unclaimed(plan_->size(), true);
+  std::vector<bool> unclaimed(points_, true);
   for (auto& [name, queue] : queues_) {
     if (is_stand_in(name)) queue.lanes.assign(lane_needs_.size(), {});
-    for (size_t point = 0; queue.hardware && point < plan_->size(); ++point) {
+    for (size_t point = 0; queue.hardware && point < points_; ++point) {
       if (queue.suits[point] && queue.lanes.at(lane_of(point)).open) unclaimed[point] = false;
     }
   }
+  if (plan_->definition().search) unclaimed[0] = std::ranges::count(unclaimed, false) == 0;
   const auto stand_in = [&](const std::string& name, const std::vector<bool>& points) {
     Queue& queue = queue_named(name);
     queue.suits = points;
@@ -107,14 +117,14 @@ void JobQueue::rebuild_stand_ins() {
   };
   // An absent machine might have taken any point, so its queue covers the unclaimed ones too.
   for (const std::string& machine : absent_machines_)
-    stand_in(fmt::format("{}{})", kAbsentMachine, machine), std::vector<bool>(plan_->size(), true));
+    stand_in(fmt::format("{}{})", kAbsentMachine, machine), std::vector<bool>(points_, true));
   if (absent_machines_.empty()) stand_in(kNobody, unclaimed);
 }
 
 // The lane's next group that has jobs left. The lane must have some.
 JobQueue::Group JobQueue::peek(const std::string& name, size_t lane) {
   Queue& queue = queues_.at(name);
-  const size_t groups = plan_->groups();
+  const size_t groups = plan_->definition().search ? 1 : plan_->groups();
   for (uint64_t& position = queue.lanes.at(lane).position;; ++position) {
     const uint64_t round = position / groups;
     const uint64_t round_seed = Random::mix(seed_ + round);
@@ -227,7 +237,7 @@ std::string JobQueue::obstacle(const JobKey& job) const {
     if (!queue.hardware) continue;
     any = true;
     has_device = has_device || device == Device::automatic || device == queue.hardware->device;
-    suited = suited || queue.suits[job.point];
+    suited = suited || plan_->suits(job.point, *queue.hardware);
     most_gpus = std::max(most_gpus, queue.most_gpus);
   }
   const RunOn& run_on = plan_->definition().run_on;
@@ -265,6 +275,12 @@ std::map<std::string, size_t> JobQueue::left_by_queue() const {
     }
   }
   return counts;
+}
+
+size_t JobQueue::left(const std::string& queue) const {
+  size_t jobs = 0;
+  for (const Lane& lane : queues_.at(queue).lanes) jobs += lane.left;
+  return jobs;
 }
 
 size_t JobQueue::left() const {

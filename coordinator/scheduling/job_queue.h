@@ -16,7 +16,9 @@ namespace nightbench {
 struct JobKey {
   std::string queue;  // a hardware class, or the name of a stand-in queue (see JobQueue)
   uint32_t point = 0;
-  int trial = 0;  // from 1
+  int trial = 0;  // from 1; 0 for a job that is not timed
+  JobPurpose purpose = JobPurpose::measure;
+  std::optional<uint64_t> combination{};  // see JobRecord
 };
 
 // The jobs of one sweep that have not been given out, in the order they should go: trial after trial, each
@@ -26,11 +28,14 @@ struct JobKey {
 // Each hardware class that joins gets a queue. Jobs that no slot can run go in a stand-in queue, from which
 // they can only be skipped: one for the points that no class takes, or one for each named machine that has
 // not connected. Jobs are "attended" while a connected slot can run them.
+//
+// A search chooses its own jobs, so its classes' queues are empty, and a stand-in queue has one job to skip.
 class JobQueue {
  public:
   // A queue is abandoned once it has been unattended for `wait`, counted from `start` at the earliest.
   JobQueue(std::shared_ptr<const Plan> plan, uint64_t seed, Seconds wait, Seconds start);
 
+  void grow();  // call it when the plan may have admitted points
   // Records that a job was given out already. When restoring a sweep, call it before any join().
   void mark_taken(const JobKey& job);
   // Records that the slot is connected now. Returns true if that changed which jobs the sweep has.
@@ -69,6 +74,7 @@ class JobQueue {
 
   size_t left() const;
   size_t total() const { return taken_ + left(); }
+  size_t left(const std::string& queue) const;
   std::map<std::string, size_t> left_by_queue() const;
   static bool is_stand_in(const std::string& queue) { return queue.starts_with('('); }
 
@@ -104,9 +110,7 @@ class JobQueue {
   bool set_taken(Queue& queue, const JobKey& job) const;
   void open_lane(Queue& queue, size_t lane);
   void rebuild_stand_ins();
-  size_t bit_of(const JobKey& job) const {
-    return static_cast<size_t>(job.trial - 1) * plan_->size() + job.point;
-  }
+  size_t bit_of(const JobKey& job) const { return static_cast<size_t>(job.trial - 1) * points_ + job.point; }
   Group peek(const std::string& name, size_t lane);
   void remove(const Group& group);
   std::vector<JobKey> take_where(size_t limit,
@@ -117,6 +121,8 @@ class JobQueue {
   bool is_abandoned(const std::string& name, const Lane& lane, Seconds now) const;
 
   std::shared_ptr<const Plan> plan_;
+  size_t points_;  // of the plan, before it admitted any
+  size_t trials_;
   uint64_t seed_;
   Seconds wait_;
   Seconds start_;

@@ -71,13 +71,16 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
           {job.record.agent, message::Abort{report.job_id, job.record.identity.attempt}});
     // That a point is too large or not supported says nothing against an agent, once another has found so
     // too.
-    const bool is_the_points_own = (result.status == Status::oom || result.status == Status::unsupported) &&
+    const bool was_timed = is_timed(job.key.purpose);
+    const bool is_the_points_own = was_timed &&
+                                   (result.status == Status::oom || result.status == Status::unsupported) &&
                                    sweep.first_refusers.emplace(job.key.point, id).first->second != id;
-    if (!is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
+    if (was_timed && !is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
     write_standing(id);
     if (const SlotState* slot = slot_of(job)) sweep.note_duration(job.key, now_ - slot->busy_since);
     close(job, std::move(result), report.log);
     review(sweep, sweep.outlook.waiting);
+    if (!was_timed) fill_all_slots();  // others may have waited for it
   }
   fill_slots(id);
   return take_actions();
@@ -102,7 +105,7 @@ Actions Scheduler::on_tick(Seconds now) {
   }
   for (const auto& entry : agents_) {
     for (const SlotState& slot : entry.second.slots) {
-      for (const auto& [sweep, share] : slot.shares) sweeps_.at(sweep).queue.join(share.sweep_slot, now);
+      for (const auto& [sweep, share] : slot.shares) sweeps_.at(sweep).join(share.sweep_slot, now);
     }
   }
   fill_all_slots();
@@ -297,15 +300,17 @@ void Scheduler::close(OpenJob& job, Result result, std::string log) {
   }
   --sweep.open_jobs;
   job.record.state = JobRecord::State::done;
-  JobIdentity identity = job.record.identity;
-  identity.attempt = result.job.attempt;
-  identify(result, identity);
-  result.supersedes = job.record.supersedes;
-  result.reproduces = sweep.submission.reproduces;
-  result.adaptive = sweep.plan->definition().adaptive.has_value();
-  sweep.extra.ended(job.key, result);
   actions_.writes.emplace_back(job.record);
-  actions_.writes.emplace_back(write::Outcome{std::move(result), std::move(log)});
+  if (is_timed(job.key.purpose)) {
+    JobIdentity identity = job.record.identity;
+    identity.attempt = result.job.attempt;
+    identify(result, identity);
+    result.supersedes = job.record.supersedes;
+    sweep.note_result(job.key, result);
+    actions_.writes.emplace_back(write::Outcome{std::move(result), std::move(log)});
+  } else {
+    actions_.writes.emplace_back(sweep.scores.ended(job.key, job.record, result, std::move(log)));
+  }
   jobs_.erase(id);
 }
 

@@ -20,7 +20,7 @@ void Scheduler::add_agent_slots(AgentState& agent, ActiveSweep& sweep) {
         level = std::min(level.value_or(share.used), share.used);
     }
     agent.slots[index].shares.emplace(sweep.submission.id, Share{*sweep_slot, level.value_or(0)});
-    if (sweep.queue.join(*sweep_slot, now_))
+    if (sweep.join(*sweep_slot, now_))
       actions_.writes.emplace_back(write::Joined{sweep.submission.id, *sweep_slot});
     adopt_retries(sweep, *sweep_slot);
   }
@@ -153,12 +153,23 @@ bool Scheduler::has_substitute(const AgentState& agent, const SweepId& sweep,
 
 bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot,
                           SlotState& slot) {
-  const auto suits = [&](const JobKey& key) {
+  const JobTest suits = [&](const JobKey& key) {
+    sweep.queue.grow();
     return sweep.queue.fits(sweep_slot, key) && has_time_for(agent, sweep.time_needed(key)) &&
            is_server_free(sweep, key);
   };
-  const auto again =
-      std::ranges::find_if(sweep.released, [&](const JobId& id) { return suits(jobs_.at(id).key); });
+  // A timed job that lacks its quality score stays where it is, and the slot scores it if no other slot is.
+  size_t unscored = 0;
+  std::optional<JobKey> scoring;
+  const auto is_scored = [&](const JobKey& key) {
+    const ScoreBook::Need need = sweep.scores.need(key, now_);
+    if (!need.is_ready) ++unscored;
+    if (!scoring) scoring = need.job;
+    return need.is_ready;
+  };
+  const auto again = std::ranges::find_if(sweep.released, [&](const JobId& id) {
+    return suits(jobs_.at(id).key) && is_scored(jobs_.at(id).key);
+  });
   if (again != sweep.released.end()) {
     if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, &SlotState::is_active)) return true;
     slot.group.push_back(*again);
@@ -169,11 +180,24 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Swe
   JobQueue::Group group = sweep.queue.take(sweep_slot, [&](const JobQueue::Group& next) {
     Seconds needed = 0;
     for (const JobKey& key : next.jobs) needed += sweep.time_needed(key);
-    return has_time_for(agent, needed) &&
-           std::ranges::all_of(next.jobs, [&](const JobKey& key) { return is_server_free(sweep, key); });
+    return has_time_for(agent, needed) && std::ranges::all_of(next.jobs, [&](const JobKey& key) {
+             return is_server_free(sweep, key) && is_scored(key);
+           });
   });
-  if (group.jobs.empty()) {
-    group = {sweep.extra.next(suits, seed_from(sweep.submission.id.text)), true};
+  constexpr size_t kMostHeldBack = 8;
+  if (group.jobs.empty() && !scoring && unscored < kMostHeldBack && sweep.extra->wanted() > 0) {
+    const auto until = sweep.controls.until;
+    group = {sweep.extra->next({sweep_slot, suits, sweep.queue.left(sweep_slot.hardware_class.text) == 0,
+                                until ? std::optional(*until - wall_) : std::nullopt}),
+             true};
+    if (!std::ranges::all_of(group.jobs, is_scored)) {
+      for (const JobKey& key : std::exchange(group.jobs, {}))
+        sweep.released.push_back(open_job(sweep, key).record.identity.id);
+    }
+  }
+  if (group.jobs.empty() && unscored > 0) {
+    if (!scoring) scoring = sweep.scores.other_job(sweep_slot, suits, now_);
+    if (scoring) group.jobs = {*scoring};
   }
   for (const JobKey& key : group.jobs) slot.group.push_back(open_job(sweep, key).record.identity.id);
   order_by_process(slot.group);
@@ -203,7 +227,8 @@ bool Scheduler::share_process(const OpenJob& one, const OpenJob& other) {
   const auto process_of = [&](const JobKey& key) {
     return std::tuple(plan.process_of(key.point), key.trial, std::string_view(key.queue));
   };
-  return plan.process_of(one.key.point) != 0 && process_of(one.key) == process_of(other.key);
+  return plan.process_of(one.key.point) != 0 && is_timed(one.key.purpose) &&
+         process_of(one.key) == process_of(other.key);
 }
 
 // Retries that come from one group, and have not started yet, make pairs again. Other jobs that were put back
@@ -258,8 +283,15 @@ void Scheduler::name_pairs(const std::deque<JobId>& group) {
 Scheduler::OpenJob& Scheduler::open_job(ActiveSweep& sweep, const JobKey& key) {
   const JobIdentity identity = sweep.identity(key);
   ++sweep.open_jobs;
-  sweep.extra.opened(key);
-  return jobs_[identity.id] = {key, {identity, key.queue, JobRecord::State::released, {}, kNoSlot}, 0};
+  sweep.note_opened(key);
+  return jobs_[identity.id] = {key,
+                               {.identity = identity,
+                                .queue = key.queue,
+                                .state = JobRecord::State::released,
+                                .slot = kNoSlot,
+                                .purpose = key.purpose,
+                                .combination = key.combination},
+                               0};
 }
 
 }  // namespace nightbench

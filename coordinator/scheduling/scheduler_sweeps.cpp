@@ -46,7 +46,7 @@ void Scheduler::take_over(ActiveSweep& sweep, const std::vector<JobRecord>& jobs
     // Its agent may still be running it, and gets a whole lease to say so.
     jobs_[record.identity.id] = {key, record, now_ + lease_};
     ++sweep.open_jobs;
-    sweep.extra.opened(key);
+    sweep.note_opened(key);
     if (record.state == JobRecord::State::released) sweep.released.push_back(record.identity.id);
   }
   for (auto& entry : agents_) add_agent_slots(entry.second, sweep);
@@ -72,7 +72,7 @@ void Scheduler::skip_abandoned(ActiveSweep& sweep) {
   });
   for (const JobKey& key : sweep.queue.take_abandoned(now_, kMostAtOnce))
     skipped.push_back(open_job(sweep, key).record.identity.id);
-  sweep.extra.give_up([&](const JobKey& key) { return sweep.queue.is_abandoned(key, now_); });
+  sweep.extra->give_up([&](const JobKey& key) { return sweep.queue.is_abandoned(key, now_); });
   const std::string waited =
       sweep.is_of_run() ? "" : " (waited " + format_duration(sweep.plan->definition().run_on.wait) + ")";
   for (const JobId& id : skipped)
@@ -91,7 +91,7 @@ void Scheduler::wind_up(ActiveSweep& sweep, Status status, const std::string& re
   for (const JobKey& key : sweep.queue.take_any(kMostUnreached)) open_job(sweep, key);
   sweep.dropped = sweep.queue.left();
   sweep.queue.seal();
-  sweep.extra.stop();
+  sweep.extra->stop();
   for (const JobId& id : jobs_where(is_its)) {
     OpenJob& job = jobs_.at(id);
     if (job.is_leased())
@@ -110,7 +110,7 @@ std::string Scheduler::why_waiting(const ActiveSweep& sweep) const {
     if (const JobKey& key = jobs_.at(job).key; !sweep.queue.is_attended(key, now_))
       return sweep.queue.obstacle(key);
   }
-  const bool has_more = sweep.queue.left() > 0 || sweep.extra.wanted() > 0 || !sweep.released.empty();
+  const bool has_more = sweep.queue.left() > 0 || sweep.extra->wanted() > 0 || !sweep.released.empty();
   bool running = false;
   std::string behind;
   for (const auto& entry : agents_) {
@@ -121,6 +121,10 @@ std::string Scheduler::why_waiting(const ActiveSweep& sweep) const {
           slot.job.empty() ? nullptr : &sweeps_.at(jobs_.at(slot.job).record.identity.sweep_id);
       if (!agent.written.remark.empty() && (holder == &sweep || (holder == nullptr && has_more)))
         return agent.profile.name + ": " + agent.written.remark;
+      if (holder == &sweep && !is_timed(jobs_.at(slot.job).key.purpose))
+        return agent.profile.name + (jobs_.at(slot.job).key.purpose == JobPurpose::score
+                                         ? ": scoring quality"
+                                         : ": making the reference for quality");
       running = running || holder == &sweep;
       if (holder == nullptr || holder == &sweep) continue;
       behind = fmt::format("its machines are busy with {}{}", holder->plan->definition().name,
@@ -134,7 +138,7 @@ void Scheduler::review(ActiveSweep& sweep, const std::string& waiting) {
   if (const write::Outlook outlook{sweep.submission.id, sweep.total(), waiting}; outlook != sweep.outlook) {
     actions_.writes.emplace_back(sweep.outlook = outlook);
   }
-  if (sweep.open_jobs > 0 || sweep.queue.left() > 0 || sweep.extra.wanted() > 0) return;
+  if (sweep.open_jobs > 0 || sweep.queue.left() > 0 || sweep.extra->wanted() > 0) return;
   actions_.writes.emplace_back(write::Finished{sweep.submission.id, sweep.dropped});
   forget_sweep(sweep.submission.id);
 }

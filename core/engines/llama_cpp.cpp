@@ -18,7 +18,13 @@ EngineDescriptor llama_cpp_engine() {
                                    "no_host kv_unified swa_full "
                                    "poll b ub ctk ctv ngl ncmoe nkvo sm mg ts mmp nopo lm dio ot kvu",
                                    ' '),
-      .main_metrics = {"decode.throughput", "prefill.throughput"}};
+      .main_metrics = {"decode.throughput", "prefill.throughput"},
+      .speed_parameters =
+          split("batch_size ubatch_size n_batch n_ubatch b ub mmap use_mmap mmp load_mode lm "
+                "direct_io dio poll cpu_mask C cpu_strict numa prio delay threads_batch tb main_gpu mg "
+                "kv_unified kvu",
+                ' '),
+      .quality_parameters = split("cache_type_k cache_type_v type_k type_v ctk ctv", ' ')};
 }
 
 }  // namespace nightbench

@@ -149,6 +149,31 @@ std::vector<std::string> harmless_server_parameters() {
   return names;
 }
 
+std::vector<std::string> server_options(std::string_view names) {
+  return mapped(split(names, ' '), [](const std::string& name) { return std::string(kServerPrefix) + name; });
+}
+
+std::vector<std::string> server_speed_parameters() {
+  std::vector<std::string> names = server_options(
+      "parallel ctx_size batch_size ubatch_size cont_batching kv_unified cache_ram threads_batch "
+      "threads_http poll mmap "
+      "mlock max_model_len max_num_seqs max_num_batched_tokens gpu_memory_utilization enable_prefix_caching "
+      "enable_chunked_prefill enforce_eager context_length mem_fraction_static max_running_requests "
+      "chunked_prefill_size disable_radix_cache");
+  for (const Parameter& load : load_parameters()) names.push_back(load.name);
+  return names;
+}
+
+std::optional<std::string> why_server_is_unscored(const Params& params) {
+  const ServerPreset* preset = find_server_preset(params);
+  if (preset == nullptr || preset->program.empty())
+    return "nightbench does not know what this server's API tells of a token's probability";
+  if (preset->logprobs == LogprobApi::none)
+    return fmt::format("{}'s API does not give the probability of a token that it did not choose",
+                       preset->name);
+  return std::nullopt;
+}
+
 }  // namespace
 
 EngineDescriptor server_engine() {
@@ -166,6 +191,14 @@ EngineDescriptor server_engine() {
           .unstated_precision = UnstatedPrecision::is_unknown,
           .own_program_parameter = "command",
           .harmless_parameters = harmless_server_parameters(),
+          .speed_parameters = server_speed_parameters(),
+          .quality_parameters =
+              [] {
+                auto names = server_options(
+                    "cache_type_k cache_type_v kv_cache_type kv_cache_dtype dtype quantization");
+                names.emplace_back("server");
+                return names;
+              }(),
           .option_prefix = std::string(kServerPrefix),
           .tool_parameter = "server",
           .add_derived = add_server_defaults,
@@ -176,7 +209,8 @@ EngineDescriptor server_engine() {
                 return conflict ? conflict : find_load_conflict(params);
               },
           .needs = server_needs,
-          .metrics = server_metrics};
+          .metrics = server_metrics,
+          .why_unscored = why_server_is_unscored};
 }
 
 }  // namespace nightbench

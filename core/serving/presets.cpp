@@ -24,7 +24,8 @@ ServerPreset llama_server_preset() {
           .full_length = kIgnoreEos,
           .tokenizes = true,
           .queue_gauge = "llamacpp:requests_deferred",
-          .cache_gauge = "llamacpp:kv_cache_usage_ratio"};
+          .cache_gauge = "llamacpp:kv_cache_usage_ratio",
+          .logprobs = LogprobApi::n_probs};
 }
 
 // Each build of vLLM is for one kind of device, and has no option to choose another.
@@ -43,7 +44,8 @@ ServerPreset vllm_preset() {
           .full_length = kIgnoreEos,
           .tokenizes = true,
           .queue_gauge = "vllm:num_requests_waiting",
-          .cache_gauge = "vllm:kv_cache_usage_perc"};
+          .cache_gauge = "vllm:kv_cache_usage_perc",
+          .logprobs = LogprobApi::prompt_logprobs};
 }
 
 ServerPreset sglang_preset() {
@@ -62,7 +64,8 @@ ServerPreset sglang_preset() {
           .full_length = kIgnoreEos,
           .tokenizes = true,
           .queue_gauge = "sglang:num_queue_reqs",
-          .cache_gauge = "sglang:token_usage"};
+          .cache_gauge = "sglang:token_usage",
+          .logprobs = LogprobApi::input_logprobs};
 }
 
 // Ollama puts a completion's prompt into the chat template too, so that API has no advantage.

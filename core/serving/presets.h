@@ -14,6 +14,10 @@ namespace nightbench {
 enum class Api { automatic, completions, chat };
 constexpr auto names_of(Api /*unused*/) { return spellings("auto", "completions", "chat"); }
 
+// How a server tells the probabilities of given tokens: llama-server's `n_probs`, vLLM's `prompt_logprobs`,
+// or SGLang's `input_top_logprobs`.
+enum class LogprobApi { none, n_probs, prompt_logprobs, input_logprobs };
+
 // Commands are words between spaces. In them, in `environment` and in `import_file`, the agent fills in
 // {model}, {port}, {threads}, {gpu_layers} (0 on a CPU), {on_cpu} (1 or 0) and {scratch}, a folder that lasts
 // as long as the server.
@@ -52,6 +56,7 @@ struct ServerPreset {
   // In /metrics: how many requests wait, and what share of the KV cache is in use.
   std::string queue_gauge{};
   std::string cache_gauge{};
+  LogprobApi logprobs = LogprobApi::none;
 };
 
 const std::vector<ServerPreset>& server_presets();

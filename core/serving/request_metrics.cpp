@@ -88,6 +88,17 @@ RequestTotals::RequestTotals(const std::vector<RequestRow>& requests, const std:
   }
 }
 
+std::vector<std::string> serving_metric_names() {
+  return split(
+      "ttft itl tpot e2el request_throughput output_throughput total_token_throughput error_rate "
+      "slo_attainment goodput "
+      "max_request_rate max_request_rate.upper_bound cached_share prompt_tokens output_tokens "
+      "startup.latency client.lag "
+      "client.max_ram client.cpu_time serving.energy serving.efficiency serving.queue_length "
+      "serving.cache_use serving.vram",
+      ' ');
+}
+
 void add_requests(Result& result, const RequestsEvent& event) {
   if (find_server_preset(result.params) == nullptr || is_of_black_box(result.params) ||
       !result.requests.empty())

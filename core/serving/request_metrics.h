@@ -25,6 +25,9 @@ struct RequestTotals {
   double request_throughput() const { return window > 0 ? completed / window : 0; }
 };
 
+// The metrics that a result of `engine: server` may have, beside known_metrics().
+std::vector<std::string> serving_metric_names();
+
 // Adds the requests and their metrics to a result of `engine: server`, and fails it if too many of them
 // failed. Throws an input error for a result of another engine.
 void add_requests(Result& result, const RequestsEvent& event);

@@ -9,8 +9,10 @@
 #include "base/json.h"
 #include "engine/measure/check.h"
 #include "engine/measure/fingerprint.h"
+#include "engine/measure/native_scoring.h"
 #include "engine/measure/python_trial.h"
 #include "engine/measure/trial.h"
+#include "engine/quality/scoring.h"
 #include "machine/host.h"
 
 namespace nightbench {
@@ -56,6 +58,10 @@ void serve_request(EngineTask task, Backend& backend, const Emit& emit) {
     return;
   }
   if (!input.model_path) throw input_error("the job has no model_path");
+  if (task == EngineTask::score) {
+    const QualityScore score = score_natively(backend, *input.model_path, input.params, read_quality_order());
+    return write_file(beside_events(kQualityScoreFile), to_json_text(score));
+  }
   const Workload workload(*input.model_path, with_defaults(input.params));
   if (const Device device = workload.known.device;
       device != Device::automatic && device != backend.device()) {
@@ -105,6 +111,8 @@ int engine_main(int argc, char** argv, const std::function<std::unique_ptr<Backe
   try {
     if (task == EngineTask::conduct) {
       conduct_python_trial(emit);
+    } else if (task == EngineTask::conduct_scoring) {
+      conduct_python_scoring();
     } else {
       serve_request(*task, *make(), emit);
     }

@@ -1,12 +1,14 @@
 #include "engine/measure/python_trial.h"
 
 #include <algorithm>
+#include <cstring>
 #include <iostream>
 
 #include "base/json.h"
 #include "engine/measure/fingerprint.h"
 #include "engine/measure/phases.h"
 #include "engine/measure/trial_rules.h"
+#include "engine/quality/scoring.h"
 #include "machine/device_meter.h"
 
 namespace nightbench {
@@ -100,6 +102,26 @@ void conduct_python_trial(const Emit& emit) try {
     call_runner("after_timing");
   }
   report_output(output, output.fault.empty() ? runners_fingerprint(vocabulary) : std::vector<double>(), emit);
+} catch (const RunnerGone&) {  // NOLINT(bugprone-empty-catch): see the header
+}
+
+// The runner puts each step's logits into a file, as fp32, since they would be slow as JSON.
+void conduct_python_scoring() try {
+  constexpr size_t kBatch = 4;
+  const auto vocabulary = decoded<size_t>(read_answer().at("vocabulary"));
+  const Path file = beside_events("logits");
+  const auto follow = [&](const std::vector<Token>& prompts, size_t steps, const ChooseTokens& choose) {
+    for (Json has_logits = call_runner("follow", {prompts, kBatch, steps, file.native()});
+         has_logits == true;) {
+      const std::string bytes = read_file(file, 2 * kBatch * vocabulary * sizeof(float));
+      std::vector<float> logits(bytes.size() / sizeof(float));
+      std::memcpy(logits.data(), bytes.data(), logits.size() * sizeof(float));
+      has_logits = call_runner("go_on", choose(logits));
+    }
+  };
+  const QualityScore score = score_logits(
+      read_quality_order(), [&](const WindowShape&) { return LogitSource{vocabulary, kBatch, follow}; });
+  write_file(beside_events(kQualityScoreFile), to_json_text(score));
 } catch (const RunnerGone&) {  // NOLINT(bugprone-empty-catch): see the header
 }
 

@@ -10,5 +10,7 @@ namespace nightbench {
 //
 // If the runner goes away, this returns without an event, since the runner or its supervisor reports why.
 void conduct_python_trial(const Emit& emit);
+// The same for a job that scores quality.
+void conduct_python_scoring();
 
 }  // namespace nightbench

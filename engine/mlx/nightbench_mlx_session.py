@@ -81,6 +81,15 @@ class MlxSession:
         values: list[float] = self.logits[0].astype(mx.float32).tolist()
         return values
 
+    def follow(self, prompt: list[list[int]], steps: int, choose: Callable[[bytes], list[int]]) -> None:
+        fed = mx.array(prompt)
+        self.fill_cache(fed[:, :-1])
+        tokens = [row[-1] for row in prompt]
+        for _ in range(steps):
+            logits = self.model(mx.array(tokens)[:, None], cache=self.cache)[:, -1].astype(mx.float32)
+            if not (tokens := choose(bytes(memoryview(mx.contiguous(logits))))):
+                return
+
 
 def choose_device(name: str) -> None:
     if name != "cpu" and not getattr(mx, name).is_available():

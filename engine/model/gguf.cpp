@@ -117,7 +117,7 @@ uint64_t read_gguf_metadata(GgufCursor& cursor, uint64_t count, GgufFile& gguf) 
   for (; count > 0; --count) {
     const std::string key = repair_utf8(cursor.text().substr(0, 200));
     Json value = cursor.value(cursor.number<uint32_t>());
-    if (!key.starts_with("tokenizer.")) gguf.metadata[key] = std::move(value);
+    if (!key.starts_with("tokenizer.") || key.ends_with("_token_id")) gguf.metadata[key] = std::move(value);
   }
   ConfigKeys keys(gguf.metadata);
   gguf.architecture = keys.get<std::string>("general.architecture");

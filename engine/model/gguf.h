@@ -16,8 +16,8 @@ struct GgufFile {
   std::optional<std::string> architecture;
   std::optional<std::string> type;        // of the whole model, such as Q4_K_M
   std::map<std::string, Tensor> tensors;  // a shape has its slowest dimension first, as in safetensors
-  // The other keys, but for the tokenizer's. A long text is cut short, and a long list or one of texts is
-  // a text that says so.
+  // The other keys, but of the tokenizer's only the special tokens. A long text is cut short, and a long list
+  // or one of texts is a text that says so.
   Json metadata = Json::object();
 };
 

@@ -18,6 +18,10 @@ from typing import Any, Protocol
 from nightbench_events import Refusal, emit, first_line, is_out_of_memory
 
 
+class ConductorGone(Exception):
+    """It has ended in the middle of a call, and has said why."""
+
+
 class Session(Protocol):
     """A loaded model and its cache. Only generate is timed."""
 
@@ -44,6 +48,14 @@ class Session(Protocol):
     def logits_after(self, tokens: list[int], prefill: int) -> list[float]:
         """Of one sequence, fed `prefill` tokens at once and the rest one by one; or [] if it cannot."""
 
+    def follow(self, prompt: list[list[int]], steps: int, choose: Callable[[bytes], list[int]]) -> None:
+        """Generates the tokens that `choose` returns for each step's fp32 logits, until it has none."""
+
+
+def is_scoring() -> bool:
+    """Whether the job scores quality, and times nothing."""
+    return sys.argv[1:] == ["score"]
+
 
 def generate(session: Session, steps: int) -> dict[str, object]:
     times: list[float] = []
@@ -55,20 +67,35 @@ def generate(session: Session, steps: int) -> dict[str, object]:
 
 
 def measure(session: Session, job: dict[str, Any]) -> None:
-    def set_prompt(tokens: list[int], batch: int) -> None:
+    def rows_of(tokens: list[int], batch: int) -> list[list[int]]:
         length = len(tokens) // batch
-        session.set_prompt([tokens[row * length : (row + 1) * length] for row in range(batch)])
+        return [tokens[row * length : (row + 1) * length] for row in range(batch)]
+
+    def follow(tokens: list[int], batch: int, steps: int, file: str) -> None:
+        def choose(logits: bytes) -> list[int]:
+            assert conductor.stdout
+            Path(file).write_bytes(logits)
+            print("true", file=conductor.stdin, flush=True)
+            line = conductor.stdout.readline()
+            if not line:
+                raise ConductorGone
+            chosen: list[int] = json.loads(line)[1]
+            return chosen
+
+        session.follow(rows_of(tokens, batch), steps, choose)
 
     def logits_after(tokens: list[int], prefill: int) -> list[float | None]:
         return [logit if math.isfinite(logit) else None for logit in session.logits_after(tokens, prefill)]
 
     calls: dict[str, Callable[..., object]] = {
-        "set_prompt": set_prompt,
+        "set_prompt": lambda tokens, batch: session.set_prompt(rows_of(tokens, batch)),
+        "follow": follow,
         "generate": lambda steps: generate(session, steps),
         "after_timing": session.after_timing,
         "logits_after": logits_after,
     }
-    command = [str(Path(__file__).parent.parent / "nightbench-engine"), "conduct"]
+    task = "conduct_scoring" if is_scoring() else "conduct"
+    command = [str(Path(__file__).parent.parent / "nightbench-engine"), task]
     # The sweep's variables are for the framework, and one such as LD_PRELOAD could break the conductor.
     variables = {name: value for name, value in os.environ.items() if f"env.{name}" not in job["params"]}
     pipe = subprocess.PIPE
@@ -80,6 +107,8 @@ def measure(session: Session, job: dict[str, Any]) -> None:
             for line in conductor.stdout:
                 name, arguments = json.loads(line)
                 print(json.dumps(calls[name](*arguments)), file=conductor.stdin, flush=True)
+        except ConductorGone:
+            pass
         except BaseException:
             # Closing its input would not end it, if the framework has forked a worker that holds the pipe.
             conductor.kill()

@@ -1,5 +1,6 @@
 """The two ways to generate: transformers' own loop, and a loop over a Stepper."""
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -137,6 +138,18 @@ class TransformersLoop:
 
         self._run(tokens[:, :prefill], tokens.shape[1] - prefill + 1, force, lambda: None)
         return seen[-1]
+
+    def follow(self, prompt: Any, steps: int, choose: Callable[[Any], list[int]]) -> None:
+        class Stopped(Exception):
+            pass
+
+        def force(logits: Any) -> Any:
+            if not (wanted := choose(logits)):
+                raise Stopped
+            return torch.nn.functional.one_hot(prompt.new_tensor(wanted), logits.shape[1]).to(logits)
+
+        with contextlib.suppress(Stopped):
+            self._run(prompt, steps, force, lambda: None)
 
     def plans(self) -> int:
         return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])

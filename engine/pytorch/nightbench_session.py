@@ -15,7 +15,7 @@ from nightbench_generators import Generator, StepLoop, TransformersLoop
 from nightbench_loading import describe, is_of_transformers, load
 from nightbench_memory import report_memory
 from nightbench_model import CachedModel
-from nightbench_runner import measure
+from nightbench_runner import is_scoring, measure
 
 # Between the timed path and transformers' plain one, as for an audit.
 TOLERANCES = {torch.float32: 2e-4, torch.float16: 0.02}
@@ -94,12 +94,20 @@ class TorchSession:
         values: list[float] = [] if logits.isneginf().any() else logits.tolist()
         return values
 
+    def follow(self, prompt: list[list[int]], steps: int, choose: Callable[[bytes], list[int]]) -> None:
+        assert isinstance(self.generator, TransformersLoop)
+        tokens = torch.tensor(prompt, device=self.device.name)
+        self.generator.follow(tokens, steps, lambda logits: choose(logits.float().cpu().numpy().tobytes()))
+
 
 def make_generator(model: Any, job: dict[str, Any], device: Device, kernel: str | None) -> Generator:
     """nightbench's own cache runs only where the sweep asks for what transformers' caches lack."""
     params = job["params"]
     if not is_of_transformers(model):
         return StepLoop(model, params["compile"])
+    if is_scoring():
+        describe(model, params.get("precision"), model.dtype)
+        return TransformersLoop(model, compiled=False)
     states_cache = "dynamic" in job["named"] or "dynamic_length_multiplier" in job["named"]
     if (
         states_cache

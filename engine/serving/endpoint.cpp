@@ -14,10 +14,14 @@
 namespace nightbench {
 namespace {
 
-size_t keep_answer(char* data, size_t /*one*/, size_t size, void* body) {
-  constexpr size_t kLongestAnswer = size_t{8} << 20;
-  auto& text = *static_cast<std::string*>(body);
-  return text.append(data, size).size() <= kLongestAnswer ? size : 0;
+struct Reception {
+  std::string& body;
+  size_t most_bytes;
+};
+
+size_t keep_answer(char* data, size_t /*one*/, size_t size, void* reception) {
+  const auto& [body, most_bytes] = *static_cast<Reception*>(reception);
+  return body.append(data, size).size() <= most_bytes ? size : 0;
 }
 
 int is_cancelled(void* cancel, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
@@ -59,7 +63,7 @@ void Endpoint::aim(void* curl, const std::string& path) const {
 }
 
 HttpAnswer Endpoint::ask(const std::string& path, Seconds timeout, const Wakeup& cancel,
-                         const std::optional<std::string>& json) const {
+                         const std::optional<std::string>& json, size_t most_bytes) const {
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = owner.get();
   if (curl == nullptr) throw environment_error("libcurl could not start");
@@ -68,12 +72,15 @@ HttpAnswer Endpoint::ask(const std::string& path, Seconds timeout, const Wakeup&
   if (json) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json->c_str());
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(std::clamp(1000 * timeout, 1.0, 1e9)));
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  Reception reception{answer.body, most_bytes};
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reception);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &cancel);
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK)
-    answer.failure = code == CURLE_WRITE_ERROR ? "the answer is longer than 8 MiB" : curl_easy_strerror(code);
+    answer.failure = code == CURLE_WRITE_ERROR
+                         ? fmt::format("the answer is longer than {} MiB", most_bytes >> 20)
+                         : curl_easy_strerror(code);
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   answer.status = status;

@@ -25,10 +25,9 @@ class Endpoint {
   // `root` is as in ServerAddress. Throws an input error for a key that no header could hold.
   Endpoint(std::string root, const std::optional<std::string>& key);
 
-  // A GET, or a POST of `json`. It blocks for up to `timeout`, or until `cancel` is raised, and reads up to 8
-  // MiB.
+  // A GET, or a POST of `json`. It blocks for up to `timeout`, or until `cancel` is raised.
   HttpAnswer ask(const std::string& path, Seconds timeout, const Wakeup& cancel,
-                 const std::optional<std::string>& json = {}) const;
+                 const std::optional<std::string>& json = {}, size_t most_bytes = size_t{8} << 20) const;
   // Sets a libcurl easy handle's URL, headers and connection options. The Endpoint must outlive the transfer.
   void aim(void* curl, const std::string& path) const;
 

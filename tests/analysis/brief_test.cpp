@@ -46,10 +46,11 @@ TEST_F(MorningBrief, ItHoldsASweepAgainstTheLastOneOfItsName) {
   for (const auto& [batch, speed] : {std::pair(1, 100), {2, 130}, {3, 80}, {5, 100}, {7, 100}})
     add_trials({{"batch", batch}}, speed, upgraded);
   add_trials({{"batch", 4}}, 0, ending(Status::failed, "it broke"));
-  EXPECT_THAT(text(), AllOf(HasSubstr("as 111111111111: 1 slower, 1 faster, 1 the same, 1 now failing, 1 no "
-                                      "longer failing, 1 new, 1 only in that run."),
-                            HasSubstr("slower: batch=3"), HasSubstr("at 0.800"), HasSubstr("faster: batch=2"),
-                            HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));
+  EXPECT_THAT(text(),
+              AllOf(HasSubstr("as 111111111111: 1 slower, 1 faster, 1 the same, 1 now failing, 1 no "
+                              "longer failing, 1 new, 1 only in that run."),
+                    HasSubstr("batch=3: decode.throughput is 20.0% lower"), HasSubstr("faster: batch=2"),
+                    HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));
 }
 
 TEST_F(MorningBrief, APointThatFailedAndWasThenCancelledIsOnePoint) {

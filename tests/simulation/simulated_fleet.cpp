@@ -247,7 +247,7 @@ void SimulatedFleet::take_up(const SweepId& sweep) {
         bug_ == PlantedBug::restart_forgets_finished_jobs && job.state == JobRecord::State::done;
     if (job.identity.sweep_id == sweep && !forgotten) active.restore(job);
   }
-  for (const SweepSlot& sweep_slot : stored.sweep_slots) active.queue.join(sweep_slot, coordinator_clock_);
+  for (const SweepSlot& sweep_slot : stored.sweep_slots) active.join(sweep_slot, coordinator_clock_);
   add(scheduler_->on_sweep(std::move(active), coordinator_clock_));
 }
 

@@ -65,9 +65,29 @@ function intervalsPlugin(plot) {
         context.strokeStyle = bars ? themed('ink') : series.borderColor;
         context.stroke();
       }));
+      context.fillStyle = themed('ink');
+      context.textAlign = 'left';
+      for (const { text, x, y } of placedLabels(chart)) context.fillText(text, x, y);
       context.restore();
     },
   };
+}
+
+// Each mark's label, above it or else below, and within the chart. One that would cover another is left to the tooltip.
+function placedLabels(chart) {
+  const { ctx: context, chartArea } = chart;
+  const placed = [];
+  chart.data.datasets.forEach((series, index) => series.marks.forEach((mark, at) => {
+    if (!mark?.label || !chart.isDatasetVisible(index)) return;
+    const point = chart.getDatasetMeta(index).data[at];
+    const text = cut(mark.label, Math.floor(chartArea.width / 8));
+    const { width } = context.measureText(text);
+    const x = Math.max(chartArea.left, Math.min(point.x + 8, chartArea.right - width));
+    const isFree = (y) => y > chartArea.top + 6 && placed.every((other) => Math.abs(other.y - y) > 13 || other.x > x + width || x > other.x + other.width);
+    const y = [point.y - 10, point.y + 18, point.y + 32].find(isFree);
+    if (y) placed.push({ text, x, y, width });
+  }));
+  return placed;
 }
 
 function scaleOf(axis, more) {
@@ -109,7 +129,7 @@ function datasetOf(plot, series, levels) {
   const hollow = Math.floor(series.style / SHAPES.length) % 2 === 1;
   const crowded = series.marks.length > 40;
   return {
-    ...look, marks: series.marks, data: series.marks.map(({ x, y }) => ({ x, y })), showLine: plot.kind === 'lines',
+    ...look, marks: series.marks, data: series.marks.map(({ x, y }) => ({ x, y })), showLine: plot.kind === 'lines' || 'label' in series.marks[0],
     borderWidth: crowded ? 1.5 : 2, borderDash: DASHES[(series.style + round) % DASHES.length],
     pointStyle: SHAPES[series.style % SHAPES.length], pointBackgroundColor: hollow ? 'transparent' : colour,
     pointBorderWidth: hollow ? 2 : 1, pointHitRadius: 6, clip: 8,
@@ -152,6 +172,7 @@ function drawChart(figure) {
     },
   });
   figure.querySelector('details').ontoggle = (event) => listValues(plot, event.target);
+  offerDownloads(figure, plot, chart);
 }
 
 // The same numbers for a keyboard or a screen reader.
@@ -161,7 +182,7 @@ function listValues(plot, details) {
   const rows = plot.series.flatMap((series) => series.marks.map((mark) => {
     const target = linkTo(mark.link);
     const value = target ? Object.assign(element('a', shown(mark.y)), { href: target }) : shown(mark.y);
-    return row('td', series.name, placeOn(plot.x, mark.x), value, 'low' in mark ? `${shown(mark.low)} to ${shown(mark.high)}` : '');
+    return row('td', mark.label ?? series.name, placeOn(plot.x, mark.x), value, 'low' in mark ? `${shown(mark.low)} to ${shown(mark.high)}` : '');
   }));
   const table = element('table', element('thead', row('th', 'series', plot.x.title, plot.y.title, '95% interval')), element('tbody', ...rows));
   details.append(Object.assign(element('div', table), { className: 'scroll', tabIndex: 0 }));

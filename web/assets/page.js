@@ -38,7 +38,7 @@ function showLocalTimes(part) {
 
 // Keeps the reader's focus, open lists and place on the page.
 function replacePart(part, fresh) {
-  const stops = () => [...part.querySelectorAll('a[href], summary')];
+  const stops = () => [...part.querySelectorAll('a[href], summary, button')];
   const focused = stops().indexOf(document.activeElement);
   const opened = [...part.querySelectorAll('details')].map((details) => details.open);
   part.style.minHeight = `${part.offsetHeight}px`;

@@ -11,4 +11,9 @@ namespace nightbench {
 // part. If they cannot be read, this records nothing, and leaves it to the tool to run the file or refuse it.
 void describe_gguf(const Path& file, Result& result);
 
+// Whether the model, a folder or a GGUF, holds weights that were quantized before it was published.
+bool comes_quantized(const Path& model);
+// The token that the model's texts start with, if its files name one.
+std::optional<int32_t> first_token_of(const Path& model);
+
 }  // namespace nightbench

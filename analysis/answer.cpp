@@ -1,0 +1,226 @@
+#include "analysis/answer.h"
+
+#include <cmath>
+
+#include "analysis/filter.h"
+#include "analysis/percentiles.h"
+#include "analysis/ratio.h"
+#include "base/json.h"
+#include "storage/sweeps.h"
+#include "sweeps/commit_ranges.h"
+
+namespace nightbench {
+namespace {
+
+constexpr size_t kMostNamed = 5;
+
+bool is_usable(const Goal& goal, const PointSummary& point) {
+  size_t run = 0;
+  for (const auto& [status, count] : point.statuses)
+    run += status == Status::skipped || status == Status::cancelled ? 0 : count;
+  const size_t measured = lookup(point.figures, goal.metric).value_or(Figure{}).trials;
+  return is_reliable(measured, run - measured);
+}
+
+bool meets(const Goal& goal, const PointSummary& point) {
+  return is_usable(goal, point) && limits_broken_by(goal, point).empty();
+}
+
+// By how much of its bound the point misses the limit that it misses most.
+double shortfall(const Goal& goal, const PointSummary& point) {
+  double most = 0;
+  for (const Limit& limit : limits_broken_by(goal, point)) {
+    const auto figure = lookup(point.figures, limit.metric);
+    most = std::max(most, !figure ? HUGE_VAL
+                                  : std::abs(figure->median - limit.bound) /
+                                        (limit.bound == 0 ? 1 : std::abs(limit.bound)));
+  }
+  return most;
+}
+
+class AnswerFinder {
+ public:
+  AnswerFinder(const Goal& goal, Params per, std::vector<ResultRow> rows)
+      : goal_(goal), answer_{std::move(per), summarize_points(rows)} {
+    std::erase_if(rows, [](const ResultRow& row) { return !row.traits.confirms; });
+    fresh_ = summarize_points(std::move(rows));
+    std::ranges::sort(fresh_, std::greater{}, [](const PointSummary& point) {
+      return std::pair(point.trials(), point.example.position);
+    });
+    for (size_t index = 0; index < answer_.points.size(); ++index) {
+      if (is_usable(goal, answer_.points[index])) ranked_.push_back(index);
+    }
+    std::ranges::stable_sort(ranked_, std::greater{},
+                             [&](size_t index) { return merit(answer_.points[index]); });
+  }
+
+  Answer find() && {
+    choose();
+    if (answer_.choice) {
+      find_rivals();
+    } else {
+      answer_.nearest = ranked_;
+      std::ranges::stable_sort(answer_.nearest, {},
+                               [&](size_t index) { return shortfall(goal_, answer_.points[index]); });
+      answer_.nearest.resize(std::min<size_t>(answer_.nearest.size(), 3));
+    }
+    return std::move(answer_);
+  }
+
+ private:
+  double merit(const PointSummary& point) const {
+    return (goal_.better == Better::higher ? 1 : -1) * point.figures.at(goal_.metric).median;
+  }
+
+  bool is_refuted(const PointSummary& point) const {
+    return std::ranges::any_of(fresh_, [&](const PointSummary& fresh) {
+      return fresh.example.point_id == point.example.point_id && fresh.trials() >= kConfirmingTrials &&
+             !meets(goal_, fresh);
+    });
+  }
+
+  // A point that the scheduler chose comes before one that only looks good, and may have been lucky.
+  void choose() {
+    for (const PointSummary& fresh : fresh_) {
+      if (!meets(goal_, fresh)) continue;
+      const auto has_its_trials = [&](const PointSummary& point) {
+        return find_by(point.ok, fresh.ok.front().id, &ResultRow::id) != nullptr;
+      };
+      const auto own = std::ranges::find_if(answer_.points, has_its_trials);
+      answer_.is_confirmed = fresh.figures.at(goal_.metric).trials >= kConfirmingTrials;
+      if (!answer_.is_confirmed && !meets(goal_, *own)) continue;
+      answer_.choice = static_cast<size_t>(own - answer_.points.begin());
+      answer_.evidence = answer_.is_confirmed ? fresh : *own;
+      return;
+    }
+    for (const size_t index : ranked_) {
+      if (!meets(goal_, answer_.points[index]) || is_refuted(answer_.points[index])) continue;
+      answer_.choice = index;
+      answer_.evidence = answer_.points[index];
+      return;
+    }
+  }
+
+  // As a share of a figure. A search measures most points once, so all points' trials show it together.
+  double noise() const {
+    std::vector<std::vector<double>> groups;
+    for (const size_t index : is_scored_metric(goal_.metric) ? std::vector<size_t>() : ranked_) {
+      const PointSummary& point = answer_.points[index];
+      const double middle = point.figures.at(goal_.metric).median;
+      if (middle != 0)
+        groups.push_back(mapped(trials_of(point, goal_.metric),
+                                [&](const TrialValue& trial) { return trial.value / middle; }));
+    }
+    return pooled_deviation(groups).value_or(is_scored_metric(goal_.metric) ? 0 : HUGE_VAL);
+  }
+
+  void find_rivals() {
+    constexpr double kReachOfMedian = 1.96 * 1.25;  // in standard errors of a mean
+    const double own = merit(answer_.evidence);
+    const double deviation = noise();
+    const auto inverse_trials = [](const PointSummary& point) {
+      return 1 / static_cast<double>(point.trials());
+    };
+    for (const size_t index : ranked_) {
+      const PointSummary& point = answer_.points[index];
+      if (index == answer_.choice) continue;
+      const double reach = std::max(
+          kReachOfMedian * deviation * std::sqrt(inverse_trials(point) + inverse_trials(answer_.evidence)),
+          kNegligibleShare);
+      const bool is_near = own == 0 ? merit(point) >= 0 : merit(point) >= own - reach * std::abs(own);
+      if (meets(goal_, point) && !is_refuted(point)) {
+        if (is_near && answer_.ties.size() < kMostNamed) answer_.ties.push_back(index);
+      } else if (!answer_.unlimited && !meets(goal_, point) &&
+                 merit(point) > own + kNegligibleShare * std::abs(own)) {
+        answer_.unlimited = index;
+      }
+    }
+  }
+
+  const Goal& goal_;
+  Answer answer_;
+  std::vector<PointSummary> fresh_;  // of confirming trials alone; the fullest first
+  std::vector<size_t> ranked_;       // the usable points, the best first
+};
+
+std::vector<GateRow> gate_rows(const std::shared_ptr<const Plan>& plan, const std::vector<ResultRow>& rows) {
+  GateTally tally(plan);
+  for (const ResultRow& row : rows) {
+    const auto point = plan->find(row.point_id);
+    if (!point || row.superseded || row.hardware_class.empty()) continue;
+    GateTrial trial{row.status};
+    for (const auto& [name, metric] : row.metrics) {
+      if (row.is_ok()) trial.figures[name] = {metric.median, metric.unit, row.better(name)};
+    }
+    tally.add(row.hardware_class.text, static_cast<uint32_t>(*point), static_cast<int>(row.trial.value_or(0)),
+              std::move(trial));
+  }
+  std::vector<GateRow> all;
+  for (const GateTally::PairKey& pair : tally.pairs())
+    std::ranges::move(tally.rows_of(pair), std::back_inserter(all));
+  return all;
+}
+
+}  // namespace
+
+std::vector<Limit> limits_broken_by(const Goal& goal, const PointSummary& point) {
+  std::vector<Limit> broken = goal.limits;
+  std::erase_if(broken, [&](const Limit& limit) {
+    const auto figure = lookup(point.figures, limit.metric);
+    return figure && limit.holds(figure->median) && (limit.unit.empty() || limit.unit == figure->unit);
+  });
+  return broken;
+}
+
+std::vector<Answer> answers_to(const Goal& goal, std::vector<ResultRow> rows) {
+  std::map<std::pair<ClassId, std::string>, std::vector<ResultRow>> cells;
+  for (ResultRow& row : rows) {
+    if (!row.superseded && !row.hardware_class.empty() && !was_called_off(row))
+      cells[{row.hardware_class, to_json_text(goal.cell_of(row.params, row.traits.model_mapping))}].push_back(
+          std::move(row));
+  }
+  std::vector<Answer> answers;
+  for (auto& [key, own] : cells) {
+    Params per = goal.cell_of(own.front().params, std::nullopt);
+    answers.push_back(AnswerFinder(goal, std::move(per), std::move(own)).find());
+  }
+  std::ranges::stable_sort(answers, [&](const Answer& a, const Answer& b) {
+    const ClassId& first = a.points.front().example.hardware_class;
+    const ClassId& second = b.points.front().example.hardware_class;
+    if (first != second) return first < second;
+    return std::ranges::lexicographical_compare(a.per, b.per, [](const auto& x, const auto& y) {
+      return x.first != y.first ? x.first < y.first : parameter_less(x.first, &x.second, &y.second);
+    });
+  });
+  return answers;
+}
+
+bool SweepAnswer::gate_fails() const {
+  return definition.gate && (gate.empty() || std::ranges::any_of(gate, [](const GateRow& row) {
+                               return row.verdict > GateVerdict::undecided || !row.interval;
+                             }));
+}
+
+std::optional<SweepAnswer> answer_of(Sqlite& database, const SweepId& sweep) {
+  const Transaction snapshot(database);
+  auto submission = load_submission(database, sweep);
+  const auto may_ask = [](const std::string& text) {
+    return text.find("goal") != std::string::npos || text.find("gate") != std::string::npos;
+  };
+  if (!submission || (!may_ask(submission->text) && std::ranges::none_of(submission->sets, may_ask)))
+    return std::nullopt;
+  SweepAnswer found{*submission, definition_of(*submission),
+                    sweep_progress(database, sweep).value().finished_at.has_value()};
+  if (!found.definition.goal && !found.definition.gate) return std::nullopt;
+  std::vector<ResultRow> rows = Filter(database, "").select(database, sweep);
+  add_percentiles(database, rows, found.definition.named_metrics());
+  if (const auto& goal = found.definition.goal) {
+    found.answers = answers_to(*goal, std::move(rows));
+  } else {
+    found.plan = std::make_shared<const Plan>(found.definition);
+    found.gate = gate_rows(found.plan, rows);
+  }
+  return found;
+}
+
+}  // namespace nightbench
