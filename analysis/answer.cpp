@@ -13,6 +13,7 @@ namespace nightbench {
 namespace {
 
 constexpr size_t kMostNamed = 5;
+constexpr double kReachOfMedian = 1.96 * 1.25;  // of its 95% interval, in standard errors of a mean
 
 bool is_usable(const Goal& goal, const PointSummary& point) {
   size_t run = 0;
@@ -93,31 +94,48 @@ class AnswerFinder {
       answer_.evidence = answer_.is_confirmed ? fresh : *own;
       return;
     }
-    for (const size_t index : ranked_) {
-      if (!meets(goal_, answer_.points[index]) || is_refuted(answer_.points[index])) continue;
-      answer_.choice = index;
-      answer_.evidence = answer_.points[index];
-      return;
+    // Of many points with few trials, some meet a limit only by luck, so one with room to spare comes first.
+    const auto deviations = mapped(goal_.limits, [&](const Limit& limit) { return noise(limit.metric); });
+    for (const bool needs_room : {true, false}) {
+      for (const size_t index : ranked_) {
+        const PointSummary& point = answer_.points[index];
+        if (!meets(goal_, point) || is_refuted(point) || (needs_room && !has_room(point, deviations)))
+          continue;
+        answer_.choice = index;
+        answer_.evidence = point;
+        return;
+      }
     }
+  }
+
+  bool has_room(const PointSummary& point, const std::vector<double>& deviations) const {
+    for (size_t index = 0; index < goal_.limits.size() && point.trials() < kTrialsForInterval; ++index) {
+      const Limit& limit = goal_.limits[index];
+      const double value = point.figures.at(limit.metric).median;
+      const double reach = kReachOfMedian * deviations[index] * std::abs(value) /
+                           std::sqrt(static_cast<double>(point.trials()));
+      if (!limit.holds(value - reach) || !limit.holds(value + reach)) return false;
+    }
+    return true;
   }
 
   // As a share of a figure. A search measures most points once, so all points' trials show it together.
-  double noise() const {
+  double noise(const std::string& metric) const {
+    if (is_scored_metric(metric)) return 0;
     std::vector<std::vector<double>> groups;
-    for (const size_t index : is_scored_metric(goal_.metric) ? std::vector<size_t>() : ranked_) {
+    for (const size_t index : ranked_) {
       const PointSummary& point = answer_.points[index];
-      const double middle = point.figures.at(goal_.metric).median;
+      const double middle = lookup(point.figures, metric).value_or(Figure{}).median;
       if (middle != 0)
-        groups.push_back(mapped(trials_of(point, goal_.metric),
-                                [&](const TrialValue& trial) { return trial.value / middle; }));
+        groups.push_back(
+            mapped(trials_of(point, metric), [&](const TrialValue& trial) { return trial.value / middle; }));
     }
-    return pooled_deviation(groups).value_or(is_scored_metric(goal_.metric) ? 0 : HUGE_VAL);
+    return pooled_deviation(groups).value_or(HUGE_VAL);
   }
 
   void find_rivals() {
-    constexpr double kReachOfMedian = 1.96 * 1.25;  // in standard errors of a mean
     const double own = merit(answer_.evidence);
-    const double deviation = noise();
+    const double deviation = noise(goal_.metric);
     const auto inverse_trials = [](const PointSummary& point) {
       return 1 / static_cast<double>(point.trials());
     };

@@ -125,9 +125,9 @@ KernelShape fit_shape(const std::vector<bool>& is_ordered, const std::vector<Obs
   const double variance =
       centred.squaredNorm() / static_cast<double>(centred.size()) + usual_noise * usual_noise;
   std::vector<Prior> priors = {
-      {std::log(4 * variance), 1.5}, {2 * std::log(usual_noise / 3), 2}, {2 * std::log(usual_noise), 2}};
+      {std::log(12 * variance), 1.5}, {2 * std::log(usual_noise / 5), 1}, {2 * std::log(usual_noise), 0.8}};
   for (size_t axis = 0; axis < is_ordered.size(); ++axis)
-    priors.insert(priors.end(), {{-2.5, 2}, {std::log(0.7), 0.7}});
+    priors.insert(priors.end(), {{-2.5, 1.3}, {0, 0.9}});
   KernelShape shape{is_ordered, {}};
   for (const Prior& prior : priors) shape.logs.push_back(prior.middle);
   std::vector<double> strides(priors.size(), 0.3);
@@ -172,19 +172,29 @@ GaussianProcess::GaussianProcess(const KernelShape& shape, const std::vector<Obs
   solution_ = std::make_shared<const Solution>(std::move(solution));
 }
 
-std::vector<Belief> GaussianProcess::predict(const std::vector<Coordinates>& places) const {
+double GaussianProcess::noise() const { return solution_->kernel.noise; }
+
+std::vector<Belief> GaussianProcess::predict(const std::vector<Coordinates>& places,
+                                             const Coordinates* versus) const {
   const Solution& known = *solution_;
+  const auto covariances_with = [&](const Coordinates& place) {
+    Vector column(index(known.places.size()));
+    for (size_t i = 0; i < known.places.size(); ++i) column(index(i)) = known.kernel(known.places[i], place);
+    return column;
+  };
   Matrix cross(index(known.places.size()), index(places.size()));
   std::vector<Belief> beliefs;
   for (size_t j = 0; j < places.size(); ++j) {
-    for (size_t i = 0; i < known.places.size(); ++i)
-      cross(index(i), index(j)) = known.kernel(known.places[i], places[j]);
+    cross.col(index(j)) = covariances_with(places[j]);
     beliefs.push_back({known.level + cross.col(index(j)).head(known.weights.size()).dot(known.weights)});
   }
+  if (versus != nullptr) cross.colwise() -= covariances_with(*versus);
   known.lower.triangularView<Eigen::Lower>().solveInPlace(cross);
-  const double prior = known.kernel.signal + known.kernel.roughness;
-  for (size_t j = 0; j < places.size(); ++j)
-    beliefs[j].deviation = std::sqrt(std::max(prior - cross.col(index(j)).squaredNorm(), 1e-12 * prior));
+  const double alone = known.kernel.signal + known.kernel.roughness;
+  for (size_t j = 0; j < places.size(); ++j) {
+    const double prior = versus == nullptr ? alone : 2 * (alone - known.kernel(*versus, places[j]));
+    beliefs[j].deviation = std::sqrt(std::max(prior - cross.col(index(j)).squaredNorm(), 1e-12 * alone));
+  }
   return beliefs;
 }
 

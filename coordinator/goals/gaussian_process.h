@@ -44,7 +44,10 @@ class GaussianProcess {
   GaussianProcess(const KernelShape& shape, const std::vector<Observation>& observations,
                   const std::vector<Coordinates>& claimed);
 
-  std::vector<Belief> predict(const std::vector<Coordinates>& places) const;
+  double noise() const;  // the variance of one value
+  // With `versus`, each deviation is that of the difference from the value there.
+  std::vector<Belief> predict(const std::vector<Coordinates>& places,
+                              const Coordinates* versus = nullptr) const;
 
  private:
   struct Solution;

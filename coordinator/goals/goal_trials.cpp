@@ -207,8 +207,10 @@ class GoalTrials : public ExtraTrials {
       const auto leader = evidence.leader();
       return leader ? std::optional(JobKey{question.example.queue, *leader}) : std::nullopt;
     }
+    const bool is_last_try = attempts + 1 == kMostAttempts || jobs_left(question) < 2 * kConfirmingTrials;
     const auto best = question.proposer->best(
-        evidence.samples(), [&](uint64_t one) { return !evidence.was_chosen(growing_plan_->admit(one)); });
+        evidence.samples(), [&](uint64_t one) { return !evidence.was_chosen(growing_plan_->admit(one)); },
+        is_last_try);
     return best ? std::optional(job_at(question, *best)) : std::nullopt;
   }
 

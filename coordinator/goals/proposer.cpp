@@ -9,7 +9,7 @@ namespace nightbench {
 namespace {
 
 // A point counts as meeting the limits from this chance on.
-constexpr double kSureEnough = 0.9;
+constexpr double kSureEnough = 0.8;
 constexpr size_t kMostTrialsOfAPoint = 12;
 
 struct Ranked {
@@ -35,7 +35,10 @@ std::vector<Ranked> standings(const Surrogate& surrogate, std::span<const Sample
   return ranked;
 }
 
-double expected_improvement(const Belief& gain, double over) {
+double expected_improvement(Belief gain, double over) {
+  // A fitted model is too sure of itself, and would otherwise settle on the first hill that it finds.
+  constexpr double kBoldness = 2.5;
+  gain.deviation *= kBoldness;
   const double z = (gain.mean - over) / gain.deviation;
   return gain.deviation * (z * normal_below(z) + std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi));
 }
@@ -43,21 +46,22 @@ double expected_improvement(const Belief& gain, double over) {
 // The points that have been looked at for one proposal, by their worth.
 class Candidates {
  public:
-  Candidates(const Surrogate& surrogate, const Ranked& leader, Proposer::Test is_allowed)
-      : surrogate_(surrogate), leader_(leader.prospect), is_allowed_(std::move(is_allowed)) {}
+  Candidates(const Surrogate& surrogate, const Ranked& leader, const std::map<uint64_t, size_t>& trials,
+             Proposer::Test is_allowed)
+      : surrogate_(surrogate), leader_(leader), trials_(trials), is_allowed_(std::move(is_allowed)) {}
 
-  void add(const Ranked& point) {
-    const Prospect& own = point.prospect;
-    // Until some point meets the limits, finding one comes first.
-    const double gain = leader_.chance >= kSureEnough ? expected_improvement(own.gain, leader_.gain.mean) : 1;
-    if (seen_.insert(point.combination).second) by_worth_.emplace(gain * own.chance, point.combination);
-  }
   void add(std::vector<uint64_t> combinations) {
-    std::ranges::sort(combinations);
-    combinations.erase(std::unique(combinations.begin(), combinations.end()), combinations.end());
-    std::erase_if(combinations, [&](uint64_t combination) { return seen_.contains(combination); });
-    const std::vector<Prospect> prospects = surrogate_.predict(combinations);
-    for (size_t i = 0; i < combinations.size(); ++i) add(Ranked{combinations[i], prospects[i]});
+    std::erase_if(combinations, [&](uint64_t combination) { return !seen_.insert(combination).second; });
+    const std::vector<Prospect> prospects = surrogate_.predict(combinations, leader_.combination);
+    for (size_t i = 0; i < combinations.size(); ++i) {
+      // Until some point meets the limits, finding one comes first.
+      const double gain = leader_.prospect.chance >= kSureEnough
+                              ? expected_improvement(prospects[i].gain, leader_.prospect.gain.mean)
+                              : 1;
+      // Each further trial of a point tells less.
+      const auto tried = static_cast<double>(lookup(trials_, combinations[i]).value_or(0));
+      by_worth_.emplace(gain * prospects[i].chance / (1 + 2 * tried), combinations[i]);
+    }
   }
 
   std::vector<uint64_t> best(size_t count) {
@@ -74,7 +78,8 @@ class Candidates {
 
  private:
   const Surrogate& surrogate_;
-  Prospect leader_;
+  Ranked leader_;
+  const std::map<uint64_t, size_t>& trials_;  // by combination
   Proposer::Test is_allowed_;
   std::set<uint64_t> seen_;
   std::multimap<double, uint64_t, std::greater<>> by_worth_;
@@ -140,24 +145,23 @@ std::optional<uint64_t> Proposer::next(std::span<const Sample> samples, const st
 
   const Surrogate surrogate(space_, goal_, samples, pending, shapes_);
   const std::vector<Ranked> ranked = standings(surrogate, samples);
-  Candidates candidates(surrogate, ranked.front(), [&](uint64_t combination) {
+  Candidates candidates(surrogate, ranked.front(), trials, [&](uint64_t combination) {
     return lookup(trials, combination).value_or(0) < kMostTrialsOfAPoint &&
            std::ranges::count(pending, combination) == 0 && is_allowed(combination);
   });
-  for (const Ranked& point : ranked) candidates.add(point);
+  candidates.add(mapped(ranked, &Ranked::combination));
+  // One far start climbs by itself first, since a raw one seldom beats the leader's neighbours.
+  Candidates afar(surrogate, ranked.front(), trials, is_allowed);
   std::vector<uint64_t> starts(kRandomCandidates);
   for (uint64_t& start : starts) start = space_.any(random);
-  std::vector<uint64_t> far;
-  {
-    Candidates afar(surrogate, ranked.front(), is_allowed);
-    afar.add(starts);
-    for (int climb = 0; climb < 2 && !(far = afar.best(1)).empty(); ++climb)
-      afar.add(space_.neighbours(far.front(), random));
-    far = afar.best(1);
+  afar.add(starts);
+  for (int climb = 0; climb < 2; ++climb) {
+    for (const uint64_t top : afar.best(1)) afar.add(space_.neighbours(top, random));
   }
+  starts = afar.best(1);
   for (size_t place = 0; place < std::min(ranked.size(), kLeadersVisited); ++place)
-    std::ranges::move(around(space_, ranked[place].combination, random), std::back_inserter(far));
-  candidates.add(far);
+    std::ranges::move(around(space_, ranked[place].combination, random), std::back_inserter(starts));
+  candidates.add(starts);
   std::set<uint64_t> climbed = {ranked.front().combination};
   for (int climb = 0; climb < kClimbs; ++climb) {
     const std::vector<uint64_t> tops = candidates.best(2);
@@ -171,13 +175,20 @@ std::optional<uint64_t> Proposer::next(std::span<const Sample> samples, const st
   return top.empty() ? far_from(tried, is_allowed, random) : top.front();
 }
 
-std::optional<uint64_t> Proposer::best(std::span<const Sample> samples, const Test& is_allowed) {
-  constexpr double kWorthConfirming = 0.3;
+std::optional<uint64_t> Proposer::best(std::span<const Sample> samples, const Test& is_allowed,
+                                       bool is_last_try) {
+  constexpr double kWorthConfirming = 0.3, kSureOfChoice = 0.9;
   if (samples.empty()) return std::nullopt;
-  for (const Ranked& point : standings(Surrogate(space_, goal_, samples, {}, shapes_), samples)) {
-    if (point.prospect.chance >= kWorthConfirming && is_allowed(point.combination)) return point.combination;
-  }
-  return std::nullopt;
+  std::vector<Ranked> ranked = standings(Surrogate(space_, goal_, samples, {}, shapes_), samples);
+  std::erase_if(ranked, [&](const Ranked& point) {
+    return point.prospect.chance < kWorthConfirming || !is_allowed(point.combination);
+  });
+  const auto best = std::ranges::max_element(ranked, {}, [&](const Ranked& point) {
+    const Prospect& own = point.prospect;
+    return std::pair(std::min(is_last_try ? own.chance_to_pass : own.chance, kSureOfChoice),
+                     own.gain.mean - own.gain.deviation / 2);
+  });
+  return best == ranked.end() ? std::nullopt : std::optional(best->combination);
 }
 
 }  // namespace nightbench

@@ -20,8 +20,9 @@ class Proposer {
   // added to. Returns nothing if no point that `is_allowed` is left to try.
   std::optional<uint64_t> next(std::span<const Sample> samples, const std::vector<uint64_t>& pending,
                                const Test& is_allowed);
-  // The best of the points that were tried and that probably meet the limits, if any.
-  std::optional<uint64_t> best(std::span<const Sample> samples, const Test& is_allowed);
+  // The best of the points that were tried and that probably meet the limits, if any. On the last try
+  // it keeps further from them, so that the noise of its confirming trials will not refute it.
+  std::optional<uint64_t> best(std::span<const Sample> samples, const Test& is_allowed, bool is_last_try);
 
  private:
   std::optional<uint64_t> far_from(const std::set<uint64_t>& tried, const Test& is_allowed,

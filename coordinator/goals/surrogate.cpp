@@ -1,6 +1,7 @@
 #include "coordinator/goals/surrogate.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "base/statistics/estimates.h"
 
@@ -26,7 +27,7 @@ std::vector<double> values_of(std::span<const Sample> samples, size_t metric) {
 }
 
 Target gain_target(const Goal& goal, std::span<const Sample> samples) {
-  constexpr double kWorstThatMatters = 30;  // times worse than the best
+  constexpr double kWorstThatMatters = 10;  // times worse than the best
   const double sign = goal.better == Better::higher ? 1 : -1;
   const Summary seen = summarize(values_of(samples, 0));
   const auto of = [](auto scale) {
@@ -153,9 +154,10 @@ Surrogate::Surrogate(const SearchSpace& space, const Goal& goal, std::span<const
       return margin_target(goal.limits[limit], limit + 1, some);
     });
   if (!std::ranges::all_of(samples, is_whole)) {
+    // A failure weighs more than a success, so that the doubtful ground between them counts as risky.
     conditions.emplace_back([](std::span<const Sample> some) {
       return Target{std::ranges::all_of(some, is_whole) ? "always runs" : "runs",
-                    [](const Sample& sample) { return is_whole(sample) ? 1 : -1; }, kUsualLabelNoise};
+                    [](const Sample& sample) { return is_whole(sample) ? 1 : -1.5; }, kUsualLabelNoise};
     });
   }
   for (const MakeTarget& make : conditions) {
@@ -163,16 +165,22 @@ Surrogate::Surrogate(const SearchSpace& space, const Goal& goal, std::span<const
   }
 }
 
-std::vector<Prospect> Surrogate::predict(const std::vector<uint64_t>& combinations) const {
+std::vector<Prospect> Surrogate::predict(const std::vector<uint64_t>& combinations,
+                                         std::optional<uint64_t> versus) const {
+  const Coordinates other = versus ? space_.coordinates(*versus) : Coordinates();
   const std::vector<Coordinates> places =
       mapped(combinations, [&](uint64_t combination) { return space_.coordinates(combination); });
-  std::vector<Prospect> prospects =
-      mapped(gain_ ? gain_->predict(places) : std::vector(places.size(), Belief{0, 1}),
-             [](const Belief& gain) { return Prospect{gain}; });
+  std::vector<Prospect> prospects = mapped(
+      gain_ ? gain_->predict(places, versus ? &other : nullptr) : std::vector(places.size(), Belief{0, 1}),
+      [](const Belief& gain) { return Prospect{gain}; });
   for (const GaussianProcess& margin : margins_) {
     const std::vector<Belief> beliefs = margin.predict(places);
-    for (size_t i = 0; i < places.size(); ++i)
+    const double of_median = std::sqrt(margin.noise() * std::numbers::pi / 2 / kConfirmingTrials);
+    for (size_t i = 0; i < places.size(); ++i) {
       prospects[i].chance *= normal_below(beliefs[i].mean / beliefs[i].deviation);
+      prospects[i].chance_to_pass *=
+          normal_below(beliefs[i].mean / std::hypot(beliefs[i].deviation, of_median));
+    }
   }
   return prospects;
 }

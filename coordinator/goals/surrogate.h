@@ -26,7 +26,8 @@ struct FittedShapes {
 
 struct Prospect {
   Belief gain;  // the goal's metric, as a logarithm if it is positive, and turned so that more is better
-  double chance = 1;  // that the point runs, and meets every limit
+  double chance = 1;          // that the point runs, and meets every limit
+  double chance_to_pass = 1;  // that the medians of its confirming trials show that
 };
 
 class Surrogate {
@@ -35,7 +36,9 @@ class Surrogate {
   Surrogate(const SearchSpace& space, const Goal& goal, std::span<const Sample> samples,
             const std::vector<uint64_t>& pending, FittedShapes& shapes);
 
-  std::vector<Prospect> predict(const std::vector<uint64_t>& combinations) const;
+  // With `versus`, the deviation of each gain is that of its difference from that point's.
+  std::vector<Prospect> predict(const std::vector<uint64_t>& combinations,
+                                std::optional<uint64_t> versus = {}) const;
 
  private:
   const SearchSpace& space_;
