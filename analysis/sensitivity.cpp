@@ -21,14 +21,14 @@ double standard_normal(Random& random) {
   return radius * std::cos(2 * std::numbers::pi * random.fraction());
 }
 
-std::optional<Noise> noise_of(Sqlite& database, const SweepDefinition& sweep, const std::string& filter) {
+std::optional<EarlierNoise> noise_of(Sqlite& database, const SweepDefinition& sweep, const std::string& filter) {
   constexpr size_t kMostResults = 2000;
   std::vector<ResultRow> rows = Filter(database, filter).newest(database, kMostResults).rows;
   std::vector<std::string> named = sweep.named_metrics();
   add_percentiles(database, rows, named);
   std::map<SweepId, std::vector<ResultRow>> by_sweep;
   for (ResultRow& row : rows) by_sweep[row.sweep_id].push_back(std::move(row));
-  Noise noise;
+  EarlierNoise noise;
   std::vector<std::vector<double>> groups;
   for (auto& entry : by_sweep) {
     for (const PointSummary& point : summarize_points(std::move(entry.second))) {
@@ -43,7 +43,7 @@ std::optional<Noise> noise_of(Sqlite& database, const SweepDefinition& sweep, co
     }
   }
   const auto deviation = pooled_deviation(groups);
-  return deviation ? std::optional(Noise{named.front(), *deviation, noise.results}) : std::nullopt;
+  return deviation ? std::optional(EarlierNoise{named.front(), *deviation, noise.results}) : std::nullopt;
 }
 
 // `shift` is in deviations of one trial, beyond the gate's limit.
@@ -79,7 +79,7 @@ bool verdict_is_slower(const Plan& plan, double shift, Random& random) {
 
 }  // namespace
 
-std::optional<Noise> earlier_noise(Sqlite& database, const Plan& plan) {
+std::optional<EarlierNoise> earlier_noise(Sqlite& database, const Plan& plan) {
   constexpr size_t kMostPointsNamed = 50;
   const Transaction snapshot(database);
   if (auto noise =

@@ -7,14 +7,14 @@
 
 namespace nightbench {
 
-struct Noise {
+struct EarlierNoise {
   std::string metric;
   double deviation = 0;  // between the trials of one point in one sweep, of the logarithm
   size_t results = 0;
 };
 
 // From the newest results of the sweep's name, or else of its points. Nothing if no point has had two trials.
-std::optional<Noise> earlier_noise(Sqlite& database, const Plan& plan);
+std::optional<EarlierNoise> earlier_noise(Sqlite& database, const Plan& plan);
 
 // Simulates the plan's own test under normal noise, and returns the least slowdown that it finds 4 times
 // in 5. That test is its gate, or else the verdict on one point against the run before. Nothing if it could

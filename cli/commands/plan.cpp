@@ -85,7 +85,7 @@ std::string totals_text(const Plan& plan, const Forecast& forecast) {
 // A login's history is on its coordinator, which a plan does not ask.
 std::string sensitivity_text(const Arguments& arguments, const Plan& plan) {
   const SweepDefinition& sweep = plan.definition();
-  std::optional<Noise> noise;
+  std::optional<EarlierNoise> noise;
   if (const auto path = arguments.client().database(); path && std::filesystem::exists(path->file())) {
     Sqlite database = open_reader(*path);
     noise = earlier_noise(database, plan);

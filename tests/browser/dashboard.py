@@ -8,6 +8,7 @@ import unittest
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 from night import HOSTILE, Night
 from playwright.sync_api import Browser, expect, sync_playwright
@@ -193,6 +194,45 @@ class Reading(unittest.TestCase):
         self.page.go_back()
         expect(self.heading("Checkpoints")).to_be_visible()
         self.assertEqual(len(self.requests), 1)
+
+    def test_a_regression_shows_before_any_scrolling_and_a_quiet_night_shows_none(self):
+        night = self.empty_night()
+        with night.served() as site:
+            for slowdown in 1, 1, 1.1:
+                night.run_nightly(slowdown)
+                night.call("report", "-o", "report.html", "--force")
+                report = (night.folder / "report.html").as_uri() + f"?{slowdown}"
+                for width, height in (1280, 720), (360, 640):
+                    self.page.set_viewport_size({"width": width, "height": height})
+                    for address in site + "/sweeps/last", site, report:
+                        self.page.goto(address)
+                        worse = self.page.locator(".worse:visible")
+                        expect(worse).to_have_count(int(slowdown > 1))
+                        if slowdown > 1:
+                            expect(worse.locator("li").first).to_contain_text(re.compile(r"time is (9|10|11)\.\d% higher.*x=2"))
+                            expect(worse.locator("li").first).to_be_in_viewport(ratio=1)
+                            expect(self.page.locator(".all-well:visible")).to_have_count(0)
+            self.page.goto(site + "/sweeps/last")
+            self.follow("Compare the two runs")
+            expect(self.page.locator("tbody tr").first).to_contain_text("slower")
+
+    def test_each_chart_is_saved_as_svg_png_and_csv(self):
+        self.night.call("report", "-o", "report.html")
+        for address in self.site + "/sweeps/grid", (self.night.folder / "report.html").as_uri():
+            self.page.goto(address)
+            for chart in self.page.locator("figure.chart:visible").all():
+                saved = {}
+                for kind in "SVG", "PNG", "CSV":
+                    with self.page.expect_download() as download:
+                        chart.get_by_role("button", name=f"Download as {kind}").click()
+                    saved[kind] = download.value.path().read_bytes()
+                    self.page.wait_for_timeout(110)  # Chromium drops downloads past ten a second
+                plot = json.loads(chart.locator("script").text_content())
+                values = [mark["y"] for series in plot["series"] for mark in series["marks"]]
+                self.assertEqual([float(row[2]) for row in list(csv.reader(saved["CSV"].decode().splitlines()))[1:]], values)
+                self.assertIn(plot["y"]["title"], [part.text for part in ElementTree.fromstring(saved["SVG"])])
+                self.assertNotIn(b"NaN", saved["SVG"])
+                self.assertEqual(saved["PNG"][1:4], b"PNG")
 
     def test_a_token_is_given_once(self):
         (self.night.folder / "token").write_text("0123456789abcdef\n")

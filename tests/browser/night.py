@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,6 +36,16 @@ TROUBLE = {
     "params": {"engine": "command", "command": ["sh", "-c", 'echo "$0" >&2; test "$0" = a', "{word}"]},
     "matrix": {"word": ["a", HOSTILE]},
 }
+
+NIGHTLY_BENCH = """
+import json, os, random, sys
+with open(f"runs{sys.argv[1]}", "a") as runs:
+    runs.write(".")
+    random.seed(f"{sys.argv[1]} {runs.tell()}")
+time = random.gauss(100, 1) * (float(open("slowdown").read()) if sys.argv[1] == "2" else 1)
+with open(os.environ["NIGHTBENCH_EVENTS"], "a") as events:
+    print(json.dumps({"event": "samples", "metric": "time", "unit": "ms", "values": [time]}), file=events)
+"""
 
 
 class Night:
@@ -77,6 +88,13 @@ class Night:
         self.call("run", self.sweep_file(TROUBLE), code=1)
         self.call("run", self.sweep_file(GRID))
         self.call("run", self.sweep_file(GRID | {"trials": 6}))
+
+    def run_nightly(self, slowdown):
+        """Of three points with 1% of seeded noise, the second of which is slowed."""
+        (self.folder / "bench.py").write_text(NIGHTLY_BENCH)
+        (self.folder / "slowdown").write_text(str(slowdown))
+        params = {"engine": "command", "command": [sys.executable, "bench.py", "{x}"]}
+        self.call("run", self.sweep_file({"name": "nightly", "params": params, "matrix": {"x": [1, 2, 3]}, "trials": 6}))
 
     @contextmanager
     def running(self, *words):
