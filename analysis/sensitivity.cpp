@@ -21,7 +21,8 @@ double standard_normal(Random& random) {
   return radius * std::cos(2 * std::numbers::pi * random.fraction());
 }
 
-std::optional<EarlierNoise> noise_of(Sqlite& database, const SweepDefinition& sweep, const std::string& filter) {
+std::optional<EarlierNoise> noise_of(Sqlite& database, const SweepDefinition& sweep,
+                                     const std::string& filter) {
   constexpr size_t kMostResults = 2000;
   std::vector<ResultRow> rows = Filter(database, filter).newest(database, kMostResults).rows;
   std::vector<std::string> named = sweep.named_metrics();
@@ -55,8 +56,9 @@ bool gate_fires(const Plan& plan, double shift, Random& random) {
   size_t within_limit = 0;
   for (size_t pairs = 1; pairs <= std::min(sweep.most_trials(), kMostSimulated); ++pairs) {
     within_limit += shift + std::numbers::sqrt2 * standard_normal(random) <= 0 ? 1U : 0U;
-    if (pairs >= std::min(sweep.trials, kMostSimulated) && within_limit < sequence_depth(pairs, level))
-      return true;
+    if (pairs < std::min(sweep.trials, kMostSimulated)) continue;
+    if (within_limit < sequence_depth(pairs, level)) return true;
+    if (pairs - within_limit < sequence_depth(pairs, GateTally::kLevel)) return false;
   }
   return false;
 }
@@ -92,14 +94,14 @@ std::optional<EarlierNoise> earlier_noise(Sqlite& database, const Plan& plan) {
 }
 
 std::optional<double> detectable_slowdown(const Plan& plan, double deviation) {
-  constexpr int kRuns = 200;
   const auto& gate = plan.definition().gate;
+  const int runs = gate ? 1000 : 300;
   const auto is_found = [&](double shift) {
     Random random(0);
     int found = 0;
-    for (int run = 0; run < kRuns; ++run)
+    for (int run = 0; run < runs; ++run)
       found += (gate ? gate_fires : verdict_is_slower)(plan, shift, random) ? 1 : 0;
-    return 5 * found >= 4 * kRuns;
+    return 5 * found >= 4 * runs;
   };
   Interval shift{0, 64};
   if (!is_found(shift.high)) return std::nullopt;

@@ -38,8 +38,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        group: [alone, browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, samples, sanitize, servers,
-                simulation, slurm, statistics, thread]
+        group: [alone, browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, quality, samples, sanitize,
+                servers, simulation, slurm, statistics, thread]
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     env:

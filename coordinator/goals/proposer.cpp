@@ -145,10 +145,11 @@ std::optional<uint64_t> Proposer::next(std::span<const Sample> samples, const st
 
   const Surrogate surrogate(space_, goal_, samples, pending, shapes_);
   const std::vector<Ranked> ranked = standings(surrogate, samples);
-  Candidates candidates(surrogate, ranked.front(), trials, [&](uint64_t combination) {
+  const auto may_try = [&](uint64_t combination) {
     return lookup(trials, combination).value_or(0) < kMostTrialsOfAPoint &&
            std::ranges::count(pending, combination) == 0 && is_allowed(combination);
-  });
+  };
+  Candidates candidates(surrogate, ranked.front(), trials, may_try);
   candidates.add(mapped(ranked, &Ranked::combination));
   // One far start climbs by itself first, since a raw one seldom beats the leader's neighbours.
   Candidates afar(surrogate, ranked.front(), trials, is_allowed);
@@ -172,7 +173,11 @@ std::optional<uint64_t> Proposer::next(std::span<const Sample> samples, const st
     candidates.add(around(space_, *top, random));
   }
   const std::vector<uint64_t> top = candidates.best(1);
-  return top.empty() ? far_from(tried, is_allowed, random) : top.front();
+  if (top.empty()) return far_from(tried, is_allowed, random);
+  // A rival that is tried again is to be told from the leader, and the less known of the two tells more.
+  const uint64_t leader = ranked.front().combination;
+  return lookup(trials, top.front()).value_or(0) > trials.at(leader) && may_try(leader) ? leader
+                                                                                        : top.front();
 }
 
 std::optional<uint64_t> Proposer::best(std::span<const Sample> samples, const Test& is_allowed,

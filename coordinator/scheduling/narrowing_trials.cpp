@@ -138,7 +138,10 @@ class NarrowingTrials : public ExtraTrials {
     double doubt = 0;
     for (const size_t pair :
          distinct(group.points, [&](const auto& entry) { return plan_->pair_of(entry.first); })) {
-      for (const GateRow& row : tally_.rows_of({key.first, pair})) {
+      const std::vector<GateRow> rows = tally_.rows_of({key.first, pair});
+      // More trials for another row could undo the verdict by chance.
+      if (find_by(rows, GateVerdict::slower, &GateRow::verdict) != nullptr) return 0;
+      for (const GateRow& row : rows) {
         if (row.verdict == GateVerdict::undecided && can_go_on(group.points.at(row.base)) &&
             can_go_on(group.points.at(row.candidate)))
           doubt = std::max(doubt, 1 / static_cast<double>(row.pairs));

@@ -3,7 +3,7 @@
 params:
   engine: server
   server: llama.cpp
-  model: models/smollm2-q8_0.gguf
+  model: hf:HuggingFaceTB/SmolLM2-360M-Instruct-GGUF:Q8_0
   prompt_len: 64
   new_tokens: 16
   requests: 16

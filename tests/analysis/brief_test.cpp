@@ -49,8 +49,8 @@ TEST_F(MorningBrief, ItHoldsASweepAgainstTheLastOneOfItsName) {
   EXPECT_THAT(text(),
               AllOf(HasSubstr("as 111111111111: 1 slower, 1 faster, 1 the same, 1 now failing, 1 no "
                               "longer failing, 1 new, 1 only in that run."),
-                    HasSubstr("batch=3: decode.throughput is 20.0% lower"), HasSubstr("faster: batch=2"),
-                    HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));
+                    HasSubstr("batch=3 commit=dddddddddddd: decode.throughput is 20.0% lower"),
+                    HasSubstr("faster: batch=2"), HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));
 }
 
 TEST_F(MorningBrief, APointThatFailedAndWasThenCancelledIsOnePoint) {

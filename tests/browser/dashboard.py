@@ -209,7 +209,9 @@ class Reading(unittest.TestCase):
                         worse = self.page.locator(".worse:visible")
                         expect(worse).to_have_count(int(slowdown > 1))
                         if slowdown > 1:
-                            expect(worse.locator("li").first).to_contain_text(re.compile(r"time is (9|10|11)\.\d% higher.*x=2"))
+                            expect(worse.locator("li").first).to_contain_text(
+                                re.compile(r"time is (9|10|11)\.\d% higher.*x=2")
+                            )
                             expect(worse.locator("li").first).to_be_in_viewport(ratio=1)
                             expect(self.page.locator(".all-well:visible")).to_have_count(0)
             self.page.goto(site + "/sweeps/last")
@@ -229,8 +231,13 @@ class Reading(unittest.TestCase):
                     self.page.wait_for_timeout(110)  # Chromium drops downloads past ten a second
                 plot = json.loads(chart.locator("script").text_content())
                 values = [mark["y"] for series in plot["series"] for mark in series["marks"]]
-                self.assertEqual([float(row[2]) for row in list(csv.reader(saved["CSV"].decode().splitlines()))[1:]], values)
-                self.assertIn(plot["y"]["title"], [part.text for part in ElementTree.fromstring(saved["SVG"])])
+                self.assertEqual(
+                    [float(row[2]) for row in list(csv.reader(saved["CSV"].decode().splitlines()))[1:]],
+                    values,
+                )
+                self.assertIn(
+                    plot["y"]["title"], [part.text for part in ElementTree.fromstring(saved["SVG"])]
+                )
                 self.assertNotIn(b"NaN", saved["SVG"])
                 self.assertEqual(saved["PNG"][1:4], b"PNG")
 

@@ -94,7 +94,10 @@ class Night:
         (self.folder / "bench.py").write_text(NIGHTLY_BENCH)
         (self.folder / "slowdown").write_text(str(slowdown))
         params = {"engine": "command", "command": [sys.executable, "bench.py", "{x}"]}
-        self.call("run", self.sweep_file({"name": "nightly", "params": params, "matrix": {"x": [1, 2, 3]}, "trials": 6}))
+        self.call(
+            "run",
+            self.sweep_file({"name": "nightly", "params": params, "matrix": {"x": [1, 2, 3]}, "trials": 6}),
+        )
 
     @contextmanager
     def running(self, *words):

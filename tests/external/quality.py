@@ -25,7 +25,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def original() -> Path:
-    return Path(huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "merges.txt"]))
+    return Path(
+        huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "merges.txt"])
+    )
 
 
 def write_text(bench: Bench, characters: int) -> None:
@@ -48,7 +50,10 @@ def write_rounded(folder: Path) -> None:
 
 def write_ggufs(bench: Bench, *kinds: str) -> None:
     converter = [sys.executable, Path(sys.argv[2], "convert_hf_to_gguf.py"), original(), "--outtype", "f32"]
-    for command in [*converter, "--outfile", "F32.gguf"], *(["llama-quantize", "F32.gguf", f"{kind}.gguf", kind] for kind in kinds):
+    for command in (
+        [*converter, "--outfile", "F32.gguf"],
+        *(["llama-quantize", "F32.gguf", f"{kind}.gguf", kind] for kind in kinds),
+    ):
         subprocess.run(command, cwd=bench.folder, check=True, capture_output=True)
 
 
@@ -56,7 +61,10 @@ def write_ggufs(bench: Bench, *kinds: str) -> None:
 def direct_figures(bench: Bench) -> dict[str, float]:
     """Over the whole vocabulary, on the tokens of the last reference."""
     (text,) = bench.rows("SELECT distributions FROM scorings WHERE purpose = 'reference'")[-1]
-    models = [transformers.AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32) for path in (original(), bench.folder / "rounded")]
+    models = [
+        transformers.AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32)
+        for path in (original(), bench.folder / "rounded")
+    ]
     divergences, agreements, surprisals = [], [], []
     for window in json.loads(text)["windows"]:
         tokens, count = torch.tensor([window["tokens"]]), len(window["positions"])
@@ -65,12 +73,19 @@ def direct_figures(bench: Bench) -> dict[str, float]:
         agreements.append((p.argmax(-1) == q.argmax(-1)).double())
         surprisals.append(-q.gather(1, tokens[0, -count:, None]))
     kl, top1, surprisal = (torch.cat(values).mean() for values in (divergences, agreements, surprisals))
-    return {"quality.kl": float(kl), "quality.top1": float(top1), "quality.perplexity": float(surprisal.exp())}
+    return {
+        "quality.kl": float(kl),
+        "quality.top1": float(top1),
+        "quality.perplexity": float(surprisal.exp()),
+    }
 
 
 def scores(bench: Bench, metric: str) -> list[Any]:
     rows = bench.ask("query", "sweep=last", "--metric", metric)
-    expect(all(row["median"] is not None for row in rows), bench.rows("SELECT json_extract(score, '$.absent'), log FROM scorings"))
+    expect(
+        all(row["median"] is not None for row in rows),
+        bench.rows("SELECT json_extract(score, '$.absent'), log FROM scorings"),
+    )
     return list(rows)
 
 
@@ -82,12 +97,20 @@ def scores_agree_with_transformers(bench: Bench) -> str:
     lines = []
     for name, more, metrics, further in (
         ("sampled", {}, ["quality.kl", "quality.top1"], []),
-        ("text", {"quality_text": "text.txt"}, ["quality.kl", "quality.perplexity"], [{"engine": "mlx-lm", "python": sys.argv[3]}]),
+        (
+            "text",
+            {"quality_text": "text.txt"},
+            ["quality.kl", "quality.perplexity"],
+            [{"engine": "mlx-lm", "python": sys.argv[3]}],
+        ),
     ):
         bench.run({"params": params | more, "zip": [engines + further]})
         direct = direct_figures(bench)
         for metric in metrics:
-            ratios = {row["params"]["engine"]: round(row["median"] / direct[metric], 4) for row in scores(bench, metric)}
+            ratios = {
+                row["params"]["engine"]: round(row["median"] / direct[metric], 4)
+                for row in scores(bench, metric)
+            }
             expect(all(abs(ratio - 1) <= 0.02 for ratio in ratios.values()), (metric, ratios))
             lines.append(f"{name} {metric} is {direct[metric]:.4g} directly, and ours over that {ratios}")
     bounds = bench.rows("SELECT json_extract(score, '$.kl_bound'), length(distributions) FROM scorings")
@@ -98,20 +121,44 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
     write_ggufs(bench, "Q8_0", "Q4_K_M")
     write_text(bench, 12_000)
     params = BRIEF | {"reference_model": f"hf:{MODEL}", "quality_text": "text.txt"}
-    bench.run({"params": params, "matrix": {"model": ["Q8_0.gguf", "Q4_K_M.gguf"], "engine": ["native", "llama.cpp"]}})
+    bench.run(
+        {
+            "params": params,
+            "matrix": {"model": ["Q8_0.gguf", "Q4_K_M.gguf"], "engine": ["native", "llama.cpp"]},
+        }
+    )
 
     def perplexity_tool(*words: str) -> str:
-        command = ["llama-perplexity", "-c", "256", "-b", "256", "-f", "text.txt", "--no-escape", "--kl-divergence-base", "base", *words]
+        command = [
+            "llama-perplexity",
+            "-c",
+            "256",
+            "-b",
+            "256",
+            "-f",
+            "text.txt",
+            "--no-escape",
+            "--kl-divergence-base",
+            "base",
+            *words,
+        ]
         return subprocess.check_output(command, cwd=bench.folder, stderr=subprocess.STDOUT, text=True)
 
     perplexity_tool("-m", "F32.gguf")
-    printed = {model: perplexity_tool("-m", model, "--kl-divergence") for model in ("Q8_0.gguf", "Q4_K_M.gguf")}
+    printed = {
+        model: perplexity_tool("-m", model, "--kl-divergence") for model in ("Q8_0.gguf", "Q4_K_M.gguf")
+    }
     lines = []
-    for metric, pattern in ("quality.kl", r"Mean +KLD: +([\d.]+)"), ("quality.perplexity", r"Mean PPL\(Q\) +: +([\d.]+)"):
+    for metric, pattern in (
+        ("quality.kl", r"Mean +KLD: +([\d.]+)"),
+        ("quality.perplexity", r"Mean PPL\(Q\) +: +([\d.]+)"),
+    ):
         for row in scores(bench, metric):
             model, engine = row["params"]["model"], row["params"]["engine"]
             theirs = float(re.findall(pattern, printed[model])[0])
-            lines.append(f"{model} on {engine}: {metric} {row['median']:.4g}, {row['median'] / theirs:.3f} times theirs")
+            lines.append(
+                f"{model} on {engine}: {metric} {row['median']:.4g}, {row['median'] / theirs:.3f} times theirs"
+            )
             expect(abs(row["median"] / theirs - 1) <= 0.1, lines)
     return "\n  ".join(["", *lines])
 
@@ -121,22 +168,40 @@ def scoring_takes_little_memory(bench: Bench) -> str:
 
     def peak(params: dict[str, Any], quality: bool) -> float:
         """Of the largest process of a run."""
-        (bench.folder / "s.yaml").write_text(json.dumps({"params": BRIEF | params, "trials": 1, "reruns": 0, "quality": quality}))
+        (bench.folder / "s.yaml").write_text(
+            json.dumps({"params": BRIEF | params, "trials": 1, "reruns": 0, "quality": quality})
+        )
         command = [sys.argv[1], "run", "s.yaml", "--db", "r.db", "--python", sys.executable]
         # A child starts with its parent's peak, so a small one starts the run.
         waiter = "import resource,subprocess,sys; subprocess.run(sys.argv[1:], capture_output=True); print(resource.getrusage(-1).ru_maxrss)"
         variables = os.environ | {"NIGHTBENCH_CACHE_DIR": str(bench.folder / "cache")}
-        return int(subprocess.check_output(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", waiter, *command], cwd=bench.folder, env=variables)) * 1024 / 1e6
+        return (
+            int(
+                subprocess.check_output(
+                    ["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", waiter, *command],
+                    cwd=bench.folder,
+                    env=variables,
+                )
+            )
+            * 1024
+            / 1e6
+        )
 
     beyond = {}
-    for params in {"model": str(original())}, {"model": str(original()), "engine": "pytorch"}, {"model": "Q8_0.gguf", "engine": "llama.cpp"}:
+    for params in (
+        {"model": str(original())},
+        {"model": str(original()), "engine": "pytorch"},
+        {"model": "Q8_0.gguf", "engine": "llama.cpp"},
+    ):
         beyond[params.get("engine", "native")] = round(peak(params, True) - peak(params, False))
     expect(max(beyond.values()) < 200 and scores(bench, "quality.kl"), beyond)
     return f"MB beyond a run without it: {beyond}"
 
 
 def answer_text(bench: Bench) -> str:
-    return "\n" + subprocess.check_output([sys.argv[1], "answer", "--db", "r.db"], cwd=bench.folder, text=True)
+    return "\n" + subprocess.check_output(
+        [sys.argv[1], "answer", "--db", "r.db"], cwd=bench.folder, text=True
+    )
 
 
 def the_fastest_precision_that_keeps_quality(bench: Bench) -> str:
@@ -153,7 +218,18 @@ def the_fastest_precision_that_keeps_quality(bench: Bench) -> str:
 def the_server_flags_with_the_most_throughput(bench: Bench) -> str:
     write_ggufs(bench, "Q8_0")
     shutil.copy(ROOT / "sweeps/examples/search.yaml", bench.folder)
-    bench.ask("run", "search.yaml", "--set", "model=./Q8_0.gguf", "--set", "device=cpu", "--set", "search={budget: 24}", "--set", "reruns=0")
+    bench.ask(
+        "run",
+        "search.yaml",
+        "--set",
+        "model=./Q8_0.gguf",
+        "--set",
+        "device=cpu",
+        "--set",
+        "search={budget: 24}",
+        "--set",
+        "reruns=0",
+    )
     (answer,) = bench.ask("answer")
     expect(answer["confirmed"] and answer["figures"]["ttft.p99"]["median"] <= 2, answer)
     expect(answer["recipe"].startswith("llama-server --model "), answer)

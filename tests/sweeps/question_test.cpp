@@ -60,7 +60,7 @@ TEST(SweepQuestions, TheirKeysStayFreeParametersOfACommand) {
 TEST(SweepQuestions, AMangledOneIsRefusedOrPlanned) {
   Random random(0);
   size_t planned = 0;
-  for (int round = 0; round < 1000; ++round) {
+  for (int round = 0; round < 3000; ++round) {
     const std::string keys = mutated(
         "goal: {maximize: speed, such_that: a <= 5ms and 2 > b, per: [x]}\nsearch: {budget: 8h, seed: 1}",
         random, "<>= {}[],0x%");

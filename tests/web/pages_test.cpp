@@ -24,8 +24,8 @@ TEST_F(Dashboard, ASweepsPageGivesTheAnswerBeforeTheCharts) {
   add_trials({{"batch", 4}}, 0, ending(Status::oom, "no room"), 2);
   const std::string sweep = page("/sweeps/nightly");
   EXPECT_THAT(between(sweep, "<h2>", "</h2>"),
-              ElementsAre("Best by decode.throughput", "Since it last ran", "What failed", "What was flagged",
-                          "Charts", "Points"));
+              ElementsAre(HasSubstr("Worse than"), "Best by decode.throughput", "Since it last ran",
+                          "What failed", "What was flagged", "Charts", "Points"));
   EXPECT_THAT(under("Best by decode.throughput", sweep),
               AllOf(HasSubstr(">batch=2</a>"), HasSubstr("1.500x ["), HasSubstr("ahead of batch=1"),
                     HasSubstr("95% interval"), HasSubstr("throttled")));

@@ -37,12 +37,12 @@ class Nightly : public Dashboard {
 TEST_F(Nightly, ASweepOpensWithWhatGotWorseByHowMuchAndWhatElseChanged) {
   night(200);
   night(200);
-  EXPECT_EQ(worse("/sweeps/last"), "");
+  EXPECT_EQ(worse("/sweeps/nightly"), "");
   night(180);
-  EXPECT_THAT(worse("/sweeps/last"),
+  EXPECT_THAT(worse("/sweeps/nightly"),
               AllOf(HasSubstr("decode.throughput is 10.0% lower"), HasSubstr("batch=2"),
                     Not(HasSubstr("batch=1")), HasSubstr("commit d02")));
-  const std::string body = page("/sweeps/last");
+  const std::string body = page("/sweeps/nightly");
   EXPECT_LT(body.find("10.0% lower"), body.find("Best by"));
   EXPECT_THAT(body, Not(HasSubstr("all-well")));
   EXPECT_THAT(brief_lines(brief_of(database, {{"000000000003"}})).front(), HasSubstr("Worse than"));
@@ -57,19 +57,19 @@ TEST_F(Nightly, ALossInPrefillOrInQualityCountsTooButNotAgainstAnotherReference)
   };
   night(200, with(1000, scored(0.01)));
   night(200, with(800, scored(0.01)));
-  EXPECT_THAT(worse("/sweeps/last"),
+  EXPECT_THAT(worse("/sweeps/nightly"),
               AllOf(HasSubstr("prefill.throughput is 19.9% lower"), Not(HasSubstr("quality.kl"))));
   night(200, with(800, scored(0.03)));
-  EXPECT_THAT(worse("/sweeps/last"), HasSubstr("quality.kl is 2"));
+  EXPECT_THAT(worse("/sweeps/nightly"), HasSubstr("quality.kl is 2"));
   night(200, with(800, scored(0.09, "another")));
-  EXPECT_EQ(worse("/sweeps/last"), "");
+  EXPECT_EQ(worse("/sweeps/nightly"), "");
 }
 
 TEST_F(Nightly, ARunOfOtherPointsInBetweenHidesNothing) {
   night(200);
   add_trials({{"batch", 64}}, 5, in_sweep("aaaaaaaaaaaa"));
   night(150);
-  EXPECT_THAT(worse("/sweeps/last"), HasSubstr("25.0% lower"));
+  EXPECT_THAT(worse("/sweeps/nightly"), HasSubstr("25.0% lower"));
 }
 
 TEST_F(Nightly, TheFrontPageListsARegressionFromItsFirstNightUntilItIsMended) {
@@ -112,7 +112,7 @@ TEST_F(Nightly, TheFrontierKeepsOnlyUnbeatenPointsAndItsChartNamesThem) {
   EXPECT_GT(points.back().figures.at(kQualityKl).interval->high,
             1.2 * points.back().figures.at(kQualityKl).median);
   const Json marks =
-      charts_in(under("Trade-offs", page("/sweeps/last"))).at(0).at("series").at(0).at("marks");
+      charts_in(under("Trade-offs", page("/sweeps/nightly"))).at(0).at("series").at(0).at("marks");
   EXPECT_THAT(mapped(marks, [](const Json& mark) { return mark.at("label").get<std::string>(); }),
               ElementsAre("precision=fp32", "precision=int8", "precision=int4"));
 }

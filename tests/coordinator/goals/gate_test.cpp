@@ -35,6 +35,13 @@ TEST_F(SweepGate, RunsUntilEachPairIsDecided) {
   EXPECT_THAT(gate_verdict_text(answer()), HasSubstr("undecided"));
 }
 
+TEST_F(SweepGate, APairStopsOnceOneOfItsRowsIsSlower) {
+  EXPECT_TRUE(fails_at(0.1, 0.005, "0%"));
+  EXPECT_EQ(
+      std::ranges::count_if(results(), [](const ResultRow& row) { return spelled(row.params, "y") == "2"; }),
+      20);
+}
+
 TEST_F(SweepGate, FailsIfTheCandidateBreaksOrLacksTheMetric) {
   for (const Figures& candidate : {Figures(), Figures{{"other", 1}}}) {
     measure = [&](const Job& job) {
@@ -50,7 +57,7 @@ TEST_F(SweepGate, FailsIfTheCandidateBreaksOrLacksTheMetric) {
 TEST(ErrorRatesOfAGateInTheSweep, AreKeptHoweverItStopsAndItsPowerIsAsThePlanSays) {
   const auto plan = plan_from(
       "params: {engine: command, command: [x]}\nmatrix: {y: [1, 2], x: [1, 2]}\npair_on: x\ngate: 0%");
-  const size_t runs = 200 * size_from("NIGHTBENCH_RUNS_FACTOR", 1);
+  const size_t runs = 400 * size_from("NIGHTBENCH_RUNS_FACTOR", 1);
   const auto share_failing = [&](double slowdown, const std::function<double(Noise&)>& factor) {
     size_t failed = 0;
     for (size_t run = 0; run < runs; ++run) {
@@ -59,7 +66,9 @@ TEST(ErrorRatesOfAGateInTheSweep, AreKeptHoweverItStopsAndItsPowerIsAsThePlanSay
       std::set<GateVerdict> all;
       for (uint32_t pair = 0; pair < 2; ++pair) {
         std::set<GateVerdict> verdicts = {GateVerdict::undecided};
-        for (int trial = 1; trial <= 40 && verdicts.contains(GateVerdict::undecided); ++trial) {
+        for (int trial = 1; trial <= 40 && verdicts.contains(GateVerdict::undecided) &&
+                            !verdicts.contains(GateVerdict::slower);
+             ++trial) {
           for (const uint32_t point : {2 * pair, 2 * pair + 1}) {
             const double cost = (point == 3 ? 1 + slowdown : 1) * factor(noise);
             tally.add("c", point, trial,
