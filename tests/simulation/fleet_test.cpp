@@ -6,9 +6,9 @@ namespace {
 
 // Empty if every promise held.
 std::string violation_at(uint64_t seed, PlantedBug bug = PlantedBug::none,
-                         SimulatedDevices devices = SimulatedDevices::cpus) {
+                         SimulatedWork work = SimulatedWork::cpus) {
   try {
-    SimulatedFleet(seed, bug, devices).run();
+    SimulatedFleet(seed, bug, work).run();
     return "";
   } catch (const std::exception& violation) {
     return violation.what();
@@ -27,7 +27,13 @@ TEST(Simulation, EveryPromiseHoldsWhateverGoesWrong) {
 TEST(Simulation, JobsOfOneToEightGpusShareNoneAndAllRun) {
   const uint64_t first = size_from("NIGHTBENCH_FIRST_SEED", 0);
   for (uint64_t seed = first; seed < first + size_from("NIGHTBENCH_SEEDS", 300); ++seed)
-    ASSERT_EQ(violation_at(seed, PlantedBug::none, SimulatedDevices::gpus), "") << "at seed " << seed;
+    ASSERT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::gpus), "") << "at seed " << seed;
+}
+
+TEST(Simulation, GatesGoalsSearchesAndScoresFinishAndRepeatNothing) {
+  const uint64_t first = size_from("NIGHTBENCH_FIRST_SEED", 0);
+  for (uint64_t seed = first; seed < first + size_from("NIGHTBENCH_SEEDS", 300); ++seed)
+    EXPECT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::questions), "") << "at seed " << seed;
 }
 
 TEST(Simulation, ASeedReplaysARunAndTheRunsReachEveryEnding) {

@@ -13,11 +13,15 @@ void SimulatedDatabase::apply(const Write& change) {
   if (const auto* outlook = std::get_if<write::Outlook>(&change))
     sweeps.at(outlook->sweep).total = outlook->total;
   if (const auto* outcome = std::get_if<write::Outcome>(&change)) apply_result(outcome->result);
+  if (const auto* scoring = std::get_if<Scoring>(&change)) {
+    require(!has_ended(scoring->job.identity.id), "a job has one score");
+    scorings.push_back(*scoring);
+  }
   if (const auto* finished = std::get_if<write::Finished>(&change)) apply_finish(finished->sweep);
 }
 
 void SimulatedDatabase::apply_job(const JobRecord& job) {
-  require(!results.contains(job.identity.id), "a job that has its result is not given out again");
+  require(!has_ended(job.identity.id), "a job that has its result is not given out again");
   require(!sweeps.at(job.identity.sweep_id).finished, "a finished sweep makes no job");
   JobRecord& stored = jobs[job.identity.id];
   require(job.identity.attempt >= stored.identity.attempt, "attempts count upward");
@@ -47,27 +51,36 @@ void SimulatedDatabase::apply_result(const Result& result) {
         "a pair runs on one machine");
   }
   require(results.emplace(job.id, result).second, "a job has one result");
+  result_order.push_back(job.id);
+  require(result.status != Status::ok || !sweep.plan->scores_quality() ||
+              (result.quality && result.quality->absent != "it has not been scored"),
+          "a timed job runs after its scoring");
 }
 
 void SimulatedDatabase::apply_finish(const SweepId& id) {
   Sweep& sweep = sweeps.at(id);
   for (const auto& [job_id, job] : jobs)
-    require(job.identity.sweep_id != id || results.contains(job_id),
-            "a sweep ends with a result for each job");
+    require(job.identity.sweep_id != id || has_ended(job_id), "a sweep ends with a result for each job");
   const std::vector<const Result*> current = current_results(id);
   require(current.size() == sweep.total, "a sweep's total is the number of its results");
+  const SweepDefinition& definition = sweep.plan->definition();
+  const size_t rounds = definition.search ? 0 : sweep.plan->size() * definition.trials;
   require(sweep.controls.sealed || sweep.was_cancelled || sweep.had_until ||
-              current.size() >= sweep.plan->size() * sweep.plan->definition().trials,
+              current.size() >= std::max<size_t>(rounds, 1),
           "every job runs");
+  require(!definition.search || current.size() <= definition.search->jobs, "a search keeps to its budget");
   std::map<ClassId, std::set<std::pair<PointId, int>>> covered;
-  for (const Result* result : current)
-    covered[result->job.hardware_class].emplace(result->job.point_id, result->job.trial);
+  for (const Result* result : current) {
+    const bool is_new =
+        covered[result->job.hardware_class].emplace(result->job.point_id, result->job.trial).second;
+    require(is_new || result->job.hardware_class.empty(), "no class has a trial twice");
+  }
   for (const SweepSlot& sweep_slot : sweep.controls.sealed ? std::vector<SweepSlot>{} : sweep.sweep_slots) {
     size_t most_gpus = 1;
     for (size_t point = 0; point < sweep.plan->size(); ++point)
       most_gpus = std::max(most_gpus, sweep.plan->gpu_count(point));
-    require(sweep_slot.gpus < most_gpus || covered[sweep_slot.hardware_class].size() ==
-                                               sweep.plan->size() * sweep.plan->definition().trials,
+    const size_t count = covered[sweep_slot.hardware_class].size();
+    require(sweep_slot.gpus < most_gpus || (definition.adapts() ? count >= rounds : count == rounds),
             "each class has each trial of each point");
   }
   sweep.finished = sweep.controls.sealed = true;
@@ -78,10 +91,17 @@ std::vector<const Result*> SimulatedDatabase::current_results(const SweepId& swe
   std::set<ResultId> replaced;
   for (const auto& entry : jobs) replaced.insert(entry.second.supersedes);
   std::vector<const Result*> current;
-  for (const auto& [job, result] : results) {
+  for (const JobId& job : result_order) {
+    const Result& result = results.at(job);
     if (result.job.sweep_id == sweep && !replaced.contains(result.id)) current.push_back(&result);
   }
   return current;
+}
+
+bool SimulatedDatabase::has_ended(const JobId& job) const {
+  return results.contains(job) || std::ranges::any_of(scorings, [&](const Scoring& scoring) {
+           return scoring.job.identity.id == job;
+         });
 }
 
 }  // namespace nightbench

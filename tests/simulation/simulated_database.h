@@ -29,12 +29,15 @@ struct SimulatedDatabase {
   };
 
   void apply(const Write& change);
-  // The results that no job has been made to replace.
+  // The results that no job has been made to replace, in the order in which they were stored.
   std::vector<const Result*> current_results(const SweepId& sweep) const;
+  bool has_ended(const JobId& job) const;
 
   std::map<SweepId, Sweep> sweeps;
   std::map<JobId, JobRecord> jobs;
   std::map<JobId, Result> results;
+  std::vector<JobId> result_order;  // the keys of `results`
+  std::vector<Scoring> scorings;
   std::set<std::pair<JobId, std::string>> runs;  // each job that a machine, by name, ran to its end
 
  private:

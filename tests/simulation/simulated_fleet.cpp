@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/ranges.h"
+#include "core/metrics.h"
 #include "tests/support/fixtures.h"
 
 namespace nightbench {
@@ -21,7 +23,7 @@ std::vector<SimulatedDatabase::Sweep> sweeps_with(const std::string& axis) {
   return made;
 }
 
-const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer(SimulatedDevices devices) {
+const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer(SimulatedWork work) {
   static const auto on_cpus = sweeps_with("");
   static const auto on_gpus = [] {
     std::vector<SimulatedDatabase::Sweep> all;
@@ -33,17 +35,45 @@ const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer(SimulatedDevices de
     }
     return all;
   }();
-  return devices == SimulatedDevices::gpus ? on_gpus : on_cpus;
+  static const auto asking = [] {
+    const std::string scored =
+        "params: {model: random:tiny}\nmatrix: {precision: [fp32, int8], batch: [1, 2]}\n";
+    const std::string goal = "goal: {maximize: decode.throughput, such_that: quality.kl <= 0.5}\n";
+    std::vector<SimulatedDatabase::Sweep> all;
+    for (const std::string& text : {command_sweep(2, "pair_on: x\ngate: 5%\ntrials: {min: 8, max: 12}"),
+                                    scored + "trials: 1\npair_on: precision\n", scored + goal + "trials: 2\n",
+                                    scored + goal + "search: {budget: 24}\n"}) {
+      const Submission submission = submission_from(text + "run_on: {wait: 1d}");
+      all.push_back({submission, plan_of(submission)});
+    }
+    return all;
+  }();
+  return work == SimulatedWork::gpus ? on_gpus : work == SimulatedWork::questions ? asking : on_cpus;
+}
+
+Result simulated_result(const Job& job, Status status) {
+  Result result = result_for(job, status, std::nullopt);
+  result.params.clear();  // they only slow the simulation
+  if (status != Status::ok) return result;
+  const auto share = [](const std::string& text) { return static_cast<double>(seed_from(text) % 100) / 100; };
+  if (!job.quality) {
+    const double speed = 1 + share(job.identity.point_id.text) + 0.05 * share(job.identity.id.text);
+    result.metrics["decode.throughput"] = {"tokens/s", {speed}, {}};
+  } else if (job.quality->distributions) {
+    result.quality = QualityScore{{{kQualityKl, {share(job.identity.id.text)}}}};
+  } else {
+    result.quality = QualityScore{.distributions = "the reference"};
+  }
+  return result;
 }
 
 }  // namespace
 
-SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedDevices devices)
-    : random_(seed), bug_(bug) {
+SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work) : random_(seed), bug_(bug) {
   for (const char* name : {"0", "1", "2"}) {
     Machine& machine = machines_.emplace_back(
         Machine{{name}, fake_agent(name, fake_hardware(Device::cpu, *name == '2' ? "Other" : "Same"))});
-    if (devices == SimulatedDevices::gpus) {
+    if (work == SimulatedWork::gpus) {
       const int gpus = *name == '0' ? 8 : 1 + static_cast<int>(random_.below(8));
       machine.profile = fake_gpu_agent(name, gpus, 1 + static_cast<int>(random_.below(4)));
       // Some have two slots for each GPU.
@@ -57,7 +87,7 @@ SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedDevices d
     restart(machine);
   }
   for (uint64_t count = 1 + random_.below(2); count > 0; --count) {
-    SimulatedDatabase::Sweep sweep = sweeps_on_offer(devices)[random_.below(sweeps_on_offer(devices).size())];
+    SimulatedDatabase::Sweep sweep = sweeps_on_offer(work)[random_.below(sweeps_on_offer(work).size())];
     sweep.submission.id = {fmt::format("{:012x}", seed * 2 + count)};
     sweep.had_until = chance(100);
     if (sweep.had_until) sweep.controls.until = up_to(200);
@@ -174,8 +204,7 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
   if (job && (job->identity.point_id == deadly_point_ || chance(10))) return restart(machine);
   if (now_ < machine.disk_full_until) job.reset();
   if (job) {
-    Result result = result_for(*job, machine.fails_everything ? Status::failed : Status::ok, std::nullopt);
-    result.params.clear();  // they only slow the simulation
+    Result result = simulated_result(*job, machine.fails_everything ? Status::failed : Status::ok);
     result.machine_name = machine.profile.name;
     result.hardware = machine.profile.slots[slot].hardware;
     machine.spool[job->identity.id] = {job->identity.id, to_record(result), ""};
@@ -202,7 +231,7 @@ void SimulatedFleet::take_gpus(Machine& machine, const message::Assign& assign) 
 void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
   Machine& machine = machines_[index];
   const auto forget = [&](const JobId& job) {
-    require(database_.results.contains(job), "an agent keeps a result until its job has a committed one");
+    require(database_.has_ended(job), "an agent keeps a result until its job has a committed one");
     if (auto report = machine.spool.extract(job)) machine.unsynced_removals.insert(std::move(report));
   };
   if (actions.reconnect) perform(index, machine.logic->on_linked(machine.clock));
@@ -248,6 +277,12 @@ void SimulatedFleet::take_up(const SweepId& sweep) {
     if (job.identity.sweep_id == sweep && !forgotten) active.restore(job);
   }
   for (const SweepSlot& sweep_slot : stored.sweep_slots) active.join(sweep_slot, coordinator_clock_);
+  for (const Scoring& scoring : database_.scorings) {
+    if (scoring.job.identity.sweep_id == sweep) active.restore(scoring);
+  }
+  for (const Result* result :
+       stored.plan->definition().adapts() ? database_.current_results(sweep) : std::vector<const Result*>())
+    active.restore(database_.jobs.at(result->job.id), *result);
   add(scheduler_->on_sweep(std::move(active), coordinator_clock_));
 }
 

@@ -20,12 +20,13 @@ enum class PlantedBug {
   never_ticks
 };
 
-// With `gpus`, machines have up to 8, and jobs take 1 to 8 of them.
-enum class SimulatedDevices { cpus, gpus };
+// With `gpus`, machines have up to 8, and jobs take 1 to 8 of them. With `questions`, sweeps have a gate, a
+// goal or a search, and score quality.
+enum class SimulatedWork { cpus, gpus, questions };
 
 class SimulatedFleet {
  public:
-  SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedDevices devices = SimulatedDevices::cpus);
+  SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work = SimulatedWork::cpus);
 
   // Some minutes of faults, and then calm until all is done. Throws a Violation as soon as there is one.
   void run();
