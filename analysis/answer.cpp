@@ -119,39 +119,58 @@ class AnswerFinder {
     return true;
   }
 
-  // As a share of a figure. A search measures most points once, so all points' trials show it together.
+  // As a share of a figure. A search measures most points once, so all points' trials show it together. It
+  // follows from the median gap between two trials, which a few disturbed ones do not widen.
   double noise(const std::string& metric) const {
+    constexpr double kDeviationsInAGap = 0.954;
     if (is_scored_metric(metric)) return 0;
-    std::vector<std::vector<double>> groups;
+    std::vector<double> gaps;
     for (const size_t index : ranked_) {
       const PointSummary& point = answer_.points[index];
       const double middle = lookup(point.figures, metric).value_or(Figure{}).median;
-      if (middle != 0)
-        groups.push_back(
-            mapped(trials_of(point, metric), [&](const TrialValue& trial) { return trial.value / middle; }));
+      const std::vector<TrialValue> trials =
+          middle == 0 ? std::vector<TrialValue>() : trials_of(point, metric);
+      for (size_t trial = 1; trial < trials.size(); ++trial)
+        gaps.push_back(std::abs((trials[trial].value - trials[trial - 1].value) / middle));
     }
-    return pooled_deviation(groups).value_or(HUGE_VAL);
+    return gaps.empty() ? HUGE_VAL : median(gaps) / kDeviationsInAGap;
+  }
+
+  // Of a point that is behind the choice. Their own intervals decide, if both have one.
+  bool may_be_as_good(const PointSummary& point, double deviation) const {
+    const Figure& own = answer_.evidence.figures.at(goal_.metric);
+    const Figure& other = point.figures.at(goal_.metric);
+    const double lead = merit(answer_.evidence) - merit(point);
+    if (lead <= kNegligibleShare * std::abs(own.median)) return true;
+    if (own.interval && other.interval)
+      return own.interval->low <= other.interval->high && other.interval->low <= own.interval->high;
+    const double error =
+        deviation * std::sqrt(1 / static_cast<double>(own.trials) + 1 / static_cast<double>(other.trials));
+    return own.median != 0 && lead <= kReachOfMedian * error * std::abs(own.median);
   }
 
   void find_rivals() {
     const double own = merit(answer_.evidence);
     const double deviation = noise(goal_.metric);
-    const auto inverse_trials = [](const PointSummary& point) {
-      return 1 / static_cast<double>(point.trials());
-    };
     for (const size_t index : ranked_) {
       const PointSummary& point = answer_.points[index];
       if (index == answer_.choice) continue;
-      const double reach = std::max(
-          kReachOfMedian * deviation * std::sqrt(inverse_trials(point) + inverse_trials(answer_.evidence)),
-          kNegligibleShare);
-      const bool is_near = own == 0 ? merit(point) >= 0 : merit(point) >= own - reach * std::abs(own);
       if (meets(goal_, point) && !is_refuted(point)) {
-        if (is_near && answer_.ties.size() < kMostNamed) answer_.ties.push_back(index);
+        if (may_be_as_good(point, deviation) && answer_.ties.size() < kMostNamed)
+          answer_.ties.push_back(index);
       } else if (!answer_.unlimited && !meets(goal_, point) &&
                  merit(point) > own + kNegligibleShare * std::abs(own)) {
         answer_.unlimited = index;
       }
+    }
+    double best = own + kNegligibleShare * std::abs(own);
+    for (size_t index = 0; index < answer_.points.size(); ++index) {
+      const PointSummary& point = answer_.points[index];
+      if (!point.figures.contains(goal_.metric) || merit(point) <= best ||
+          !limits_broken_by(goal_, point).empty() || (is_usable(goal_, point) && !is_refuted(point)))
+        continue;
+      best = merit(point);
+      answer_.unreliable = index;
     }
   }
 
@@ -215,7 +234,8 @@ std::vector<Answer> answers_to(const Goal& goal, std::vector<ResultRow> rows) {
 
 bool SweepAnswer::gate_fails() const {
   return definition.gate && (gate.empty() || std::ranges::any_of(gate, [](const GateRow& row) {
-                               return row.verdict > GateVerdict::undecided || !row.interval;
+                               return row.verdict > GateVerdict::undecided ||
+                                      (row.verdict == GateVerdict::undecided && !row.could_fail);
                              }));
 }
 

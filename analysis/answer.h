@@ -3,6 +3,7 @@
 // What a sweep's results say of its goal, or of its gate. See docs/goals.md.
 
 #include "analysis/summary.h"
+#include "core/progress.h"
 #include "sweeps/gate_tally.h"
 
 namespace nightbench {
@@ -16,8 +17,9 @@ struct Answer {
   PointSummary evidence{};
   bool is_confirmed = false;
   std::vector<size_t> ties{};  // that meet the limits, and cannot be told from the choice; the best first
-  std::optional<size_t> unlimited{};  // the best of all, if it is ahead of the choice and breaks a limit
-  std::vector<size_t> nearest{};      // to the limits, if there is no choice
+  std::optional<size_t> unlimited{};   // the best of all, if it is ahead of the choice and breaks a limit
+  std::optional<size_t> unreliable{};  // the best that is ahead of it, but often fails or was refuted
+  std::vector<size_t> nearest{};       // to the limits, if there is no choice
 };
 
 // The rows must have the percentiles that the goal names.
@@ -35,6 +37,11 @@ struct SweepAnswer {
 
   bool gate_fails() const;
 };
+
+// What `run` exits with, and hooks are told. A search is meant to run into points that fail.
+inline bool has_succeeded(const SweepProgress& sweep, bool is_search, bool gate_fails) {
+  return (is_search ? sweep.count(Status::ok) > 0 : sweep.succeeded()) && !gate_fails;
+}
 
 // Nothing for an import, or a sweep that has neither a goal nor a gate.
 std::optional<SweepAnswer> answer_of(Sqlite& database, const SweepId& sweep);

@@ -143,20 +143,27 @@ std::vector<History> histories_of(Sqlite& database, std::vector<ResultRow> resul
   std::vector<History> histories;
   add_percentiles(database, results, {request.metric.value_or("")});
   for (std::vector<ResultRow>& rows : split_into_lines(std::move(results))) {
-    const std::vector<std::string> main = followed_metrics(summarize_points({rows.back()}).front());
+    const PointSummary newest = summarize_points({rows.back()}).front();
+    std::vector<std::string> metrics =
+        request.is_of_all_guarded ? guarded_metrics(newest, true) : followed_metrics(newest);
+    if (request.metric) metrics = {*request.metric};
+    if (!request.is_of_all_guarded) metrics.resize(1);
     const bool one_commit = std::ranges::all_of(
         rows, [&](const ResultRow& row) { return row.code_commit == rows.front().code_commit; });
-    History history{.metric = request.metric.value_or(main.empty() ? "" : main.front()),
-                    .axis = request.axis.value_or(one_commit ? HistoryAxis::time : HistoryAxis::commit)};
-    history.steps = steps_of(std::move(rows), history.axis, history.metric);
-    if (history.steps.empty()) continue;
-    // An engine that changed the metric's unit has started it afresh.
-    history.unit = history.steps.back().point.figures.at(history.metric).unit;
-    std::erase_if(history.steps, [&](const History::Step& step) {
-      return step.point.figures.at(history.metric).unit != history.unit;
-    });
-    find_changes(database, request.margin, history);
-    histories.push_back(std::move(history));
+    for (const std::string& metric : metrics) {
+      History history{.metric = metric,
+                      .axis = request.axis.value_or(one_commit ? HistoryAxis::time : HistoryAxis::commit)};
+      history.steps =
+          steps_of(&metric == &metrics.back() ? std::exchange(rows, {}) : rows, history.axis, metric);
+      if (history.steps.empty()) continue;
+      // An engine that changed the metric's unit has started it afresh.
+      history.unit = history.steps.back().point.figures.at(metric).unit;
+      std::erase_if(history.steps, [&](const History::Step& step) {
+        return step.point.figures.at(metric).unit != history.unit;
+      });
+      find_changes(database, request.margin, history);
+      histories.push_back(std::move(history));
+    }
   }
   return histories;
 }

@@ -18,6 +18,7 @@ struct HistoryRequest {
   std::optional<std::string> metric{};  // by default, chosen by main_metrics()
   std::optional<HistoryAxis> axis{};    // by default, commit if there are several
   double margin = kDefaultMargin;       // the relative change that a change point must exceed
+  bool is_of_all_guarded = false;       // without `metric`: a history for each of guarded_metrics()
 };
 
 // Unlike a series (docs/results.md#pooling), a history continues if the checkpoint or power limit changes.

@@ -62,10 +62,8 @@ std::string answer_paragraph(const std::optional<SweepAnswer>& answer) {
   return answer ? "\n" + answer_for_people(*answer, screen_width()) : "";
 }
 
-// A search is meant to run into points that fail.
 Exit exit_for(const SweepProgress& sweep, bool is_search, bool gate_fails) {
-  return (is_search ? sweep.count(Status::ok) > 0 : sweep.succeeded()) && !gate_fails ? Exit::fine
-                                                                                      : Exit::failed;
+  return has_succeeded(sweep, is_search, gate_fails) ? Exit::fine : Exit::failed;
 }
 
 Exit exit_for(const SweepProgress& sweep, const SweepAnswer& answer) {

@@ -244,7 +244,9 @@ constexpr auto names_of(JobRecord::State /*unused*/) { return spellings("leased"
 // How a job ended that was to make a reference, or to score against one.
 struct Scoring {
   JobRecord job;
-  std::string subject;    // a hash of the weights and the text, and for a score of the numerics too
+  // A hash of the weights and the text, and for a score of the numerics too. It is empty if the job was
+  // cancelled or skipped.
+  std::string subject;
   bool is_final = false;  // if it failed: another point of the same numerics would fail too
   QualityScore score;
   std::string log;

@@ -131,8 +131,11 @@ class SweepReader {
   // A misspelt metric would otherwise show only in the morning.
   void check_metric(const Place& place, const std::string& name) {
     std::vector<std::string> known = mapped(known_metrics(), &MetricDefinition::name);
-    std::ranges::move(serving_metric_names(), std::back_inserter(known));
     const auto percentile = Percentile::parse(name);
+    if (std::ranges::count(serving_metric_names(), percentile ? percentile->metric : name) > 0 &&
+        !parameters_.has_own_program() && !sweep_.places.contains("engine"))
+      throw error_at(place, "{} is a metric of engine: server", name);
+    std::ranges::move(serving_metric_names(), std::back_inserter(known));
     if (is_scored_metric(name) && !parameters_.has_own_program()) {
       if (sweep_.quality == false) throw error_at(place, "{} is not measured under quality: false", name);
       if (name == kQualityPerplexity && !sweep_.places.contains(kQualityText))
@@ -151,10 +154,16 @@ class SweepReader {
     for (const std::string& name : goal.metrics()) check_metric(goal.place, name);
     for (const Limit& limit : goal.limits) {
       const auto percentile = Percentile::parse(limit.metric);
-      const MetricDefinition* known = find_metric(percentile ? percentile->metric : limit.metric);
-      if (known != nullptr && !limit.unit.empty() && limit.unit != known->unit)
+      const std::string& metric = percentile ? percentile->metric : limit.metric;
+      const MetricDefinition* known = find_metric(metric);
+      if (known == nullptr && !is_any_of(metric, "ttft", "itl", "tpot", "e2el")) continue;
+      const std::string unit = known == nullptr ? "s" : known->unit;
+      if (!limit.unit.empty() && limit.unit != unit)
         throw error_at(goal.place, "in {}: {} is {}", limit.text, limit.metric,
-                       known->unit.empty() ? "a plain number" : "measured in " + known->unit);
+                       unit.empty() ? "a plain number" : "measured in " + unit);
+      if (limit.unit.empty() && limit.bound != 0 && is_any_of(unit, "s", "B"))
+        throw error_at(goal.place, "in {}: the limit needs a unit, as in {}", limit.text,
+                       unit == "s" ? "500ms" : "8GiB");
     }
     for (const std::string& name : goal.per) {
       if (!parameters_.fields().contains(name))

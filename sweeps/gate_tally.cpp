@@ -76,6 +76,7 @@ void GateTally::judge(GateRow& row, const Trials& base, const Trials& candidate,
   // Any row can fail the gate, so they share the level. To pass, each must, so each has all of it.
   const auto rows = static_cast<double>((plan_->size() - plan_->pairs()) * metrics * classes());
   const auto strict = median_sequence_at(differences, kLevel / rows);
+  row.could_fail = strict.has_value();
   const auto own = median_sequence(differences);
   if (own) row.interval = Interval{std::exp(own->low), std::exp(own->high)};
   if (strict && strict->low > limit) {
@@ -90,8 +91,7 @@ std::vector<GateRow> GateTally::rows_of(const PairKey& pair) const {
   const auto& points = trials_.at(pair);
   const SweepDefinition& sweep = plan_->definition();
   const auto base = std::ranges::find_if(points, [&](const auto& entry) {
-    return !sweep.gate.value().base ||
-           spelled(plan_->params(entry.first), sweep.pair_on.value()) == sweep.gate->base;
+    return spelled(plan_->params(entry.first), sweep.pair_on.value()) == sweep.gate.value().base;
   });
   std::vector<GateRow> rows;
   if (base == points.end()) return rows;

@@ -31,6 +31,7 @@ struct GateRow {
   GateVerdict verdict{};
   std::string metric{};
   size_t pairs = 0;
+  bool could_fail = false;  // it has enough pairs for some slowdown to make it `slower`
   // The candidate's cost over the base's, where the cost of a rate is its inverse.
   std::optional<double> ratio{};
   std::optional<Interval> interval{};

@@ -68,7 +68,7 @@ Plan::Plan(SweepDefinition definition) : sweep_(std::move(definition)), grid_(co
   scores_quality_ =
       !models_.empty() && sweep_.quality.value_or(is_named || !named_references_.empty() ||
                                                   std::ranges::any_of(varying_, trades_quality));
-  if (sweep_.gate) check_gate();
+  if (sweep_.gate) settle_gate();
   for (const auto& [name, applied] : applied_) {
     if (!applied && sweep_.places.contains(name)) {
       sweep_.warnings.push_back(
@@ -100,8 +100,8 @@ void Plan::expand_all() {
   order_groups(join_groups(numbering.processes.size()));
 }
 
-void Plan::check_gate() const {
-  const GateRule& gate = sweep_.gate.value();
+void Plan::settle_gate() {
+  GateRule& gate = sweep_.gate.value();
   const std::string& side = sweep_.pair_on.value();
   if (pairs() == size())
     throw error_at(gate.place, "the gate has nothing to compare, since no two points differ only in {}",
@@ -113,12 +113,17 @@ void Plan::check_gate() const {
   if (sweep_.most_trials() < fewest)
     throw error_at(gate.place, "a gate over {} may need {} trials to fail, and trials allows {}",
                    counted(size() - pairs(), "pair"), fewest, sweep_.most_trials());
-  if (!gate.base) return;
-  for (size_t point = 0; point < size(); ++point) {
-    if (spelled(params(point), side) == *gate.base) return;
+  std::map<size_t, std::vector<std::string>> sides;  // by pair
+  for (size_t point = 0; point < size(); ++point)
+    sides[pair_of(point)].push_back(spelled(params(point), side));
+  std::erase_if(sides, [](const auto& entry) { return entry.second.size() < 2; });
+  const std::string base = gate.base.value_or(sides.begin()->second.front());
+  for (const auto& [pair, values] : sides) {
+    if (std::ranges::count(values, base) == 0)
+      throw error_at(gate.place, "the gate's base is {} '{}', which the pair of {} lacks", side,
+                     shorten(base, 80), shorten(join(values, " and "), 80));
   }
-  throw error_at(gate.place, "the gate's base is '{}', and no point has that {}", shorten(*gate.base, 80),
-                 side);
+  gate.base = base;
 }
 
 Plan::Expansion Plan::expand(size_t combination) const {

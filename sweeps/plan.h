@@ -139,7 +139,7 @@ class Plan {
   void survey();
   void check_point(const Expansion& expansion, const Params& canonical, const Params& complete);
   bool suits(const Expansion& expansion, const Hardware& hardware) const;
-  void check_gate() const;
+  void settle_gate();  // checks it, and names its base
   uint32_t number_pair(const Expansion& expansion, const Params& complete, Numbering& numbering) const;
   uint32_t number_process(Params canonical, const PointNeeds& needs, Numbering& numbering) const;
   uint32_t note_needs(const Params& complete, const PointNeeds& needs);

@@ -1,5 +1,6 @@
 // The plan of a search, whose grid is too large to expand.
 
+#include "base/json.h"
 #include "base/random.h"
 #include "sweeps/plan.h"
 
@@ -22,6 +23,8 @@ std::vector<const Axis*> Plan::axes() const {
 // Finds the mistakes, the models and the commits of a seeded sample, which is the whole grid if that is
 // small.
 void Plan::survey() {
+  const Goal& goal = sweep_.goal.value();
+  std::set<std::string> cells;
   std::string last_reason;
   for (size_t position = 0; position < std::min(combinations_, kSurveyed); ++position) {
     const uint64_t combination = shuffled(position, combinations_, 0);
@@ -35,11 +38,17 @@ void Plan::survey() {
     check_point(expansion, canonical, complete);
     note_needs(complete, needs_of(complete));
     surveyed_ids_ += seed_from(point_id(canonical).text);
+    const auto& mapping = expansion.models_by_engine;
+    cells.insert(to_json_text(
+        goal.cell_of(complete, mapping.empty() ? std::nullopt : std::optional(to_json_text(mapping)))));
     if (size() < kListedPoints) admit(combination);
   }
   if (points_.empty())
     throw input_error("{}: no point is left: {} dropped the last of the {} that were tried", sweep_.file,
                       last_reason, std::min(combinations_, kSurveyed));
+  if (const auto jobs = sweep_.search.value().jobs; jobs && *jobs < cells.size() * kLeastSearchJobs)
+    throw error_at(goal.place, "per has {} values, so the search needs a budget of at least {} jobs",
+                   cells.size(), cells.size() * kLeastSearchJobs);
 }
 
 bool Plan::allows(uint64_t combination, const SweepSlot& sweep_slot) const try {

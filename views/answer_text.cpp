@@ -43,9 +43,14 @@ void add_costs(const Goal& goal, const Answer& answer, const std::vector<std::st
     text.lines.push_back(
         fmt::format("Meets {}, with {}", limit.text, figure_text(chosen.figures.at(limit.metric))));
   if (const auto& score = chosen.quality) {
-    text.lines.push_back(score->windows.empty() ? "Its quality is unknown: " + score->absent.value_or("")
-                                                : fmt::format("Against {} it has {}", score->reference_model,
-                                                              figures_text(chosen, keys_of(score->windows))));
+    std::vector<std::string> unsaid = keys_of(score->windows);
+    std::erase_if(unsaid,
+                  [&](const std::string& metric) { return std::ranges::count(goal.metrics(), metric) > 0; });
+    text.lines.push_back(
+        score->windows.empty()
+            ? "Its quality is unknown: " + score->absent.value_or("")
+            : fmt::format("Against {} it has {}", score->reference_model,
+                          figures_text(chosen, unsaid.empty() ? keys_of(score->windows) : unsaid)));
   }
   if (chosen.figures.contains("cost.per_million_tokens"))
     text.lines.push_back("It has " + named_figure(chosen, "cost.per_million_tokens"));
@@ -88,6 +93,36 @@ std::vector<std::string> caveats_of(const SweepAnswer& sweep, const Answer& answ
   return caveats;
 }
 
+// A search may have tried one value only of some axis, which is still part of the setting.
+std::vector<std::string> labels_of(const SweepDefinition& sweep, const Answer& answer) {
+  std::vector<std::string> labels = setting_labels(answer.points);
+  if (!sweep.search) return labels;
+  std::set<std::string> names;
+  for (const auto* axes : {&sweep.axes, &sweep.forced}) {
+    for (const Axis& axis : *axes) {
+      if (axis.size > 1) names.insert(axis.names.begin(), axis.names.end());
+    }
+  }
+  for (size_t index = 0; index < labels.size(); ++index) {
+    Params setting = answer.points[index].example.params;
+    std::erase_if(setting, [&](const auto& entry) {
+      return !names.contains(entry.first) || answer.per.contains(entry.first);
+    });
+    if (!setting.empty()) labels[index] = describe(setting);
+  }
+  return labels;
+}
+
+std::string lack_of_choice(const SweepDefinition& sweep, const Answer& answer) {
+  const std::string& metric = sweep.goal.value().metric;
+  if (answer.nearest.empty())
+    return fmt::format("No point has worked and reported {}{}", metric,
+                       metric.starts_with("cost.") ? ", which needs --price" : "");
+  return sweep.search
+             ? fmt::format("None of the {} tried meets the limits", counted(answer.points.size(), "point"))
+             : "No point meets the limits";
+}
+
 std::string pair_label(const Plan& plan, const GateRow& row) {
   const std::string& side = plan.definition().pair_on.value();
   Params setting = plan.params(row.candidate);
@@ -121,13 +156,12 @@ Json point_json(const Goal& goal, const PointSummary& point) {
 
 AnswerText answer_text(const SweepAnswer& sweep, const Answer& answer) {
   const Goal& goal = sweep.definition.goal.value();
-  const std::vector<std::string> labels = setting_labels(answer.points);
+  const std::vector<std::string> labels = labels_of(sweep.definition, answer);
   AnswerText text{answer.points.front().example.hardware_class.text +
                       (answer.per.empty() ? "" : ", " + describe(answer.per)),
                   ""};
   if (!answer.choice) {
-    text.verdict = answer.nearest.empty() ? fmt::format("No point has worked and reported {}", goal.metric)
-                                          : "No point meets the limits";
+    text.verdict = lack_of_choice(sweep.definition, answer);
     for (const size_t index : answer.nearest)
       text.lines.push_back(fmt::format("Nearest: {}, with {}", labels[index],
                                        figures_text(answer.points[index], goal.metrics())));
@@ -144,6 +178,13 @@ AnswerText answer_text(const SweepAnswer& sweep, const Answer& answer) {
     text.lines.push_back(fmt::format("Cannot be told from {}, with {} from {}", labels[index],
                                      figure_text(rival.figures.at(goal.metric)),
                                      counted(rival.trials(), "trial")));
+  }
+  if (answer.unreliable) {
+    const PointSummary& rival = answer.points[*answer.unreliable];
+    const std::string remarks = remarks_on(rival);
+    text.lines.push_back(fmt::format("{} has {}, but did not hold up: {}", labels[*answer.unreliable],
+                                     named_figure(rival, goal.metric),
+                                     remarks.empty() ? "its fresh trials broke a limit" : remarks));
   }
   text.caveats = caveats_of(sweep, answer);
   text.recipe = recipe_of(sweep, answer.evidence.example);

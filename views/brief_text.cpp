@@ -148,10 +148,14 @@ std::string changes_text(const SinceLastRun& since) {
   const auto add = [&](size_t count, const char* what) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
   };
+  // A point that got worse in any metric counts as that alone.
+  const std::set<size_t> worse = distinct(since.worse, &SinceLastRun::Change::point);
   const auto with = [&](Verdict verdict) {
-    return static_cast<size_t>(std::ranges::count(since.changes, verdict, &SinceLastRun::Change::verdict));
+    return static_cast<size_t>(std::ranges::count_if(since.changes, [&](const SinceLastRun::Change& change) {
+      return change.verdict == verdict && !worse.contains(change.point);
+    }));
   };
-  add(with(Verdict::slower), "slower");
+  add(worse.size(), "worse");
   add(with(Verdict::faster), "faster");
   add(with(Verdict::same), "the same");
   add(with(Verdict::inconclusive), "inconclusive");

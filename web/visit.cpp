@@ -55,8 +55,8 @@ StoredResult Visit::result() const {
   return without_secrets(*stored);
 }
 
-Histories Visit::histories() const {
-  HistoryRequest request{address.get("metric")};
+Histories Visit::histories(bool is_of_all_guarded) const {
+  HistoryRequest request{.metric = address.get("metric"), .is_of_all_guarded = is_of_all_guarded};
   if (request.metric) check_metric_names(database, {*request.metric});
   if (const auto by = address.get("by"))
     request.axis = with_context("by", [&] { return parse_name<HistoryAxis>(*by); });
@@ -75,14 +75,14 @@ Histories Visit::histories() const {
 std::vector<OpenRegression> Visit::regressions() const {
   constexpr Seconds kLongestKept = 300;
   if (kept_regressions == nullptr || !address.query.empty())
-    return open_regressions(database, histories().list);
+    return open_regressions(database, histories(true).list);
   KeptRegressions now{{}, count_of_all(database), unfinished_sweeps(database), steady_now()};
   KeptRegressions& kept = *kept_regressions;
   const bool is_same_night = !now.unfinished.empty() && now.unfinished == kept.unfinished &&
                              now.made_at < kept.made_at + kLongestKept &&
                              sweep_progress(database, now.unfinished.back()).value().running > 0;
   if (now.results != kept.results && !is_same_night) {
-    now.list = open_regressions(database, histories().list);
+    now.list = open_regressions(database, histories(true).list);
     kept = std::move(now);
   }
   return kept.list;

@@ -83,7 +83,7 @@ struct Visit {
   // Returns one page of the matching results, starting where `before` in the address says.
   Slice results() const;
   StoredResult result() const;
-  Histories histories() const;
+  Histories histories(bool is_of_all_guarded = false) const;
   std::vector<OpenRegression> regressions() const;
   // Of `base` and `candidate` in the address. Throws an input error past kMostResultsAtOnce on a side.
   Comparison comparison() const;

@@ -1,25 +1,31 @@
 #include "workflows/finish_hooks.h"
 
+#include "analysis/answer.h"
 #include "base/json.h"
 #include "checkpoints/http.h"
 #include "machine/processes/process.h"
+#include "storage/database.h"
 
 namespace nightbench {
 namespace {
 
-std::string ending_json(const SweepProgress& sweep) {
-  return terminal_safe_json(canonical_json(
-      {{"version", 1},
-       {"event", "sweep_finished"},
-       {"sweep_id", sweep.id.text},
-       {"name", sweep.name},
-       {"succeeded", sweep.succeeded()},
-       {"total", sweep.total},
-       {"dropped", sweep.dropped},
-       {"statuses", sweep.ended},
-       {"submitted_at", sweep.submitted_at},
-       {"finished_at", encode(sweep.finished_at)},
-       {"text", fmt::format("Sweep {} ({}) finished: {}.", sweep.id.text, sweep.name, sweep.outcome())}}));
+std::string ending_json(const SweepProgress& sweep, const Path& database) {
+  Sqlite reader = open_reader(DatabasePath(database));
+  const auto answer = answer_of(reader, sweep.id);
+  const bool gate_fails = answer && answer->gate_fails();
+  return terminal_safe_json(
+      canonical_json({{"version", 1},
+                      {"event", "sweep_finished"},
+                      {"sweep_id", sweep.id.text},
+                      {"name", sweep.name},
+                      {"succeeded", has_succeeded(sweep, answer && answer->definition.search, gate_fails)},
+                      {"total", sweep.total},
+                      {"dropped", sweep.dropped},
+                      {"statuses", sweep.ended},
+                      {"submitted_at", sweep.submitted_at},
+                      {"finished_at", encode(sweep.finished_at)},
+                      {"text", fmt::format("Sweep {} ({}) finished: {}.{}", sweep.id.text, sweep.name,
+                                           sweep.outcome(), gate_fails ? " The gate fails." : "")}}));
 }
 
 void run_hook_command(const std::string& line, const SweepProgress& sweep, const Path& database,
@@ -30,7 +36,7 @@ void run_hook_command(const std::string& line, const SweepProgress& sweep, const
                                scratch.path() / "sweep.json",
                                {{"NIGHTBENCH_SWEEP", sweep.id.text}, {"NIGHTBENCH_DB", database}},
                                600};
-  write_file(request.input, ending_json(sweep) + "\n");
+  write_file(request.input, ending_json(sweep, database) + "\n");
   const ProcessOutcome outcome = run_process(request, cancel);
   if (outcome.report.ending != SupervisorReport::Ending::exited)
     throw environment_error("it was stopped, or took over 10 minutes");
@@ -39,9 +45,9 @@ void run_hook_command(const std::string& line, const SweepProgress& sweep, const
                             shorten(trim(outcome.log), 500));
 }
 
-void post_webhook(const std::string& url, const SweepProgress& sweep, const Wakeup& cancel) {
+void post_webhook(const std::string& url, const std::string& body, const Wakeup& cancel) {
   for (Seconds pause = 1;; pause *= 4) {
-    const HttpResponse response = http_exchange({.url = url, .json_body = ending_json(sweep)});
+    const HttpResponse response = http_exchange({.url = url, .json_body = body});
     if (!response.failure && response.status / 100 == 2) return;
     const bool may_pass = response.failure || response.status == 429 || response.status >= 500;
     if (!may_pass || pause > 16 || cancel.wait(pause))
@@ -67,7 +73,7 @@ void FinishHooks::fire(const SweepProgress& sweep, const Path& database, const N
     }
   };
   if (command) attempt("--on-finish", [&] { run_hook_command(*command, sweep, database, cancel); });
-  if (webhook) attempt("the webhook", [&] { post_webhook(*webhook, sweep, cancel); });
+  if (webhook) attempt("the webhook", [&] { post_webhook(*webhook, ending_json(sweep, database), cancel); });
 }
 
 bool Announcer::announce(const SweepProgress& sweep) {

@@ -41,7 +41,9 @@ class CommandAdapter : public Adapter {
 
   std::vector<std::string> recipe(const Params& params, const std::string& model_path) const override {
     const auto model = model_path.empty() ? std::nullopt : std::optional(model_path);
-    return {command_line(environment_for(params), arguments({.params = params, .model_path = model}))};
+    EngineInput input{.params = params, .model_path = model};
+    input.identity.id = {"by-hand"};
+    return {command_line(environment_for(params), arguments(input))};
   }
 
   void name_programs(const EngineSite& /*site*/, const EngineInput& input, Launch& launch) const override {

@@ -1,4 +1,5 @@
 #include "agent/adapters/python_adapter.h"
+#include "agent/adapters/tools.h"
 #include "base/json.h"
 
 namespace nightbench {
@@ -9,12 +10,16 @@ std::vector<std::string> transformers_recipe(const Params& params, const std::st
   static const std::map<std::string, std::string> dtypes = {
       {"fp32", "float32"}, {"fp16", "float16"}, {"bf16", "bfloat16"}};
   const char* device = known.device == Device::cuda ? "cuda" : known.device == Device::metal ? "mps" : "cpu";
-  std::vector<std::string> lines = {
-      "import torch, transformers", fmt::format("torch.set_num_threads({})", known.threads.value_or(1)),
-      fmt::format(
-          R"(model = transformers.AutoModelForCausalLM.from_pretrained({}, dtype="{}", device_map="{}"))",
-          to_json_text(model_path), lookup(dtypes, spelled(params, "precision")).value_or("auto"),
-          gpu_count_of(params) > 1 ? "auto" : device)};
+  std::vector<std::string> lines;
+  if (const auto variables = environment_for(params); !variables.empty())
+    lines.push_back(fmt::format("import os; os.environ.update({})", to_json_text(variables)));
+  lines.emplace_back("import torch, transformers");
+  lines.push_back(fmt::format("torch.set_num_threads({})", known.threads.value_or(1)));
+  lines.push_back(fmt::format(
+      R"(model = transformers.AutoModelForCausalLM.from_pretrained({}, dtype="{}", device_map="{}"{}))",
+      to_json_text(model_path), lookup(dtypes, spelled(params, "precision")).value_or("auto"),
+      gpu_count_of(params) > 1 ? "auto" : device,
+      lookup(params, "trust_remote_code") == Value(true) ? ", trust_remote_code=True" : ""));
   if (known.compile) lines.emplace_back("model.forward = torch.compile(model.forward)");
   const bool has_kernel = known.attn_backend != AttentionKernel::flash;
   if (has_kernel)

@@ -18,6 +18,10 @@ Exit run_here(const Arguments& arguments) {
   SweepRequest request =
       read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
                  [&](const Submission& large) { Client(arguments.database()).prepare(large); });
+  for (const std::string& metric : request.plan->definition().named_metrics()) {
+    if (is_any_of(metric, "cost.hourly", "cost.per_million_tokens") && !arguments.price())
+      throw input_error("{} needs --price, what this machine costs for an hour", metric);
+  }
   pin_models(request, tell, show_download, options.tools);
   return run_to_the_end(arguments, std::move(request), options);
 }

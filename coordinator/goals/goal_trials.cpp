@@ -58,7 +58,12 @@ class GoalTrials : public ExtraTrials {
   void opened(const JobKey& job) override {
     const bool is_own =
         job.combination || job.purpose == JobPurpose::confirm || std::cmp_greater(job.trial, sweep().trials);
-    if (question_of(job).evidence.opened(job) && is_own) ++made_;
+    Question& question = question_of(job);
+    if (question.evidence.opened(job)) {
+      made_ += is_own ? 1 : 0;
+    } else {
+      question.is_settled = question.is_explored = false;  // a retry may change the answer
+    }
   }
 
   void ended(const JobKey& job, const Result& result) override {
@@ -83,11 +88,24 @@ class GoalTrials : public ExtraTrials {
     return {};
   }
 
-  void give_up(const JobTest& is_abandoned) override {
+  std::vector<JobKey> give_up(const JobTest& is_abandoned) override {
+    std::vector<JobKey> unrun;
     for (auto& [queue, questions] : questions_) {
-      for (auto& [cell, question] : questions)
-        question.is_settled = question.is_settled || is_abandoned(question.example);
+      for (auto& [cell, question] : questions) {
+        if (question.is_settled || !is_abandoned(question.example)) continue;
+        question.is_settled = true;
+        const auto confirming = question.evidence.confirming();
+        if (question.evidence.has_open_jobs() || confirming.state == Confirmed::holds ||
+            is_over_budget(unrun.size() + 1))
+          continue;
+        JobKey job = confirming.state == Confirmed::under_way ? confirming.job : question.example;
+        job.trial = question.evidence.next_trial(job.point);
+        if (confirming.state != Confirmed::under_way) job.purpose = JobPurpose::measure;
+        if (growing_plan_) job.combination = plan_->combination(job.point);
+        unrun.push_back(job);
+      }
     }
+    return unrun;
   }
 
   size_t made() const override { return made_; }
@@ -149,8 +167,14 @@ class GoalTrials : public ExtraTrials {
     return std::floor(left);
   }
 
+  // Many hardware classes may leave each too small a share.
+  bool has_room_to_confirm() const {
+    return !sweep().search || sweep().search->jobs.value_or(kMostSearchJobs) >= count_ * kLeastSearchJobs;
+  }
+
   size_t kept_for_others(const Question& own) const {
     size_t jobs = 0;
+    if (!has_room_to_confirm()) return jobs;
     for (const auto& [queue, questions] : questions_) {
       for (const auto& [cell, question] : questions) {
         if (&question == &own || question.is_settled) continue;
@@ -172,7 +196,7 @@ class GoalTrials : public ExtraTrials {
         (growing_plan_ && question.evidence.jobs() >= kLongSearch ? 2.0 : 1.0) * kConfirmingTrials;
     const bool has_nothing = growing_plan_ && question.evidence.jobs() == 0 && !is_over_budget(1);
     return !question.is_explored && question.evidence.confirming().attempts == 0 &&
-           (has_nothing || jobs_left(question) > kept);
+           (has_nothing || jobs_left(question) > (has_room_to_confirm() ? kept : 0));
   }
 
   JobKey job_at(const Question& question, uint64_t combination) const {
@@ -201,7 +225,7 @@ class GoalTrials : public ExtraTrials {
     const GoalEvidence& evidence = question.evidence;
     const size_t attempts = evidence.confirming().attempts;
     if (attempts == kMostAttempts || is_over_budget(kConfirmingTrials) ||
-        (attempts > 0 && jobs_left(question) < kConfirmingTrials))
+        ((attempts > 0 || !has_room_to_confirm()) && jobs_left(question) < kConfirmingTrials))
       return std::nullopt;
     if (!question.proposer) {
       const auto leader = evidence.leader();
@@ -224,6 +248,8 @@ class GoalTrials : public ExtraTrials {
     const auto confirming = evidence.confirming();
     const bool goes_on = confirming.state == Confirmed::under_way;
     if (evidence.has_open_jobs() && (!goes_on || confirming.lacking == 0)) return std::nullopt;
+    question.is_settled = confirming.state == Confirmed::holds;
+    if (question.is_settled) return std::nullopt;
     std::optional<JobKey> job = !goes_on            ? choose(question)
                                 : is_over_budget(1) ? std::nullopt
                                                     : std::optional(confirming.job);

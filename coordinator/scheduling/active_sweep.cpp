@@ -64,7 +64,8 @@ ActiveSweep::ActiveSweep(Submission submitted, std::shared_ptr<const Plan> expan
       scores(plan, submission) {
   if (!controls.sealed) return;
   queue.seal();
-  extra->stop();
+  // A retry goes on until the question is answered.
+  if (!plan->definition().goal && !plan->definition().gate) extra->stop();
 }
 
 JobKey ActiveSweep::key_of(const JobRecord& job) {
@@ -108,7 +109,7 @@ void ActiveSweep::note_result(const JobKey& key, Result& result) {
   const SweepDefinition& sweep = plan->definition();
   result.reproduces = submission.reproduces;
   result.confirms = key.purpose == JobPurpose::confirm;
-  result.adaptive = sweep.adaptive || (!result.confirms && std::cmp_greater(key.trial, sweep.trials));
+  result.adaptive = !result.confirms && (sweep.adaptive || std::cmp_greater(key.trial, sweep.trials));
   result.quality.reset();
   if (const auto score = result.status == Status::ok ? scores.score_for(key) : std::nullopt)
     add_quality(result, *score);
@@ -117,9 +118,9 @@ void ActiveSweep::note_result(const JobKey& key, Result& result) {
 
 JobIdentity ActiveSweep::identity(const JobKey& key) const {
   const PointId point = plan->id(key.point);
-  return {.id = {short_hash(fmt::format(
-              "{} {} {} {}", submission.id.text, point.text,
-              is_timed(key.purpose) ? std::to_string(key.trial) : name_of(key.purpose), key.queue))},
+  return {.id = {short_hash(fmt::format("{} {} {}{} {}", submission.id.text, point.text,
+                                        is_timed(key.purpose) ? "" : name_of(key.purpose), key.trial,
+                                        key.queue))},
           .sweep_id = submission.id,
           .sweep_name = plan->definition().name,
           .point_id = point,

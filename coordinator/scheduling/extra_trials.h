@@ -34,8 +34,9 @@ class ExtraTrials {
 
   // Returns the jobs that the slot is to run back to back, if any. The caller opens them.
   virtual std::vector<JobKey> next(const FreeSlot& /*slot*/) { return {}; }
-  // Stops wanting the jobs that no machine is left to run: see JobQueue::is_abandoned().
-  virtual void give_up(const JobTest& /*is_abandoned*/) {}
+  // Stops wanting the jobs that no machine is left to run: see JobQueue::is_abandoned(). Returns jobs that
+  // the caller is to open and skip, so that an unanswered question shows, and a retry can take it up.
+  virtual std::vector<JobKey> give_up(const JobTest& /*is_abandoned*/) { return {}; }
   void stop() { stopped_ = true; }  // no further job is wanted
 
   virtual size_t made() const { return 0; }  // its jobs so far

@@ -79,7 +79,9 @@ class NarrowingTrials : public ExtraTrials {
     trials.values[job.trial] = !sweep().gate ? adapted_value(result, sweep().adaptive.value().metric)
                                : result.status == Status::ok ? std::optional(0.0)
                                                              : std::nullopt;
-    trials.open.erase(job.trial);
+    // One that was given up on stays open, until it is retried.
+    if (!sweep().gate || result.status != Status::skipped || std::cmp_less_equal(job.trial, sweep().trials))
+      trials.open.erase(job.trial);
     const size_t classes = tally_.classes();
     if (const auto& gate = sweep().gate)
       tally_.add(job.queue, job.point, job.trial, gate_trial(result, gate->metrics));
@@ -93,10 +95,7 @@ class NarrowingTrials : public ExtraTrials {
       const GroupKey& key = entry.second;
       const Group& group = groups_.at(key);
       if (!slot.fits({key.first, group.points.begin()->first, 0})) continue;
-      std::vector<JobKey> jobs;
-      for (const auto& [point, trials] : group.points) {
-        if (can_go_on(trials)) jobs.push_back({key.first, point, trials.values.rbegin()->first + 1});
-      }
+      const std::vector<JobKey> jobs = next_of(key);
       std::vector<JobKey> in_order;
       for (size_t place = 0; place < jobs.size(); ++place)
         in_order.push_back(jobs[shuffled(place, jobs.size(), Random::mix(seed_ + made_))]);
@@ -105,10 +104,15 @@ class NarrowingTrials : public ExtraTrials {
     return {};
   }
 
-  void give_up(const JobTest& is_abandoned) override {
+  std::vector<JobKey> give_up(const JobTest& is_abandoned) override {
+    std::vector<JobKey> unrun;
     std::erase_if(wanted_, [&](const auto& entry) {
-      return is_abandoned({entry.second.first, groups_.at(entry.second).points.begin()->first, 0});
+      if (!is_abandoned({entry.second.first, groups_.at(entry.second).points.begin()->first, 0}))
+        return false;
+      if (sweep().gate) std::ranges::move(next_of(entry.second), std::back_inserter(unrun));
+      return true;
     });
+    return unrun;
   }
 
   size_t made() const override { return made_; }
@@ -131,6 +135,14 @@ class NarrowingTrials : public ExtraTrials {
   bool can_go_on(const Trials& trials) const {
     return trials.values.size() < sweep().most_trials() &&
            2 * measured_trials(trials.values).size() > trials.values.size();
+  }
+
+  std::vector<JobKey> next_of(const GroupKey& key) const {
+    std::vector<JobKey> jobs;
+    for (const auto& [point, trials] : groups_.at(key).points) {
+      if (can_go_on(trials)) jobs.push_back({key.first, point, trials.values.rbegin()->first + 1});
+    }
+    return jobs;
   }
 
   // Of the undecided pairs, the one with the fewest trials goes next.

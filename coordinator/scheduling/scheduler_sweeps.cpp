@@ -72,7 +72,9 @@ void Scheduler::skip_abandoned(ActiveSweep& sweep) {
   });
   for (const JobKey& key : sweep.queue.take_abandoned(now_, kMostAtOnce))
     skipped.push_back(open_job(sweep, key).record.identity.id);
-  sweep.extra->give_up([&](const JobKey& key) { return sweep.queue.is_abandoned(key, now_); });
+  for (const JobKey& key :
+       sweep.extra->give_up([&](const JobKey& job) { return sweep.queue.is_abandoned(job, now_); }))
+    skipped.push_back(open_job(sweep, key).record.identity.id);
   const std::string waited =
       sweep.is_of_run() ? "" : " (waited " + format_duration(sweep.plan->definition().run_on.wait) + ")";
   for (const JobId& id : skipped)

@@ -8,8 +8,8 @@ namespace {
 
 // Loading, and a few hundred steps of a large model on a CPU, can take far longer than one trial.
 constexpr Seconds kLeastScoringTimeout = 3600;
-// One point's own settings may be why its job failed, as when they leave too little memory.
-constexpr size_t kMostPointsTried = 3;
+// A job may fail by accident, or through one point's own settings, as when they leave too little memory.
+constexpr size_t kMostTries = 4, kMostTriesOfAPoint = 2;
 
 }  // namespace
 
@@ -63,10 +63,12 @@ ScoreBook::Need ScoreBook::need_of_reference(const JobKey& timed, const Subject&
   Tries& own = all[timed.queue];
   own.asked_at = now;
   if (std::ranges::any_of(all, [](const auto& entry) { return entry.second.is_open; })) return {false};
-  if (!own.outcome)
-    return {false, JobKey{timed.queue, timed.point, 0, JobPurpose::reference, timed.combination}};
+  if (!own.is_final && own.points.size() < kMostTriesOfAPoint)
+    return {false,
+            JobKey{timed.queue, timed.point, own.next_trial, JobPurpose::reference, timed.combination}};
   return {std::ranges::none_of(all, [&](const auto& entry) {
-    return !entry.second.outcome && entry.second.asked_at > now - kLately;
+    return !entry.second.is_final && entry.second.points.size() < kMostTriesOfAPoint &&
+           entry.second.asked_at > now - kLately;
   })};
 }
 
@@ -76,9 +78,10 @@ ScoreBook::Need ScoreBook::need(const JobKey& timed, Seconds now) {
   if (!references_.contains(subject->of_reference)) return need_of_reference(timed, *subject, now);
   const Tries& tries = tries_[subject->of_score][timed.queue];
   if (tries.is_open) return {false};
-  if (tries.is_final || tries.points.size() >= kMostPointsTried || tries.points.contains(timed.point))
+  if (tries.is_final || tries.points.size() >= kMostTries ||
+      tries.points.count(timed.point) >= kMostTriesOfAPoint)
     return {};
-  return {false, JobKey{timed.queue, timed.point, 0, JobPurpose::score, timed.combination}};
+  return {false, JobKey{timed.queue, timed.point, tries.next_trial, JobPurpose::score, timed.combination}};
 }
 
 std::optional<JobKey> ScoreBook::other_job(const SweepSlot& sweep_slot, const JobTest& fits, Seconds now) {
@@ -98,7 +101,7 @@ ScoreBook::Tries& ScoreBook::tries_of(const JobKey& job) {
 
 void ScoreBook::opened(const JobKey& job) {
   Tries& tries = tries_of(job);
-  tries.points.insert(job.point);
+  tries.next_trial = std::max(tries.next_trial, job.trial + 1);
   tries.is_open = true;
 }
 
@@ -123,14 +126,17 @@ Scoring ScoreBook::ended(const JobKey& job, const JobRecord& record, const Resul
                           result.status != Status::unsupported && result.status != Status::timeout;
   Scoring scoring{record, is_reference ? subject.of_reference : subject.of_score, !may_differ,
                   std::move(score), std::move(log)};
+  if (result.status == Status::cancelled || result.status == Status::skipped) scoring.subject.clear();
   restore(job, scoring);
   return scoring;
 }
 
 void ScoreBook::restore(const JobKey& job, const Scoring& scoring) {
   Tries& tries = tries_of(job);
+  // A later try may be under way, when a restart replays an earlier one.
+  tries.is_open = tries.is_open && job.trial + 1 < tries.next_trial;
+  if (scoring.subject.empty()) return;
   tries.points.insert(job.point);
-  tries.is_open = false;
   tries.is_final = scoring.is_final;
   tries.outcome = scoring.score;
   tries.outcome->distributions.reset();

@@ -47,7 +47,8 @@ class ScoreBook {
   };
   // The jobs for one subject on one hardware class.
   struct Tries {
-    std::set<uint32_t> points;
+    std::multiset<uint32_t> points;  // of those that ran
+    int next_trial = 0;
     bool is_open = false;
     bool is_final = false;
     std::optional<QualityScore> outcome{};  // the last

@@ -47,7 +47,7 @@ TEST_F(MorningBrief, ItHoldsASweepAgainstTheLastOneOfItsName) {
     add_trials({{"batch", batch}}, speed, upgraded);
   add_trials({{"batch", 4}}, 0, ending(Status::failed, "it broke"));
   EXPECT_THAT(text(),
-              AllOf(HasSubstr("as 111111111111: 1 slower, 1 faster, 1 the same, 1 now failing, 1 no "
+              AllOf(HasSubstr("as 111111111111: 1 worse, 1 faster, 1 the same, 1 now failing, 1 no "
                               "longer failing, 1 new, 1 only in that run."),
                     HasSubstr("batch=3 commit=dddddddddddd: decode.throughput is 20.0% lower"),
                     HasSubstr("faster: batch=2"), HasSubstr("now failing: batch=4"), HasSubstr("ddddddd")));

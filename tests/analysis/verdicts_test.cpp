@@ -73,7 +73,7 @@ TEST_F(WholeSweep, AClearChangeIsFoundAmongMorePointsThanRanksAloneAllow) {
     add_trials({{"seed", point}}, 100, in_sweep("111111111111"));
     add_trials({{"seed", point}}, point == 7 ? 50 : 100);
   }
-  EXPECT_THAT(text(), HasSubstr("1 slower, 99 the same"));
+  EXPECT_THAT(text(), HasSubstr("1 worse, 99 the same"));
 }
 
 TEST_F(WholeSweep, APointThatMostlyTimedOutIsNoWinner) {

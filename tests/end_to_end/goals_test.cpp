@@ -95,7 +95,9 @@ TEST_F(Goals, AGateDecidesInTheSweepAndThePlanSaysWhatItCanFind) {
   write("s.yaml", sweep_of(R"(command: [./bench, "{x}"])", "matrix: {x: [100, 120]}\npair_on: x\ngate: 5%"));
   EXPECT_THAT(nightbench({"plan", "s.yaml"}).out,
               AllOf(HasSubstr("6 to 40 trials"), HasSubstr("No earlier result")));
-  const Ended failed = nightbench({"run", "s.yaml"});
+  const Ended failed = nightbench({"run", "s.yaml", "--on-finish", "cat > told"});
+  EXPECT_THAT(read_file(path("told"), 4096),
+              AllOf(HasSubstr(R"("succeeded":false)"), HasSubstr("The gate fails")));
   EXPECT_EQ(failed.code, 1);
   EXPECT_THAT(failed.err, testing::EndsWith("The gate fails: slower by more than 5% in 1 of 1 row.\n"));
   EXPECT_THAT(nightbench({"plan", "s.yaml"}).out,

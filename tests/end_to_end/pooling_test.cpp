@@ -37,7 +37,7 @@ TEST_F(SameThing, TwoFoldersWithOneCommandAreTwoRowsAndTheGateSeesEach) {
   EXPECT_EQ(gate.code, 1);
   EXPECT_THAT(gate.out, AllOf(HasSubstr("2.605"), HasSubstr("mlp")));
   EXPECT_EQ(histories(), 2);
-  EXPECT_THAT(nightbench({"status", "last", "--summary"}).out, HasSubstr("1 slower."));
+  EXPECT_THAT(nightbench({"status", "last", "--summary"}).out, HasSubstr("1 worse."));
 }
 
 TEST_F(SameThing, AnotherTerminalCloneOrUnrelatedVariableSplitsNothing) {

@@ -129,24 +129,15 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
     )
 
     def perplexity_tool(*words: str) -> str:
-        command = [
-            "llama-perplexity",
-            "-c",
-            "256",
-            "-b",
-            "256",
-            "-f",
-            "text.txt",
-            "--no-escape",
-            "--kl-divergence-base",
-            "base",
-            *words,
-        ]
+        flags = "-c 256 -b 256 -f text.txt --no-escape --kl-divergence-base base".split()
+        command = ["llama-perplexity", *flags, *words]
         return subprocess.check_output(command, cwd=bench.folder, stderr=subprocess.STDOUT, text=True)
 
     perplexity_tool("-m", "F32.gguf")
+    # From 32 tokens at once, a build with BLAS no longer rounds the activations, as it does in decode.
     printed = {
-        model: perplexity_tool("-m", model, "--kl-divergence") for model in ("Q8_0.gguf", "Q4_K_M.gguf")
+        model: perplexity_tool("-m", model, "--kl-divergence", "-ub", "16")
+        for model in ("Q8_0.gguf", "Q4_K_M.gguf")
     }
     lines = []
     for metric, pattern in (
@@ -157,7 +148,7 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
             model, engine = row["params"]["model"], row["params"]["engine"]
             theirs = float(re.findall(pattern, printed[model])[0])
             lines.append(
-                f"{model} on {engine}: {metric} {row['median']:.4g}, {row['median'] / theirs:.3f} times theirs"
+                f"{model} on {engine}: {metric} {row['median']:.4g}, {row['median'] / theirs:.3f}x theirs"
             )
             expect(abs(row["median"] / theirs - 1) <= 0.1, lines)
     return "\n  ".join(["", *lines])
@@ -173,7 +164,10 @@ def scoring_takes_little_memory(bench: Bench) -> str:
         )
         command = [sys.argv[1], "run", "s.yaml", "--db", "r.db", "--python", sys.executable]
         # A child starts with its parent's peak, so a small one starts the run.
-        waiter = "import resource,subprocess,sys; subprocess.run(sys.argv[1:], capture_output=True); print(resource.getrusage(-1).ru_maxrss)"
+        waiter = (
+            "import resource,subprocess,sys; subprocess.run(sys.argv[1:], capture_output=True);"
+            "print(resource.getrusage(-1).ru_maxrss)"
+        )
         variables = os.environ | {"NIGHTBENCH_CACHE_DIR": str(bench.folder / "cache")}
         return (
             int(

@@ -27,6 +27,8 @@ TEST(SweepQuestions, MistakesAreNamedBeforeTheNight) {
            {"goal: {maximize: a, minimize: b}", "either maximize or minimize"},
            {goal + ", such_that: batch <= 4}", "goes under where"},
            {goal + ", such_that: quality.kl <= 1 or ttft < 2}", "joined by 'and'"},
+           {goal + ", such_that: decode.latency <= 500}", "needs a unit"},
+           {"goal: {maximize: output_throughput}", "of engine: server"},
            {goal + ", such_that: quality.kl <= 5ms}", "a plain number"},
            {goal + ", such_that: quality.perplexity <= 9}", "needs a quality_text"},
            {goal + ", such_that: quality.kl <= 1}\nquality: false", "not measured"},
@@ -39,13 +41,21 @@ TEST(SweepQuestions, MistakesAreNamedBeforeTheNight) {
            {"gate: 5%", "needs pair_on"},
            {"gate: 5", "%"},
            {"gate: 5%\npair_on: seed", "nothing to compare"},
-           {"gate: {fail_if_slower: 5%, base: 3}\npair_on: batch", "no point has that batch"},
+           {"gate: {fail_if_slower: 5%, base: 3}\npair_on: batch", "which the pair of 1 and 2 lacks"},
            {"gate: 5%\npair_on: batch\ntrials: {max: 9}", "may need 12 trials to fail"}}) {
     EXPECT_THAT(
         error_of([&, &rest = yaml] { plan_from("params: {model: m}\nmatrix: {batch: [1, 2]}\n" + rest); }),
         AllOf(HasSubstr("s.yaml"), HasSubstr(cause)))
         << yaml;
   }
+}
+
+TEST(SweepQuestions, EachPairNeedsTheBaseAndEachValueOfPerAShareOfTheBudget) {
+  const std::string grid = "params: {engine: command, command: [x]}\nmatrix: {x: [10, 5, 11], y: [1, 2]}\n";
+  EXPECT_THAT(error_of([&] { plan_from(grid + "pair_on: x\nexclude: [{x: 10, y: 2}]\ngate: 5%"); }),
+              HasSubstr("base is x '10', which the pair of 5 and 11 lacks"));
+  EXPECT_THAT(error_of([&] { plan_from(grid + "goal: {maximize: speed, per: [x]}\nsearch: 30"); }),
+              HasSubstr("at least 36 jobs"));
 }
 
 TEST(SweepQuestions, TheirKeysStayFreeParametersOfACommand) {

@@ -30,7 +30,7 @@ TEST_F(Dashboard, ASweepsPageGivesTheAnswerBeforeTheCharts) {
               AllOf(HasSubstr(">batch=2</a>"), HasSubstr("1.500x ["), HasSubstr("ahead of batch=1"),
                     HasSubstr("95% interval"), HasSubstr("throttled")));
   EXPECT_THAT(under("Since it last ran", sweep),
-              AllOf(HasSubstr("1 slower, 1 the same, 1 new"), HasSubstr("0.750")));
+              AllOf(HasSubstr("1 worse, 1 the same, 1 new"), HasSubstr("0.750")));
   EXPECT_THAT(under("What failed", sweep), AllOf(HasSubstr(">oom<"), HasSubstr("no room"), HasSubstr(">2<")));
   EXPECT_EQ(page("/sweeps/aaaa"), sweep);
 }

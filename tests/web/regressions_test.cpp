@@ -59,6 +59,7 @@ TEST_F(Nightly, ALossInPrefillOrInQualityCountsTooButNotAgainstAnotherReference)
   night(200, with(800, scored(0.01)));
   EXPECT_THAT(worse("/sweeps/nightly"),
               AllOf(HasSubstr("prefill.throughput is 19.9% lower"), Not(HasSubstr("quality.kl"))));
+  EXPECT_THAT(worse("/"), HasSubstr("prefill.throughput is 19.9% lower"));
   night(200, with(800, scored(0.03)));
   EXPECT_THAT(worse("/sweeps/nightly"), HasSubstr("quality.kl is 2"));
   night(200, with(800, scored(0.09, "another")));

@@ -52,10 +52,10 @@ TEST_F(MailedReport, AFilterHidesNoChangeAndVouchesOnlyForWhatItSelects) {
   for (const int batch : {1, 2, 3}) add_trials({{"batch", batch}}, 100, in_sweep("111111111111"));
   add_trials({{"batch", 1}}, 50);
   add_trials({{"batch", 2}}, 0, ending(Status::failed, "it broke"));
-  EXPECT_THAT(report("sweep = aaaaaaaaaaaa"), HasSubstr(": 1 slower, 1 now failing, 1 only in that run."));
+  EXPECT_THAT(report("sweep = aaaaaaaaaaaa"), HasSubstr(": 1 worse, 1 now failing, 1 only in that run."));
   EXPECT_THAT(report("sweep = aaaaaaaaaaaa and batch = 1"),
-              AllOf(HasSubstr(": 1 slower."), Not(HasSubstr("Nothing failed"))));
-  EXPECT_THAT(report("batch != 2"), HasSubstr(": 1 slower, 1 only in that run."));
+              AllOf(HasSubstr(": 1 worse."), Not(HasSubstr("Nothing failed"))));
+  EXPECT_THAT(report("batch != 2"), HasSubstr(": 1 worse, 1 only in that run."));
 }
 
 TEST_F(MailedReport, StaysSmallEnoughToMailAndSaysWhatItLeftOut) {

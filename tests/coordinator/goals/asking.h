@@ -33,6 +33,18 @@ class Asking : public testing::Test {
     for (const AgentProfile& agent : agents) carry_out(scheduler->on_hello({agent.name}, {agent, {}}, now));
   }
 
+  void retry() {
+    make_retries(database, submission.id, {.statuses = {Status::cancelled, Status::skipped, Status::oom}});
+    restart();
+  }
+
+  // Until the sweep gives up on them.
+  void lose_agents() {
+    running.clear();
+    for (const AgentProfile& agent : agents) carry_out(scheduler->on_goodbye({agent.name}, now));
+    for (int minute = 0; minute < 30; ++minute) carry_out(scheduler->on_tick(now += 60));
+  }
+
   void carry_out(const Actions& actions) {
     for (const Write& change : actions.writes) apply_write(database, change);
     for (const Outgoing& outgoing : actions.messages) {

@@ -42,6 +42,22 @@ TEST_F(SweepGate, APairStopsOnceOneOfItsRowsIsSlower) {
       20);
 }
 
+TEST_F(SweepGate, CutShortItNeverPassesALargeSlowdownAndARetryDecidesIt) {
+  measure = [](const Job& job) {
+    return Figures{{"decode.throughput", 100 / number(job, "x") * noise_of(job, 0.01)}};
+  };
+  for (size_t jobs = 30; jobs < 60; jobs += 4) {
+    submit(
+        "params: {engine: command, command: [x]}\nmatrix: {y: [1, 2, 3], x: [1, 2]}\npair_on: x\ngate: 5%");
+    if (work(jobs)) break;
+    jobs % 8 == 2 ? lose_agents() : carry_out(scheduler->on_cancel(submission.id, now));
+    EXPECT_TRUE(answer().is_finished && answer().gate_fails()) << jobs;
+    retry();
+    ASSERT_TRUE(work());
+    EXPECT_THAT(mapped(answer().gate, &GateRow::verdict), testing::Each(GateVerdict::slower)) << jobs;
+  }
+}
+
 TEST_F(SweepGate, FailsIfTheCandidateBreaksOrLacksTheMetric) {
   for (const Figures& candidate : {Figures(), Figures{{"other", 1}}}) {
     measure = [&](const Job& job) {

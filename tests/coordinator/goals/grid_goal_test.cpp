@@ -27,6 +27,19 @@ TEST_F(GridGoal, TrialsGoToThePointsInDoubtAndTheWinnersFigureIsFromFreshOnes) {
             HasSubstr("%: x=4 has speed"), HasSubstr("To run it yourself")));
 }
 
+TEST_F(GridGoal, ItNamesABetterPointThatFailsAndNoTieThatOnlyOutliersMake) {
+  measure = [](const Job& job) {
+    const double x = number(job, "x");
+    if (x == 3 && job.identity.trial % 2 == 0) return Figures();
+    return Figures{{"speed", 100 * x * (x == 1 && job.identity.trial == 3 ? 0.01 : noise_of(job, 0.01))}};
+  };
+  submit(command_sweep(3, "goal: {maximize: speed}\ntrials: {max: 12}"));
+  ASSERT_TRUE(work());
+  EXPECT_TRUE(answer().answers.at(0).evidence.figures.at("speed").interval);
+  EXPECT_THAT(answer_for_people(answer(), 200), AllOf(HasSubstr(": x=2\n"), HasSubstr("x=3 has speed"),
+                                                      HasSubstr("did not hold up"), Not(HasSubstr("x=1"))));
+}
+
 TEST_F(GridGoal, ALimitIsJudgedOnThePointsFigureAndEqualPointsAreNamed) {
   measure = [](const Job& job) {
     return Figures{{"speed", number(job, "x") < 3 ? 100 : 50},

@@ -86,6 +86,19 @@ TEST_F(ScoringJobs, ThatFailCostNoTimedJobAndLeaveTheirReason) {
   EXPECT_EQ(sweep_progress(database, submission.id)->outcome(), "12 ok");
 }
 
+TEST_F(ScoringJobs, AreRunAgainAfterAnAccidentOrACancel) {
+  const auto working = score;
+  int runs = 0;
+  score = [&](const Job& job) {
+    return ++runs % 2 == 1 ? result_for(job, Status::failed, "by chance") : working(job);
+  };
+  submit(sweep());
+  carry_out(scheduler->on_cancel(submission.id, now));
+  retry();
+  while (!work(1)) restart();
+  EXPECT_THAT(scores(), testing::IsSupersetOf({"fp32 0", "int4 0.5", "int8 0.01"}));
+}
+
 TEST_F(ScoringJobs, AClassThatCannotMakeTheReferenceGetsItFromOneThatCan) {
   const auto working = score;
   score = [&](const Job& job) {

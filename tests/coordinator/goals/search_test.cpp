@@ -91,6 +91,33 @@ TEST_F(Search, EachValueOfPerIsSearchedApartAndZippedValuesStayTogether) {
   EXPECT_EQ(results().size(), 60U);
 }
 
+TEST_F(Search, OneThatLostItsMachinesSaysSoAndARetryFinishesIt) {
+  for (const size_t jobs : {10U, 26U}) {
+    submit(sweep("30"));
+    work(jobs - 1);
+    // It drains, so that no job is left open.
+    carry_out(scheduler->on_heartbeat({"a"}, {.condition = {AgentCondition::State::draining, ""}}, now));
+    work(1);
+    lose_agents();
+    EXPECT_EQ(sweep_progress(database, submission.id)->count(Status::skipped), 1U);
+    retry();
+    ASSERT_TRUE(work());
+    EXPECT_EQ(sweep_progress(database, submission.id)->done(), 30U);
+    EXPECT_EQ(sweep_progress(database, submission.id)->count(Status::skipped), 0U);
+  }
+}
+
+TEST_F(Search, ManyClassesWithTooFewJobsToConfirmStillSpendThemAll) {
+  submit(sweep("24"), mapped(std::vector<std::string>{"a", "b", "c", "d"}, [](const std::string& name) {
+           return fake_agent(name, fake_hardware(Device::cpu, name));
+         }));
+  ASSERT_TRUE(work());
+  EXPECT_EQ(
+      distinct(results(), [](const ResultRow& row) { return std::pair(row.hardware_class, row.point_id); })
+          .size(),
+      24U);
+}
+
 TEST_F(Search, ABudgetOfTimeEndsInTimeAndLeavesOutAnOutage) {
   submit(sweep("1h"));
   work(20);
