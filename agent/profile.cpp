@@ -35,4 +35,14 @@ AgentProfile probe_machine(int slots_a_device) {
   return profile;
 }
 
+void warn_of_unused_gpu(const AgentProfile& profile, const Notice& notice) {
+  const Slot& last = profile.slots.back();
+  if (last.best || last.hardware.device == Device::cpu) return;
+  const bool is_cuda = last.hardware.device == Device::cuda;
+  notice(fmt::format(
+      "warning: device: auto means the CPU here, not the {}, since this nightbench was built without {}. "
+      "Install that and build again, or state device: {} for an engine other than native",
+      last.hardware.name, is_cuda ? "the CUDA toolkit" : "MLX", name_of(last.hardware.device)));
+}
+
 }  // namespace nightbench

@@ -69,6 +69,14 @@ class Auditor {
  public:
   Auditor(Sqlite& database, const std::string& sha256)
       : database_(database), audit_{sha256, results_of_checkpoint(database, sha256), {}} {
+    std::vector<ResultId> retracted;
+    std::erase_if(audit_.results, [&](const ResultRow& row) {
+      if (row.retraction) retracted.push_back(row.id);
+      return row.retraction.has_value();
+    });
+    if (!retracted.empty())
+      find(FindingKind::retracted, Severity::warning,
+           fmt::format("Left out, as retracted: {}.", counted(retracted.size(), "result")), retracted);
     for (const ResultRow& row : audit_.results) {
       Result& result = results_.emplace_back(whole_result(database, row));
       result.metrics.clear();

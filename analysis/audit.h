@@ -20,7 +20,7 @@ NIGHTBENCH_ENUM(Severity, failure, disagreement, warning, note)
 
 NIGHTBENCH_ENUM(FindingKind, fingerprints_differ, tokens_differ, precisions_differ, wrong_output,
                 timings_differ, name_has_several_hashes, several_configs, unknown_commit, dirty_commit,
-                no_output_check, quantization_drift, same_tensors)
+                no_output_check, quantization_drift, same_tensors, retracted)
 
 struct AuditFinding {
   FindingKind kind{};

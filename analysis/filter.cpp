@@ -9,6 +9,7 @@
 #include "storage/blocks.h"
 #include "storage/imports.h"
 #include "storage/sweeps.h"
+#include "storage/tidying.h"
 
 namespace nightbench {
 namespace {
@@ -34,7 +35,7 @@ const Fields& column_fields() {
       fields[name] = {FieldType::text, {}, true};
     }
     fields["trial"] = fields["commit_number"] = {FieldType::number};
-    fields["code_dirty"] = {FieldType::flag};
+    fields["code_dirty"] = fields["retracted"] = {FieldType::flag};
     fields["status"] = enum_field<Status>(FieldType::text);
     fields["flags"] = enum_field<Flag>(FieldType::list);
     return fields;
@@ -66,6 +67,7 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
     fields.emplace(name, field);
     fields.emplace(std::string(kParamsPrefix) + name, field);
   }
+  if (has_tags(database) || !fields.contains("tag")) fields["tag"] = {FieldType::text};
   const auto add_metric = [&](const std::string& name, const Field& field) {
     fields.emplace(name, field);
     for (const int rank : Percentile::kRanks) fields.emplace(fmt::format("{}.p{}", name, rank), field);
@@ -84,6 +86,10 @@ Reading read_field(const ResultRow& row, const std::string& name) {
   if (name == "machine") return {row.column("machine_name"), false, row.column("machine_id")};
   if (name == "commit") return {row.column("code_commit"), false, lookup(row.params, "commit")};
   if (name == "checkpoint") return {row.column("checkpoint_sha256")};
+  if (name == "retracted") return {row.retraction.has_value()};
+  if (name == "tag" && !row.tags.empty())
+    return {join({row.tags.begin(), row.tags.end()}, ","), false,
+            Value(Value::List(row.tags.begin(), row.tags.end()))};
   if (name == "folder") return {row.traits.folder};
   if (name == "types.quantization") return {row.traits.quantization};
   if (name == "date")
@@ -108,7 +114,7 @@ std::vector<std::string> places_of(const std::string& name, const StoredFields& 
     if (const std::string field = std::string(prefix) + rest; stored.contains(field)) places.push_back(field);
   };
   if (column_fields().contains(name)) return {name == "date" ? "started_at" : name};
-  if (name.starts_with(kHardwareField)) places.push_back(name);
+  if (name.starts_with(kHardwareField) || name == kTagField) places.push_back(name);
   add_if_stored(kParameterField, name);
   if (name.starts_with(kParamsPrefix)) add_if_stored(kParameterField, name.substr(kParamsPrefix.size()));
   add_if_stored(kMetricField, name);
@@ -120,7 +126,8 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   auto parts = mapped(bounds.parts, [&](const Bounds& part) { return stored_bounds(part, stored); });
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
-  if (is_any_of(bounds.field, "folder", "types.quantization") || Percentile::parse(bounds.field))
+  if (is_any_of(bounds.field, "folder", "types.quantization", "retracted") ||
+      (bounds.field == kTagField && bounds.kind == Bounds::Kind::differs) || Percentile::parse(bounds.field))
     return {};  // these are not listed
   // A date is only the start of what is stored, and a result with no such field differs from everything.
   const std::vector<std::string> places = places_of(bounds.field, stored);
@@ -153,6 +160,7 @@ Filter::Filter(Sqlite& database, const std::string& text, Judging judging) : dat
   if (trim(text).empty()) return;
   const StoredFields stored = stored_fields(database);
   expression_ = Expression::parse(text, result_fields(database, stored));
+  sees_retracted_ = expression_->names().contains("retracted");
   bounds_ = stored_bounds(expression_->bounds(), stored);
   for (const std::string& name : expression_->names()) {
     const bool is_percentile = Percentile::parse(name).has_value();
@@ -164,6 +172,7 @@ Filter::Filter(Sqlite& database, const std::string& text, Judging judging) : dat
 }
 
 bool Filter::holds(const ResultRow& row) const {
+  if (row.retraction && !sees_retracted_) return false;
   std::vector<ResultRow> completed(percentiles_.empty() ? 0 : 1, row);
   add_percentiles(*database_, completed, percentiles_);
   const auto read = [&](const std::string& name) {
@@ -212,7 +221,8 @@ Filter::Selection Filter::selection_in(Sqlite& database, const SweepId& sweep) c
   std::vector<ResultRow> open;
   for_each_result(database, bounds, [&](ResultRow&& row) {
     std::erase_if(row.metrics, [&](const auto& metric) { return !point_metrics_.contains(metric.first); });
-    if (test(row, nullptr) != Truth::no) open.push_back(std::move(row));
+    if ((sees_retracted_ || !row.retraction) && test(row, nullptr) != Truth::no)
+      open.push_back(std::move(row));
   });
   add_percentiles(database, open, percentiles_);
   std::unordered_set<int64_t> chosen;

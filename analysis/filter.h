@@ -24,6 +24,7 @@ struct Slice {
 enum class Judging { whole_points, single_results };
 
 // An expression over results' columns, parameters, hardware and metrics. An empty filter matches everything.
+// Only one that names `retracted` can match a retracted result.
 class Filter {
  public:
   // Throws an input error for bad syntax, or a name that no result in the database has. It keeps `database`.
@@ -51,6 +52,7 @@ class Filter {
   Sqlite* database_;
   std::vector<std::string> percentiles_;  // among its names
   std::optional<Expression> expression_;
+  bool sees_retracted_ = false;
   Bounds bounds_;                        // on the fields of storage/blocks.h
   std::set<std::string> point_metrics_;  // the names that are judged by point
 };

@@ -6,7 +6,7 @@
 namespace nightbench {
 
 std::string Place::text() const {
-  if (line == 0) return file;
+  if (line == 0 || file == kTypedSweep) return file;
   return column == 0 ? fmt::format("{}:{}", file, line) : fmt::format("{}:{}:{}", file, line, column);
 }
 

@@ -9,6 +9,9 @@
 
 namespace nightbench {
 
+// The `file` of a sweep that was typed in place of one. Its lines mean nothing to its user.
+inline constexpr const char* kTypedSweep = "the command line";
+
 // Where in the user's input something stands. Lines and columns count from 1; 0 means unknown.
 struct Place {
   std::string file;

@@ -70,4 +70,24 @@ Path program_folder() {
 #endif
 }
 
+// A wheel's programs lie in ENVIRONMENT/lib/pythonX.Y/site-packages/nightbench/libexec/nightbench.
+std::string program_of_environment(const std::string& name) {
+  const Path packages = program_folder().parent_path().parent_path().parent_path();
+  const Path program = packages.parent_path().parent_path().parent_path() / "bin" / name;
+  std::error_code denied;
+  return packages.filename().native().ends_with("-packages") &&
+                 std::filesystem::is_regular_file(program, denied)
+             ? program.native()
+             : name;
+}
+
+// The curl program reads these variables, and the library does not.
+std::optional<std::string> certificates_file() {
+  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (auto file = environment_variable(variable)) return file;
+  }
+  const Path own = program_folder() / "cacert.pem";
+  return std::filesystem::exists(own) ? std::optional(own.native()) : std::nullopt;
+}
+
 }  // namespace nightbench

@@ -22,5 +22,10 @@ Path cache_folder();
 Path system_root();
 // The folder of the running program, where the engines and the supervisor lie too.
 Path program_folder();
+// The path of the program of that name in the Python environment that nightbench is installed in, if there is
+// one. Otherwise the name, for the PATH.
+std::string program_of_environment(const std::string& name);
+// The file of certificates that the user names, or that a wheel brings. Nothing leaves it to libcurl.
+std::optional<std::string> certificates_file();
 
 }  // namespace nightbench

@@ -80,11 +80,8 @@ HttpResponse http_exchange(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer_token->c_str());
   }
-  // The curl program reads these, and the library does not.
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const auto bundle = environment_variable(variable))
-      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
-  }
+  const auto certificates = certificates_file();
+  if (certificates) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates->c_str());
   const CURLcode code = curl_easy_perform(curl);
   if (exchange.thrown) std::rethrow_exception(exchange.thrown);
   exchange.response.status = exchange.status();

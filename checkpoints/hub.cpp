@@ -105,6 +105,28 @@ class HubFetch {
     }
   }
 
+  HubSurvey survey(const Version& version) const {
+    HubSurvey found{path_of(version)};
+    const auto add = [&](const std::string& name) {
+      const auto file = remote_file(version.commit, name);
+      if (file) found.bytes += file->size;
+      if (file && !std::filesystem::exists(folder_ / "blobs" / file->etag)) found.missing_bytes += file->size;
+      return file.has_value();
+    };
+    if (version.gguf) {
+      for (const std::string& part : gguf_parts(*version.gguf)) add(part);
+      return found;
+    }
+    fetch_needed(version.commit, kConfigFile);
+    if (!for_each_weights_file(version.commit, kWeightsFile, add))
+      for_each_weights_file(version.commit, kPickledWeightsFile, add);
+    return found;
+  }
+
+  Path path_of(const Version& version) const {
+    return version.gguf ? snapshot(version.commit) / *version.gguf : snapshot(version.commit);
+  }
+
   PinnedModel pin(const Version& version) const {
     const Path path = path_of(version);
     Checkpoint checkpoint = identify_checkpoint(path, hashes_);
@@ -137,10 +159,6 @@ class HubFetch {
 
   Path snapshot(const std::string& commit) const {
     return snapshot_folder(settings_.cache, repository_, commit);
-  }
-
-  Path path_of(const Version& version) const {
-    return version.gguf ? snapshot(version.commit) / *version.gguf : snapshot(version.commit);
   }
 
   std::string url(const std::string& revision, const std::string& name) const {
@@ -202,15 +220,23 @@ class HubFetch {
     return response;
   }
 
-  // The one file, or else its index and shards. False if the hub has neither.
-  bool fetch_weights(const std::string& commit, const std::string& whole) const {
-    if (fetch_file(commit, whole)) return true;
+  // Visits the one file, or else fetches its index and visits the shards. `visit` returns false if the hub
+  // lacks a file, and so does this if it has neither.
+  bool for_each_weights_file(const std::string& commit, const std::string& whole,
+                             const std::function<bool(const std::string&)>& visit) const {
+    if (visit(whole)) return true;
     if (!fetch_file(commit, shard_index_of(whole))) return false;
     const auto shard_of = [](const auto& entry) { return entry.second; };
     for (const std::string& shard :
-         distinct(read_shard_index(snapshot(commit) / shard_index_of(whole)), shard_of))
-      fetch_needed(commit, shard);
+         distinct(read_shard_index(snapshot(commit) / shard_index_of(whole)), shard_of)) {
+      if (!visit(shard)) throw input_error("the hub has no {} for it", shard);
+    }
     return true;
+  }
+
+  bool fetch_weights(const std::string& commit, const std::string& whole) const {
+    return for_each_weights_file(commit, whole,
+                                 [&](const std::string& name) { return fetch_file(commit, name); });
   }
 
   bool is_intact(const Path& file, const std::string& etag) const {
@@ -222,10 +248,14 @@ class HubFetch {
     if (!fetch_file(commit, name)) throw input_error("the hub has no {} for it", name);
   }
 
-  // False if the hub has no such file.
-  bool fetch_file(const std::string& commit, const std::string& name) const {
+  struct RemoteFile {
+    std::string etag;
+    int64_t size = 0;
+  };
+
+  std::optional<RemoteFile> remote_file(const std::string& commit, const std::string& name) const {
     const HttpResponse response = head(commit, name);
-    if (response.status == 404) return false;
+    if (response.status == 404) return std::nullopt;
     const auto either = [&](const char* linked, const char* plain) {
       return response.header(response.headers.contains(linked) ? linked : plain);
     };
@@ -235,7 +265,14 @@ class HubFetch {
     const auto size = parse_number(either("x-linked-size", "content-length"));
     if (!is_etag(etag) || !size || !size->is_integer())
       throw environment_error("{} gave no hash or size for {}", settings_.endpoint, name);
+    return RemoteFile{etag, size->integer()};
+  }
 
+  // False if the hub has no such file.
+  bool fetch_file(const std::string& commit, const std::string& name) const {
+    const auto file = remote_file(commit, name);
+    if (!file) return false;
+    const std::string& etag = file->etag;
     const Path link = snapshot(commit) / name;
     if (is_intact(link, etag)) return true;
     const Path blob = folder_ / "blobs" / etag;
@@ -243,7 +280,7 @@ class HubFetch {
     for (const Path& folder : {blob.parent_path(), link.parent_path(), locks}) make_folders(folder);
     const Descriptor lock = lock_file(locks / (etag + ".lock"));
     if (!is_intact(blob, etag))
-      download({name, url(commit, name), etag, size->integer()}, blob, access_, progress_);
+      download({name, url(commit, name), etag, file->size}, blob, access_, progress_);
     if (std::error_code missing; !std::filesystem::equivalent(link, blob, missing)) {
       std::filesystem::remove(link);
       std::filesystem::create_symlink(blob.lexically_relative(link.parent_path()), link);
@@ -306,6 +343,16 @@ PinnedModel fetch_from_hub(const ModelReference& model, const HubSettings& setti
   }
   hub.fetch(model.revision, version);
   return hub.pin(version);
+}
+
+HubSurvey survey_hub(const ModelReference& model, const HubSettings& settings, const FileHashes& hashes,
+                     const Notice& notice) {
+  const DownloadProgress unseen = [](const std::string&, int64_t, int64_t) {};
+  const HubFetch hub(model.name, settings, hashes, notice, unseen);
+  if (const auto cached = hub.cached(model)) return {hub.path_of(*cached)};
+  if (settings.offline)
+    throw environment_error("HF_HUB_OFFLINE is set, and the model is not in {}", settings.cache.native());
+  return hub.survey(hub.resolve(model));
 }
 
 void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit, bool with_code,

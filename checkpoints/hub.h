@@ -31,6 +31,16 @@ Path snapshot_folder(const Path& cache, const std::string& repository, const std
 PinnedModel fetch_from_hub(const ModelReference& model, const HubSettings& settings, const FileHashes& hashes,
                            const Notice& notice, const DownloadProgress& progress);
 
+// What a model would take, found without downloading its weights.
+struct HubSurvey {
+  Path path;                  // in the cache. A folder's config.json is there, and its weights may not be
+  int64_t bytes = 0;          // of the weights, if they have to be asked about
+  int64_t missing_bytes = 0;  // of those, what the cache lacks
+};
+// Asks the hub only about a model that is not in the cache. Throws as fetch_from_hub() does.
+HubSurvey survey_hub(const ModelReference& model, const HubSettings& settings, const FileHashes& hashes,
+                     const Notice& notice);
+
 // Adds those of kTokenizerFiles that the commit has to its snapshot_folder(), in the same way, and
 // `with_code` the Python files at its top.
 void fetch_tokenizer_from_hub(const std::string& repository, const std::string& commit, bool with_code,

@@ -26,13 +26,14 @@ struct Command {
   std::vector<Option> options;
   std::function<Exit(const Arguments&)> run;
   Reach reach = Reach::here;
-  bool takes_settings = false;  // see cli/settings.h
+  bool takes_settings = false;    // see cli/settings.h
+  std::string task{}, example{};  // from cli/guide.h
 };
 
 inline constexpr const char* kAbout =
     "Benchmarks LLM inference on one machine or a fleet, and keeps every result.";
 
-// Every command, in the order of the help. For each ID, a file in cli/commands/ defines ID_command().
+// Every command. For each ID, a file in cli/commands/ defines ID_command().
 // clang-format off
 #define NIGHTBENCH_COMMANDS(EACH) \
   EACH(init) EACH(plan) EACH(run) EACH(coordinator) EACH(invite) EACH(keys) \
@@ -41,12 +42,14 @@ inline constexpr const char* kAbout =
   EACH(cancel) EACH(retry) EACH(answer) EACH(query) EACH(show) EACH(sql) EACH(compare) \
   EACH(history) EACH(bisect) EACH(audit) EACH(reproduce) EACH(bundle) EACH(verify) \
   EACH(import) EACH(export) EACH(report) EACH(serve) EACH(backup) EACH(restore) \
+  EACH(tag) EACH(note) EACH(retract) EACH(purge) \
   EACH(doctor) EACH(engine_list) EACH(engine_check) EACH(engine_logits) EACH(completion) EACH(man)
 // clang-format on
 
 #define NIGHTBENCH_DECLARE_COMMAND(ID) Command ID##_command();
-#define NIGHTBENCH_MAKE_COMMAND(ID) ID##_command(),
 NIGHTBENCH_COMMANDS(NIGHTBENCH_DECLARE_COMMAND)
-inline std::vector<Command> all_commands() { return {NIGHTBENCH_COMMANDS(NIGHTBENCH_MAKE_COMMAND)}; }
+
+// In the order of the help.
+std::vector<Command> all_commands();
 
 }  // namespace nightbench

@@ -81,9 +81,13 @@ Exit dispatch(int argc, char** argv) {
   for (const Command& command : commands) {
     const std::vector<std::string> words = split(command.name, ' ');
     if (words.size() > 1 && engine == nullptr)
-      engine = program.add_subcommand(words[0], "Check this machine's native engine")->require_subcommand(1);
+      engine = program.add_subcommand(words[0], "Check this machine's native engine")
+                   ->require_subcommand(1)
+                   ->group(command.task);
     CLI::App* parser = parsers.emplace_back(
         (words.size() > 1 ? engine : &program)->add_subcommand(words.back(), command.summary));
+    parser->group(words.size() > 1 ? "Commands" : command.task);
+    parser->footer("Example:\n  " + join(split(command.example, '\n'), "\n  "));
     for (Option option : command.options) {
       if (command.takes_settings && option.count == Option::Count::required)
         option.count = Option::Count::optional;
@@ -91,6 +95,7 @@ Exit dispatch(int argc, char** argv) {
     }
     declare_option(*parser, kDatabaseOption);
   }
+  program.footer("To start: nightbench run random:dim256 batch=1,2\nEach command's --help has an example.");
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

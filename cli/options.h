@@ -33,7 +33,6 @@ inline const Option kAllowCommandsOption{"--allow-commands", "",
 inline const Option kSecretOption{"--secret", "NAME",
                                   "A variable that jobs get if their sweep lists it under secrets",
                                   Option::Count::repeated};
-inline const Option kSweepFileOption{"SWEEP_FILE", "", "The sweep's YAML file", Option::Count::required};
 inline const Option kSetOption{"--set", "KEY=VALUE",
                                "Fix a parameter (a [list] is an axis), or a key such as trials",
                                Option::Count::repeated};
@@ -43,8 +42,9 @@ inline const Option kForceOption{"--force", "", "Replace that file even if night
 inline const Option kMarginOption{"--margin", "PERCENT", "A difference too small to matter (default: 2%)"};
 inline const Option kBetterOption{"--better", "WAY",
                                   "higher or lower, for a metric of your own whose unit does not tell"};
-inline const Option kPythonOption{"--python", "PROGRAM",
-                                  "For engine: pytorch (default: NIGHTBENCH_PYTHON, else python3)"};
+inline const Option kPythonOption{
+    "--python", "PROGRAM",
+    "For engine: pytorch (default: NIGHTBENCH_PYTHON, else the one it is installed in, or python3)"};
 inline const Option kLlamaBenchOption{
     "--llama-bench", "PROGRAM", "For engine: llama.cpp (default: NIGHTBENCH_LLAMA_BENCH, else on the PATH)"};
 inline const Option kPriceOption{

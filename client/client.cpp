@@ -16,6 +16,7 @@
 #include "protocol/membership.h"
 #include "storage/fleet.h"
 #include "storage/imports.h"
+#include "storage/merge.h"
 #include "storage/sweeps.h"
 
 namespace nightbench {
@@ -114,18 +115,56 @@ message::Done Client::change(const Message& request) {
   return std::get<message::Done>(read_answer(answers.frames.at(0).second));
 }
 
-message::Imported Client::import_file(const message::Import& request, const ImportedFile& imported) {
-  constexpr size_t kMostSentBytes = size_t{63} << 20;
+std::optional<Writer> Client::own_writer() {
   if (database_) make_folders(database_->file().parent_path());
-  // Another import may be the writer, for a moment.
   for (const Seconds deadline = steady_now() + 600; database_ && !database_->coordinator_is_up();
        std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
-    if (auto writer = try_open_writer(*database_))
-      return {store_import(writer->database, {request.file, imported.format, request.bytes}, imported.results,
-                           request.replace)};
+    if (auto writer = try_open_writer(*database_)) return writer;
     if (steady_now() > deadline)
       throw environment_error("another program is writing {}", database_->file().native());
   }
+  return std::nullopt;
+}
+
+ImportCounts Client::merge(Sqlite& other, const std::function<void(const StoredResult&)>& check) {
+  std::optional<Writer> writer = own_writer();
+  std::optional<Transaction> whole;
+  if (writer) whole.emplace(writer->database);
+  ImportCounts counts;
+  for_each_part(other, [&](MergePart&& part) {
+    for (const StoredResult& stored : part.results) check(stored);
+    if (writer) return merge_part(writer->database, part, counts);
+    const auto done = requester_.ask<message::Imported>(message::Merge{std::move(part)});
+    counts.added += done.added;
+    counts.present += done.present;
+    counts.purged += done.purged;
+    if (!done.sweep.empty()) counts.sweep = done.sweep;
+  });
+  if (whole) whole->commit();
+  return counts;
+}
+
+std::vector<ResultId> Client::result_ids(const std::string& filter) {
+  std::vector<ResultId> ids;
+  if (database_) {
+    Sqlite database = open_reader(*database_);
+    const Transaction snapshot(database);
+    Filter(database, filter, Judging::single_results).for_each(database, [&](const ResultRow& row) {
+      ids.push_back(row.id);
+    });
+    return ids;
+  }
+  for (const Json& row : parse_json(
+           output_there("query", {{"FILTER", {filter}}, {"--results", {"true"}}, {"--format", {"json"}}})))
+    ids.push_back(decoded<ResultId>(row.at("result_id")));
+  return ids;
+}
+
+message::Imported Client::import_file(const message::Import& request, const ImportedFile& imported) {
+  constexpr size_t kMostSentBytes = size_t{63} << 20;
+  if (auto writer = own_writer())
+    return {store_import(writer->database, {request.file, imported.format, request.bytes}, imported.results,
+                         request.replace)};
   if (request.bytes.size() > kMostSentBytes)
     throw input_error("a coordinator takes files of up to 63 MiB; split it, or import it while none is up");
   return requester_.ask<message::Imported>(request);

@@ -45,6 +45,11 @@ class Client {
   // `imported` is the parsed content of the request's file.
   message::Imported import_file(const message::Import& request, const ImportedFile& imported);
 
+  // All or nothing, unless a coordinator is up: that takes it in parts. `check` may refuse a result.
+  ImportCounts merge(Sqlite& other, const std::function<void(const StoredResult&)>& check);
+
+  // The results that `query --results` lists.
+  std::vector<ResultId> result_ids(const std::string& filter);
   std::vector<StoredResult> results(const std::string& filter);
   // result() and checkpoint() take a prefix of an id or hash, and throw an input error unless it is unique.
   StoredResult result(const std::string& id);
@@ -57,6 +62,8 @@ class Client {
                             const std::function<void(std::string_view)>& write);
 
  private:
+  // Waits for another command that is writing. Nothing if there is a coordinator to ask instead.
+  std::optional<Writer> own_writer();
   // Like run_there, but returns the standard output. Throws the command's error message if it is refused.
   std::string output_there(const std::string& command,
                            const std::map<std::string, std::vector<std::string>>& arguments);

@@ -198,14 +198,17 @@ void check_originals(const SweepRequest& request, const Notice& notice) {
 
 }  // namespace
 
-SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, const Notice& notice,
+SweepRequest read_sweep(const SweepSource& source, const Notice& notice,
                         const std::function<void(const Submission&)>& if_large) {
   constexpr size_t kManyCombinations = 20'000;
+  const Path& file = source.file;
+  const std::vector<std::string>& sets = source.sets;
   SweepRequest request;
   Submission& submission = request.submission;
   submission.id = {random_hex(12)};
   submission.file = repair_utf8(file.native());
-  submission.text = decode_text(read_file(file, kMaxSweepBytes), submission.file);
+  submission.text =
+      source.text ? *source.text : decode_text(read_file(file, kMaxSweepBytes), submission.file);
   submission.folder = std::filesystem::is_regular_file(file) && !file.native().starts_with("/dev/")
                           ? std::filesystem::canonical(std::filesystem::absolute(file).parent_path())
                           : std::filesystem::current_path();
@@ -289,6 +292,25 @@ void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgr
   pin_serving_files(request, notice, progress);
   pin_references(request, tools.python, notice, progress);
   check_originals(request, notice);
+}
+
+ModelSighting sight_model(const SweepRequest& request, const std::string& model, const Notice& notice) {
+  const ModelReference reference = ModelReference::parse(model);
+  if (reference.kind == ModelReference::Kind::random)
+    return {.random_config = random_config(reference.name, base_folder(request, model))};
+  const HubSurvey found =
+      reference.kind == ModelReference::Kind::hub
+          ? survey_hub(reference, HubSettings::from_environment(), FileHashes(cache_folder()), notice)
+          : HubSurvey{model_path(model, base_folder(request, model))};
+  ModelSighting sighting{found.path, std::nullopt, static_cast<double>(found.bytes),
+                         static_cast<double>(found.missing_bytes)};
+  if (found.bytes > 0) return sighting;
+  const bool is_folder = std::filesystem::is_directory(found.path);
+  for (const std::string& name :
+       is_folder ? weight_file_names(found.path) : gguf_parts(found.path.filename()))
+    sighting.file_bytes += static_cast<double>(
+        std::filesystem::file_size((is_folder ? found.path : found.path.parent_path()) / name));
+  return sighting;
 }
 
 void check_models(const SweepRequest& request, const Notice& notice) {

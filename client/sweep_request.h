@@ -18,9 +18,16 @@ struct SweepRequest {
   std::shared_ptr<const Plan> plan;
 };
 
+// A sweep file, or what stands for one.
+struct SweepSource {
+  Path file;
+  std::vector<std::string> sets{};
+  std::optional<std::string> text{};  // in place of the file's
+};
+
 // Reads and checks the file, and resolves its revisions. Its warnings go to `notice`. If checking its points
 // will take a while, `if_large` is called first.
-SweepRequest read_sweep(const Path& file, const std::vector<std::string>& sets, const Notice& notice,
+SweepRequest read_sweep(const SweepSource& source, const Notice& notice,
                         const std::function<void(const Submission&)>& if_large = {});
 
 // These two read a sweep's secrets from its file again, since the database does not store them.
@@ -37,6 +44,15 @@ void pin_serving_files(SweepRequest& request, const Notice& notice, const Downlo
 // the user finds out before an overnight run.
 void pin_models(SweepRequest& request, const Notice& notice, const DownloadProgress& progress,
                 const Tools& tools = Tools::from_environment());
+
+// Where one of the sweep's models lies, or its `random:` config, as far as is known without its weights.
+struct ModelSighting {
+  Path path{};
+  std::optional<std::string> random_config{};
+  double file_bytes = 0;      // of its weights
+  double download_bytes = 0;  // that the hub's cache lacks
+};
+ModelSighting sight_model(const SweepRequest& request, const std::string& model, const Notice& notice);
 
 // Checks the models as far as possible without downloading or hashing. A missing folder is only a warning.
 void check_models(const SweepRequest& request, const Notice& notice);

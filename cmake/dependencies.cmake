@@ -1,10 +1,15 @@
 # ops/setup installs these from the system's packages. Some supported systems lack Highway and Chart.js in a
 # version that will do, so those two fall back to a pinned download.
 find_package(Threads REQUIRED)
+# An active conda environment puts its libraries within reach of the PATH, and they need its own compiler. So
+# pkg-config is the compiler's neighbour, and the PATH is not searched for libraries.
+get_filename_component(compiler_folder "${CMAKE_CXX_COMPILER}" DIRECTORY)
+find_program(PKG_CONFIG_EXECUTABLE NAMES pkg-config pkgconf HINTS "${compiler_folder}")
 find_package(PkgConfig REQUIRED)
+set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 find_package(OpenSSL REQUIRED)
 find_package(CURL REQUIRED)
-find_package(SQLite3 3.37 REQUIRED)
+find_package(SQLite3 3.34 REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(simdjson REQUIRED)
@@ -51,9 +56,22 @@ else()
   target_include_directories(httplib SYSTEM INTERFACE "${HTTPLIB_INCLUDE_DIR}")
 endif()
 
+if(NIGHTBENCH_TESTS)
+  find_package(GTest REQUIRED)
+endif()
+unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
+
 set(CHART_JS /usr/share/javascript/chart.js/chart.min.js CACHE FILEPATH "chart.min.js of Chart.js 3")
 if(NOT EXISTS "${CHART_JS}")
-  set(CHART_JS "${PROJECT_BINARY_DIR}/_deps/chart.min.js")
-  file(DOWNLOAD https://cdnjs.cloudflare.com/ajax/libs/Chart.js/3.9.1/chart.min.js "${CHART_JS}" TLS_VERIFY ON
-       EXPECTED_HASH SHA512=125445a0441d2391edea466fcb35e1606f4daa3b649a591f624d30afac07c54f491076a44bb50964d7a697900b93ef082a553a8c380c69b0b7be4ba646892024)
+  # Debian's package, so that every build has the same file. A .deb is an archive with another inside.
+  include(FetchContent)
+  set(package debian/pool/main/n/node-chart.js/libjs-chart.js_3.9.1+~0.2.1-2_all.deb)
+  FetchContent_Declare(chart URL http://deb.debian.org/${package} http://archive.debian.org/${package}
+                       URL_HASH SHA256=16456ab02ad662f480ae3f4d0769a069f69133d0a957821925bbdd648ae5390a
+                       DOWNLOAD_NAME chart.deb DOWNLOAD_NO_EXTRACT ON)
+  FetchContent_MakeAvailable(chart)
+  foreach(archive chart.deb data.tar.xz)
+    file(ARCHIVE_EXTRACT INPUT "${chart_SOURCE_DIR}/${archive}" DESTINATION "${chart_SOURCE_DIR}")
+  endforeach()
+  set(CHART_JS "${chart_SOURCE_DIR}/usr/share/javascript/chart.js/chart.min.js")
 endif()

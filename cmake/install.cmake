@@ -9,9 +9,24 @@ foreach(engine nightbench-engine nightbench-engine-cuda nightbench-engine-apple)
   endif()
 endforeach()
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS ${programs} RUNTIME DESTINATION ${private})
-install(DIRECTORY engine/python/ engine/pytorch/ engine/mlx/ DESTINATION ${private}/nightbench-engine-python FILES_MATCHING PATTERN "*.py"
-        PATTERN __pycache__ EXCLUDE)
+install(TARGETS ${programs} RUNTIME DESTINATION ${private} COMPONENT programs)
+install(DIRECTORY engine/python/ engine/pytorch/ engine/mlx/ DESTINATION ${private}/nightbench-engine-python
+        COMPONENT programs FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  # A wheel holds no links, and its libcurl knows no place of the system's for certificates.
+  install(DIRECTORY sweeps/examples DESTINATION ${private} COMPONENT programs)
+  install(FILES "$ENV{CMAKE_PREFIX_PATH}/ssl/cacert.pem" DESTINATION ${private} COMPONENT programs)
+  if(TARGET nightbench-engine-cuda)
+    # Where NVIDIA's wheels put cuBLAS, for CUDA 12 and for later ones.
+    set_target_properties(nightbench-engine-cuda PROPERTIES INSTALL_RPATH
+      "$ORIGIN/../../../nvidia/cublas/lib;$ORIGIN/../../../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib")
+  endif()
+  if(APPLE AND MLX_FOUND)
+    # MLX looks for it beside its library, which delocate puts there.
+    get_filename_component(mlx_folder "${MLX_LIBRARY}" DIRECTORY)
+    install(FILES "${mlx_folder}/mlx.metallib" DESTINATION .dylibs COMPONENT programs)
+  endif()
+endif()
 install(DIRECTORY sweeps/examples DESTINATION share/nightbench)
 install(DIRECTORY docs DESTINATION share/doc/nightbench)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/nightbench)

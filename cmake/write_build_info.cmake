@@ -19,7 +19,7 @@ macro(read_archive)
     # Builds and package managers leave their own files at the top.
     git(ignored --work-tree=. add --all -- .ci .clang-format .clang-tidy .gitattributes .github .gitignore CHANGELOG.md
         CMakeLists.txt CMakePresets.json LICENSE README.md pyproject.toml agent analysis base checkpoints cli client cmake
-        coordinator core docs engine formats machine ops protocol storage sweeps tests views web workflows)
+        coordinator core docs engine formats machine ops protocol python storage sweeps tests views web workflows)
     file(WRITE "${OUTPUT}.git/stamp" "$Format:%H %T$\n")
     git(stamp hash-object -w "${OUTPUT}.git/stamp")
     git(ignored update-index --cacheinfo "100644,${stamp},cmake/archive.txt")

@@ -19,11 +19,11 @@ std::optional<AccessKey> admitted_key(Sqlite& database, const std::string& publi
 
 void check_permission(const AccessKey& key, const Message& message) {
   using namespace message;
-  const bool allowed =
-      key.is_invitation() ? is_one_of<Enrol>(message)
-      : key.role == Role::agent
-          ? is_one_of<Hello, Heartbeat, Report, Goodbye, Fetch>(message)
-          : is_one_of<Prepare, Submit, Store, Control, Retry, Watch, ListAgents, Ask, Import>(message);
+  const bool allowed = key.is_invitation() ? is_one_of<Enrol>(message)
+                       : key.role == Role::agent
+                           ? is_one_of<Hello, Heartbeat, Report, Goodbye, Fetch>(message)
+                           : is_one_of<Prepare, Submit, Store, Control, Retry, Watch, ListAgents, Ask, Import,
+                                       Merge, Relabel, Retract>(message);
   if (allowed) return;
   const char* holder = key.is_invitation()       ? "a token"
                        : key.role == Role::agent ? "an agent's key"

@@ -88,6 +88,9 @@ class Coordinator {
   void handle(const Peer& peer, const message::ListAgents& request);
   void handle(const Peer& peer, const message::Ask& request);
   void handle(const Peer& peer, const message::Import& request);
+  void handle(const Peer& peer, const message::Merge& part);
+  void handle(const Peer& peer, const message::Relabel& request);
+  void handle(const Peer& peer, const message::Retract& request);
   void set_controls(const SweepId& sweep, const SweepControls& controls);
 
   DatabasePath path_;

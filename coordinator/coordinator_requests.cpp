@@ -4,10 +4,13 @@
 #include "coordinator/coordinator.h"
 #include "coordinator/persistence.h"
 #include "formats/imports.h"
+#include "formats/jsonl.h"
 #include "storage/access_keys.h"
 #include "storage/fleet.h"
 #include "storage/imports.h"
+#include "storage/merge.h"
 #include "storage/sweeps.h"
+#include "storage/tidying.h"
 
 namespace nightbench {
 
@@ -139,6 +142,23 @@ void Coordinator::handle(const Peer& peer, const message::Import& request) {
   const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
   reply(peer, message::Imported{store_import(database_, {request.file, imported.format, request.bytes},
                                              imported.results, request.replace)});
+}
+
+void Coordinator::handle(const Peer& peer, const message::Merge& part) {
+  for (const StoredResult& stored : part.results) check_stored(stored);
+  message::Imported counts;
+  merge_part(database_, part, counts);
+  reply(peer, counts);
+}
+
+void Coordinator::handle(const Peer& peer, const message::Relabel& request) {
+  reply(peer, message::Done{.count = (request.removes ? remove_label : add_label)(database_, request.label)});
+}
+
+void Coordinator::handle(const Peer& peer, const message::Retract& request) {
+  const auto kind = request.undoes ? WithdrawalKind::reinstate : WithdrawalKind::retract;
+  reply(peer,
+        message::Done{.count = add_withdrawal(database_, {kind, iso_now(), request.why, request.results})});
 }
 
 void Coordinator::handle(const Peer& peer, const message::Watch& request) {

@@ -50,7 +50,8 @@ void add_hardware_fields(Fields& fields);
 // A GPU at one moment.
 struct GpuCondition {
   std::optional<double> core_clock, memory_clock;  // MHz
-  std::string throttling;                          // what holds its clock down, if anything
+  std::string throttling;                          // what holds its clock down that should not, if anything
+  std::optional<bool> is_at_power_limit;
 };
 
 // The closest path between two GPUs, fastest first. After NVLink come NVML's levels of PCIe: one board, one

@@ -95,6 +95,7 @@ const std::vector<MetricDefinition>& known_metrics() {
                                          {"wall.latency", "s", lower},
                                          {"peak_memory_bytes", "B", lower},
                                          {"limit.compute_16bit", "ops/s", higher},
+                                         {"gpu.at_power_limit", "", lower},
                                          {"gpu.core_clock", "MHz", higher},
                                          {"gpu.memory_clock", "MHz", higher}};
     const std::vector<MetricDefinition> by_phase = {

@@ -75,7 +75,8 @@ struct ImportCounts {
   size_t corrected = 0;  // of those added, the ones that supersede an earlier import of their measurement
   size_t doubled = 0;    // of those added, the ones kept beside an earlier import with another --set
   SweepId sweep;         // of the last result
-  NIGHTBENCH_FIELDS(added, present, corrected, doubled, sweep)
+  size_t purged = 0;     // were purged here, and stay out
+  NIGHTBENCH_FIELDS(added, present, corrected, doubled, sweep, purged)
 };
 
 }  // namespace nightbench

@@ -183,6 +183,7 @@ struct StoredResult {
   std::string record;
   std::string record_sha256;
   std::string log;
+  NIGHTBENCH_FIELDS(record, record_sha256, log)
 };
 
 std::string to_record(const Result& result);

@@ -87,7 +87,7 @@ class Backend {
   // The device's energy since some moment, if it can be read.
   virtual std::optional<double> joules() = 0;
   // The shortest time to measure energy over, so that the counter's coarse updates do not matter.
-  virtual Seconds energy_window() const { return 2; }
+  virtual Seconds energy_window() const = 0;
   virtual GpuCondition condition() const { return {}; }  // the GPU's clocks and throttling now
 };
 

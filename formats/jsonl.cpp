@@ -42,6 +42,13 @@ std::string jsonl_line(const StoredResult& stored) {
 
 bool is_jsonl_line(const Json& line) { return line.is_object() && member(line, "format") == "nightbench"; }
 
+void check_stored(const StoredResult& stored) {
+  const Result result = from_record(stored.record);
+  if (sha256(stored.record) != stored.record_sha256)
+    throw input_error("result {} has been edited: its record has another hash", shorten(result.id.text, 16));
+  with_context("result " + shorten(result.id.text, 16), [&] { check_record(result); });
+}
+
 StoredResult read_jsonl_line(const Json& line) {
   if (!is_jsonl_line(line))
     throw input_error("this line is not one of nightbench's results, as those before it are");
@@ -51,10 +58,7 @@ StoredResult read_jsonl_line(const Json& line) {
   // A record is canonical JSON, so its bytes come back even from a tool that has laid it out anew.
   StoredResult stored{canonical_json(member(line, "record")), text_in(line, "record_sha256").value_or(""),
                       text_in(line, "log").value_or("")};
-  const Result result = from_record(stored.record);
-  if (sha256(stored.record) != stored.record_sha256)
-    throw input_error("result {} has been edited: its record has another hash", shorten(result.id.text, 16));
-  with_context("result " + shorten(result.id.text, 16), [&] { check_record(result); });
+  check_stored(stored);
   return stored;
 }
 

@@ -14,6 +14,8 @@ std::string jsonl_line(const StoredResult& stored);
 
 bool is_jsonl_line(const Json& line);
 // Throws an input error if the record does not match its hash, or has contents that no run could produce.
+void check_stored(const StoredResult& stored);
+// Throws as check_stored() does.
 StoredResult read_jsonl_line(const Json& line);
 
 }  // namespace nightbench

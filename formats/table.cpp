@@ -43,6 +43,26 @@ std::string csv_field(const Cell& cell) {
   return '"' + join(split(text, '"'), "\"\"") + '"';
 }
 
+// Adds `params.NAME` for each parameter in the JSON of `params`, and likewise for `base_params`.
+Table with_parameter_columns(Table table) {
+  for (size_t column = 0, end = table.columns.size(); column < end; ++column) {
+    const std::string heading = table.columns[column];
+    if (!is_any_of(heading, "params", "base_params")) continue;
+    std::map<std::string, size_t> places;
+    for (std::vector<Cell>& row : table.rows) {
+      if (!row[column].is_json || !cell_text(row[column]).starts_with('{')) continue;
+      for (const auto& [name, value] : from_json_text<Params>(cell_text(row[column]))) {
+        const auto [place, is_new] = places.emplace(name, table.columns.size());
+        if (is_new) table.columns.push_back(fmt::format("{}.{}", heading, name));
+        row.resize(table.columns.size());
+        row[place->second] = value;
+      }
+    }
+  }
+  for (std::vector<Cell>& row : table.rows) row.resize(table.columns.size());
+  return table;
+}
+
 std::string render_csv(const Table& table) {
   std::string out;
   for (const std::string& column : table.columns)
@@ -193,7 +213,7 @@ Cell Cell::figure(std::string text) {
 std::string render(const Table& table, TableFormat format) {
   switch (format) {
     case TableFormat::json: return render_json(table);
-    case TableFormat::csv: return render_csv(table);
+    case TableFormat::csv: return render_csv(with_parameter_columns(table));
     case TableFormat::markdown: return render_markdown(table);
     default: return render_aligned(table);
   }

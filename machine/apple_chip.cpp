@@ -1,5 +1,8 @@
 #include "machine/apple_chip.h"
+#include "base/text.h"
 
+#include <unistd.h>
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -9,7 +12,9 @@ namespace {
 
 using Object = const void*;
 
-// CoreFoundation's functions, and those of the library that brings it in.
+constexpr Seconds kWatchEvery = 0.1, kLongestStandstill = 0.6;
+
+// The functions of a library, and of those that it brings in, such as CoreFoundation.
 class Foundation {
  public:
   explicit Foundation(const SharedLibrary& library) : library_(library) {}
@@ -62,7 +67,46 @@ std::optional<int> apple_gpu_cores(const std::string& library) {
   return cores;
 }
 
-AppleEnergyMeter::AppleEnergyMeter(const std::string& library) : library_(library) {
+int apple_fast_cores(const std::string& library) {
+  const SharedLibrary loaded(library);
+  const auto ask = [&]<class T>(const std::string& name, T answer) {
+    size_t size = sizeof answer;
+    Foundation(loaded).call<int>("sysctlbyname", name.c_str(), &answer, &size, Object{}, size_t{});
+    return answer;
+  };
+  int cores = 0;
+  for (int level = 0; level < ask("hw.nperflevels", 0); ++level) {
+    const std::string prefix = fmt::format("hw.perflevel{}.", level);
+    const std::string_view efficiency = "Efficiency";
+    const auto name = ask(prefix + "name", std::array<char, 64>{});
+    // Before macOS 13 the levels have no names, and only the first is fast.
+    if (level == 0 || (name[0] != 0 && name.data() != efficiency)) cores += ask(prefix + "physicalcpu", 0);
+  }
+  return std::max(1, cores > 0 ? cores : ask("hw.physicalcpu", 0));
+}
+
+// host_statistics() would do, but past a few calls in a second, by any process, it repeats its last answer.
+std::optional<Seconds> apple_cpu_busy(const std::string& library) {
+  constexpr int kLoadInfo = 2;
+  constexpr size_t kStates = 4, kIdle = 2;
+  const SharedLibrary loaded(library);
+  const Foundation system(loaded);
+  const auto host = system.call<uint32_t>("mach_host_self");
+  const auto task = system.call<uint32_t>("mach_task_self");
+  uint32_t cpus = 0;
+  uint32_t* ticks = nullptr;
+  uint32_t count = 0;
+  const int error = system.call<int>("host_processor_info", host, kLoadInfo, &cpus, &ticks, &count);
+  system.call<int>("mach_port_deallocate", task, host);
+  if (error != 0 || ticks == nullptr) return std::nullopt;
+  double busy = 0;
+  for (size_t index = 0; index < count; ++index) busy += index % kStates == kIdle ? 0 : ticks[index];
+  system.call<int>("vm_deallocate", task, ticks, count * sizeof *ticks);
+  return busy / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+AppleEnergyMeter::AppleEnergyMeter(Device device, const std::string& library)
+    : counts_gpu_(device == Device::metal), library_(library) {
   const Foundation system(library_);
   const auto group =
       system.own(system.call("IOReportCopyChannelsInGroup", system.string("Energy Model").get(), Object{},
@@ -74,7 +118,7 @@ AppleEnergyMeter::AppleEnergyMeter(const std::string& library) : library_(librar
   channels_ = system.own(channels);
 }
 
-std::optional<double> AppleEnergyMeter::joules() const {
+std::optional<std::map<char, double>> AppleEnergyMeter::read_parts() const {
   static const std::map<std::string, double> units = {{"mJ", 1e-3}, {"uJ", 1e-6}, {"nJ", 1e-9}};
   if (!subscription_ || !channels_) return std::nullopt;
   const Foundation system(library_);
@@ -89,14 +133,45 @@ std::optional<double> AppleEnergyMeter::joules() const {
     // The other channels are parts of these. A chip of two dies has "DIE_0_CPU Energy".
     const std::string name = system.text(system.call("IOReportChannelGetChannelName", channel));
     const bool cpu = name.ends_with("CPU Energy");
-    if (!cpu && name != "GPU Energy" && !name.starts_with("DRAM")) continue;
+    if (!cpu && !(counts_gpu_ && name == "GPU Energy") && !name.starts_with("DRAM")) continue;
     const auto unit = units.find(system.text(system.call("IOReportChannelGetUnitLabel", channel)));
     if (unit == units.end()) return std::nullopt;
     parts[cpu ? 'C' : name[0]] +=
         unit->second * static_cast<double>(system.call<int64_t>("IOReportSimpleGetIntegerValue", channel, 0));
   }
-  if (parts['C'] <= 0 || parts['G'] <= 0) return std::nullopt;
-  return parts['C'] + parts['G'] + parts['D'];
+  if (parts['C'] <= 0 || (counts_gpu_ && parts['G'] <= 0)) return std::nullopt;
+  return parts;
+}
+
+std::optional<double> AppleEnergyMeter::read() {
+  const std::scoped_lock lock(mutex_);
+  const Seconds before = steady_now();
+  const auto parts = read_parts();
+  if (!parts) return std::nullopt;
+  double sum = 0;
+  for (const auto& [part, joules] : *parts) {
+    Counter& counter = counters_[part];
+    if (counter.seen_since == 0 || counter.joules != joules) counter = {joules, steady_now()};
+    longest_standstill_ = std::max(longest_standstill_, before - counter.seen_since);
+    sum += joules;
+  }
+  return longest_standstill_ > kLongestStandstill ? std::nullopt : std::optional(sum);
+}
+
+std::optional<double> AppleEnergyMeter::joules() {
+  const std::optional<double> sum = read();
+  if (sum && !watcher_.valid()) {
+    watcher_ = std::async(std::launch::async, [this] {
+      while (!stop_.wait(kWatchEvery) && read()) {
+      }
+    });
+  }
+  return sum;
+}
+
+Seconds AppleEnergyMeter::window() const {
+  const std::scoped_lock lock(mutex_);
+  return 20 * (longest_standstill_ + kWatchEvery);
 }
 
 }  // namespace nightbench

@@ -16,15 +16,15 @@ namespace nightbench {
 class DeviceMeter {
  public:
   // `gpus` are UUIDs of NVIDIA GPUs. With none, the device is the CPU or the Apple chip.
-  explicit DeviceMeter(std::vector<std::string> gpus, const std::string& nvml = kNvmlLibrary)
-      : gpus_(std::move(gpus)), nvml_(gpus_.empty() ? "none" : nvml), rapl_(system_root()) {}
+  DeviceMeter(Device device, std::vector<std::string> gpus, const std::string& nvml = kNvmlLibrary)
+      : gpus_(std::move(gpus)), nvml_(gpus_.empty() ? "none" : nvml), rapl_(system_root()), apple_(device) {}
 
   // Each gives nothing unless every device has a reading. Only differences of energy mean anything.
   std::optional<double> joules();
   std::optional<double> used_gpu_memory() const;
 
-  // The shortest time to measure energy over, since the counters move in steps.
-  Seconds energy_window() const { return gpus_.empty() ? 2 : 4; }
+  // The shortest time to measure energy over, since the counters move in steps. It may grow as they are read.
+  Seconds energy_window() const { return gpus_.empty() ? apple_.window() : 4; }
 
  private:
   std::optional<double> sum_of(std::optional<double> (Nvml::*read)(const std::string&) const) const;

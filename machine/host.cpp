@@ -22,6 +22,7 @@
 #include "base/error.h"
 #include "base/shared_library.h"
 #include "base/text.h"
+#include "machine/apple_chip.h"
 
 namespace nightbench {
 namespace {
@@ -100,8 +101,7 @@ std::optional<std::string> keyed_line(std::string_view text, std::string_view ke
 
 // The footprint is what macOS holds a process to, and takes in its Metal buffers.
 std::optional<int64_t> take_peak_resident() {
-  const auto reset =
-      SharedLibrary("/usr/lib/libSystem.B.dylib").find<int(pid_t)>("proc_reset_footprint_interval");
+  const auto reset = SharedLibrary(kSystemLibrary).find<int(pid_t)>("proc_reset_footprint_interval");
   rusage_info_v4 usage{};
   if (::proc_pid_rusage(::getpid(), RUSAGE_INFO_V4, reinterpret_cast<rusage_info_t*>(&usage)) != 0 ||
       reset == nullptr || reset(::getpid()) != 0)
@@ -109,11 +109,7 @@ std::optional<int64_t> take_peak_resident() {
   return static_cast<int64_t>(std::max(usage.ri_interval_max_phys_footprint, usage.ri_phys_footprint));
 }
 
-int allotted_cores(const Path& /*root*/) {
-  const int64_t performance = sysctl_number("hw.perflevel0.physicalcpu");
-  return static_cast<int>(performance > 0 ? performance
-                                          : std::max<int64_t>(1, sysctl_number("hw.physicalcpu")));
-}
+int allotted_cores(const Path& /*root*/) { return apple_fast_cores(); }
 
 int64_t allotted_memory(const Path& /*root*/) { return sysctl_number("hw.memsize"); }
 

@@ -11,10 +11,12 @@ constexpr int kNvmlSuccess = 0;
 constexpr int kNvmlInsufficientSize = 7;
 constexpr int kNvmlFunctionNotFound = 13;
 
-// The other reasons are an idle GPU, a clock that the user has set, and the top of the boost range.
+constexpr unsigned long long kAtPowerLimit = 0x4;
+
+// The other reasons are ordinary: an idle GPU, a clock that the user has set, the top of the boost range, and
+// the power limit, at which a busy GPU spends most of its time.
 std::string throttling_for(unsigned long long reasons) {
   std::vector<std::string> causes;
-  if ((reasons & 0x4) != 0) causes.emplace_back("its power limit");
   if ((reasons & 0x60) != 0) causes.emplace_back("heat");
   if ((reasons & 0x80) != 0) causes.emplace_back("its power supply");
   if ((reasons & 0xC8) == 0x8) causes.emplace_back("a hardware slowdown");
@@ -112,7 +114,8 @@ GpuCondition Nvml::condition(const std::string& uuid) const {
   auto reasons = ask<unsigned long long>("nvmlDeviceGetCurrentClocksEventReasons", device);
   if (!reasons) reasons = ask<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons", device);
   return {ask<unsigned>("nvmlDeviceGetClockInfo", device, kCoreClock),
-          ask<unsigned>("nvmlDeviceGetClockInfo", device, kMemoryClock), throttling_for(reasons.value_or(0))};
+          ask<unsigned>("nvmlDeviceGetClockInfo", device, kMemoryClock), throttling_for(reasons.value_or(0)),
+          reasons ? std::optional((*reasons & kAtPowerLimit) != 0) : std::nullopt};
 }
 
 unsigned Nvml::processes(const std::string& uuid) const {

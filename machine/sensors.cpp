@@ -43,16 +43,9 @@ class HostSensors {
     SensorReading reading{.awake = read_clock(CLOCK_UPTIME_RAW)};
     reading.asleep = read_clock(CLOCK_MONOTONIC_RAW) - reading.awake;
     reading.cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
-    host_cpu_load_info_data_t load{};
-    mach_msg_type_number_t count = HOST_CPU_LOAD_INFO_COUNT;
-    if (host_statistics(host_, HOST_CPU_LOAD_INFO, reinterpret_cast<host_info_t>(&load), &count) ==
-        KERN_SUCCESS) {
-      reading.cpu_busy = (static_cast<double>(load.cpu_ticks[CPU_STATE_USER]) +
-                          load.cpu_ticks[CPU_STATE_SYSTEM] + load.cpu_ticks[CPU_STATE_NICE]) /
-                         static_cast<double>(::sysconf(_SC_CLK_TCK));
-    }
+    reading.cpu_busy = apple_cpu_busy();
     vm_statistics64_data_t pages{};
-    count = HOST_VM_INFO64_COUNT;
+    mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
     if (host_statistics64(host_, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) ==
         KERN_SUCCESS)
       reading.swapped_bytes =

@@ -12,6 +12,7 @@
 #include "core/hardware.h"
 #include "core/progress.h"
 #include "core/role.h"
+#include "core/tidying.h"
 
 namespace nightbench {
 
@@ -268,6 +269,27 @@ struct Imported : ImportCounts {
   static constexpr std::string_view kName = "imported";
 };
 
+// A piece of a database that is being imported. Answered by Imported.
+struct Merge : MergePart {
+  static constexpr std::string_view kName = "merge";
+};
+
+// Adds a tag or a note, or removes it.
+struct Relabel {
+  static constexpr std::string_view kName = "relabel";
+  Label label;
+  bool removes = false;
+  NIGHTBENCH_FIELDS(label, removes)
+};
+
+struct Retract {
+  static constexpr std::string_view kName = "retract";
+  std::vector<ResultId> results;
+  std::string why;
+  bool undoes = false;
+  NIGHTBENCH_FIELDS(results, why, undoes)
+};
+
 struct Revoke {
   static constexpr std::string_view kName = "revoke";
   std::string key;  // a name, or the first digits of an id
@@ -279,7 +301,7 @@ struct Done {
   static constexpr std::string_view kName = "done";
   std::string remark;  // for the user
   SweepId sweep;
-  size_t count = 0;  // for a Retry, how many jobs it made
+  size_t count = 0;  // how many jobs a Retry made, or results a Relabel or Retract changed
   NIGHTBENCH_FIELDS(remark, sweep, count)
 };
 
@@ -300,7 +322,7 @@ using Message =
                  message::Control, message::Retry, message::Watch, message::Progress, message::ListAgents,
                  message::Agents, message::Ask, message::Answer, message::Invite, message::Invited,
                  message::Import, message::Imported, message::Revoke, message::Done, message::Refusal,
-                 message::Prepare>;
+                 message::Prepare, message::Merge, message::Relabel, message::Retract>;
 
 // Throws an input error past kMaxMessageBytes: ZeroMQ would drop such a frame without a word.
 std::string encode_message(const Message& message);

@@ -22,6 +22,8 @@ inline constexpr std::string_view kParameterField = "params.";
 inline constexpr std::string_view kHardwareField = "hardware.";
 inline constexpr std::string_view kMetricField = "metrics.";  // the value is the result's median
 
+inline constexpr std::string_view kTagField = "tag";  // whatever the bounds: the result has a label
+
 // Block b has the positions from b * kBlockSize, up to the next block's.
 inline constexpr int64_t kBlockSize = 256;
 

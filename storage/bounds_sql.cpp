@@ -31,6 +31,7 @@ SqlCondition field_condition(const Bounds& bounds) {
   const std::string& field = bounds.field;
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
   if (!std::ranges::all_of(field, is_plain)) return {"1"};  // it goes into the statement's text
+  if (field == kTagField) return {"number IN (SELECT result FROM label_rows)"};
   if (field.starts_with(kParameterField))
     return member_condition(bounds, "params", field.substr(kParameterField.size()));
   if (field.starts_with(kHardwareField))

@@ -72,6 +72,7 @@ std::optional<SweepId> previous_sweep(Sqlite& database, const SweepId& sweep) {
   Query row = database.query(
       R"(SELECT (SELECT sweep_id FROM result_rows r
                  WHERE r.sweep_name = own.sweep_name AND r.number < own.number AND r.source = own.source AND r.status = 'ok'
+                   AND r.retracted_by IS NULL
                    AND coalesce(json_extract(r.traits, '$.folder') = json_extract(own.traits, '$.folder'), 1)
                    AND coalesce(json_extract(r.traits, '$.repository') = json_extract(own.traits, '$.repository'), 1)
                  ORDER BY r.number DESC LIMIT 1)
@@ -91,8 +92,13 @@ size_t count_of_checkpoint(Sqlite& database, const std::string& sha256, size_t m
 }
 
 size_t count_of_all(Sqlite& database) {
-  // Positions count from 1, and no result is ever taken out.
-  return static_cast<size_t>(database.integer("SELECT max(number) FROM result_rows"));
+  return chain_length(database) -
+         static_cast<size_t>(database.integer(
+             "SELECT (SELECT count(*) FROM withdrawal_rows) + (SELECT count(*) FROM purged_rows)"));
+}
+
+size_t chain_length(Sqlite& database) {
+  return static_cast<size_t>(database.integer("SELECT max(result) FROM chain_rows"));
 }
 
 std::map<std::string, size_t> counts_by_status(Sqlite& database) {

@@ -30,6 +30,8 @@ size_t count_of_sweep(Sqlite& database, const SweepId& sweep, size_t most);
 size_t count_of_checkpoint(Sqlite& database, const std::string& sha256, size_t most);
 // Counts all results, superseded ones too.
 size_t count_of_all(Sqlite& database);
+// It grows with each result, retraction and purge.
+size_t chain_length(Sqlite& database);
 // Counts the results of all sweeps that ran here, without those that are superseded.
 std::map<std::string, size_t> counts_by_status(Sqlite& database);
 

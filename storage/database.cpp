@@ -72,6 +72,8 @@ void start_log(Sqlite& database, const Notice& notice) {
   database.set_patience(Sqlite::kUsualPatience);
 }
 
+}  // namespace
+
 // An earlier release left its files expecting a log, which SQLite would have to make before it could read.
 Sqlite open_unwritable(const DatabasePath& path) {
   const bool has_log = std::filesystem::exists(path.log());
@@ -84,8 +86,6 @@ Sqlite open_unwritable(const DatabasePath& path) {
   migrate(copy);
   return copy;
 }
-
-}  // namespace
 
 DatabasePath::DatabasePath(const Path& file) {
   if (file.empty()) throw input_error("the database's path is empty");

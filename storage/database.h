@@ -52,5 +52,7 @@ Sqlite scratch_database();
 // Opens a read-only connection, which never blocks the writer. A database of an older version is migrated
 // first, in a copy in memory if the file cannot be written. Throws an input error if the file is missing.
 Sqlite open_reader(const DatabasePath& path);
+// Like open_reader(), but never changes the file.
+Sqlite open_unwritable(const DatabasePath& path);
 
 }  // namespace nightbench

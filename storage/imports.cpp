@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "storage/records.h"
 #include "storage/results.h"
+#include "storage/tidying.h"
 
 namespace nightbench {
 namespace {
@@ -78,13 +79,22 @@ void add_measurement(Sqlite& database, Result result, const std::string& log, bo
   } else if (!earlier.empty()) {
     ++counts.doubled;
   }
-  // It may go back to what a superseded import said, whose id is taken.
-  while (find_result(database, result.id.text)) result.id = {short_hash(result.id.text)};
+  // It may go back to what a superseded or purged import said, whose id is taken.
+  while (find_result(database, result.id.text) || was_purged(database, result.id))
+    result.id = {short_hash(result.id.text)};
   insert_result(database, result, log);
   ++counts.added;
 }
 
-void add_record(Sqlite& database, const Result& result, const StoredResult& stored, ImportCounts& counts) {
+}  // namespace
+
+void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts) {
+  const Result result = from_record(stored.record);
+  counts.sweep = result.job.sweep_id;
+  if (was_purged(database, result.id)) {
+    ++counts.purged;
+    return;
+  }
   if (Query known = database.query(
           "SELECT record_sha256, measurement FROM result_rows WHERE result_id = ? OR job_id = ?", result.id,
           result.job.id);
@@ -109,8 +119,6 @@ void add_record(Sqlite& database, const Result& result, const StoredResult& stor
   ++counts.added;
 }
 
-}  // namespace
-
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace) {
   Transaction transaction(database);
@@ -125,9 +133,13 @@ ImportCounts store_import(Sqlite& database, const SourceFile& source,
     if (result.origin && result.origin->sha256 == hash) {
       add_measurement(database, std::move(result), stored.log, replace, outdated, counts);
     } else {
-      add_record(database, result, stored, counts);
+      add_record(database, stored, counts);
     }
   }
+  if (counts.added > 0 && counts.purged > 0)
+    throw input_error(
+        "it has {} that this database has purged, and would be stored whole; export it again without them",
+        counted(counts.purged, "result"));
   if (counts.added > 0) {
     database.run("INSERT OR IGNORE INTO source_rows VALUES (?, ?)", hash, Blob{source.bytes});
     database.run("INSERT INTO import_rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", hash,

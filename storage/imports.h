@@ -25,6 +25,10 @@ struct SourceFile {
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace);
 
+// Stores one of our own records unchanged, unless the database has it or has purged it. Call it in a
+// transaction.
+void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts);
+
 // Finds a sweep or import by a prefix of its id, or the newest by "last". Throws an input error if several
 // match.
 std::optional<SweepId> find_sweep_of_results(Sqlite& database, const std::string& reference);

@@ -117,21 +117,6 @@ void insert_row(Sqlite& database, std::string_view sql, int64_t key, const Deriv
   query.next();
 }
 
-// The position of the new link. It follows the chain's own head, so that a result which was removed stays
-// missed.
-int64_t extend_chain(Sqlite& database, const std::string& record_sha256) {
-  std::string head = chain_start();
-  int64_t position = 0;
-  if (Query last = database.query("SELECT chain_sha256, result FROM chain_rows ORDER BY result DESC LIMIT 1");
-      last.next()) {
-    head = last.text(0);
-    position = last.integer(1);
-  }
-  position = 1 + std::max(position, database.integer("SELECT max(result) FROM result_records"));
-  database.run("INSERT INTO chain_rows VALUES (?, ?)", position, chain_link(head, record_sha256));
-  return position;
-}
-
 // Several to a statement, which takes SQLite longer to start than to add a row.
 void insert_samples(Sqlite& database, int64_t metric, const Samples& samples) {
   constexpr size_t kMostAtOnce = 16;
@@ -182,6 +167,19 @@ void insert_rows(Sqlite& database, const Result& result, std::string_view record
 }
 
 }  // namespace
+
+int64_t extend_chain(Sqlite& database, const std::string& record_sha256) {
+  std::string head = chain_start();
+  int64_t position = 0;
+  if (Query last = database.query("SELECT chain_sha256, result FROM chain_rows ORDER BY result DESC LIMIT 1");
+      last.next()) {
+    head = last.text(0);
+    position = last.integer(1);
+  }
+  position = 1 + std::max(position, database.integer("SELECT max(result) FROM result_records"));
+  database.run("INSERT INTO chain_rows VALUES (?, ?)", position, chain_link(head, record_sha256));
+  return position;
+}
 
 void insert_result(Sqlite& database, const Result& result, std::string_view log) {
   insert_rows(database, result, to_record(result), log);

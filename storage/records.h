@@ -22,6 +22,10 @@ void insert_record(Sqlite& database, const StoredResult& stored);
 std::string chain_start();
 std::string chain_link(const std::string& before, const std::string& record_sha256);
 
+// Adds a link, and returns its position. It follows the chain's own head, so that a result which was removed
+// stays missed.
+int64_t extend_chain(Sqlite& database, const std::string& record_sha256);
+
 // The hash of a weights file or of a checkpoint's tensors, and the checkpoint's own.
 using ShardRow = std::pair<std::string, std::string>;
 std::vector<ShardRow> shard_rows(const Result& result);

@@ -48,7 +48,8 @@ std::optional<Value> column_value(const T& member) {
 // Up to its WHERE. read_result_row() takes the columns in this order.
 const std::string& select_rows() {
   static const std::string sql = [] {
-    std::string names = "number, params, traits";
+    std::string names =
+        "number, params, traits, retracted_by, EXISTS (SELECT 1 FROM label_rows WHERE result = number)";
     const ResultRow example;
     ResultRow::columns(example,
                        [&](const char* name, const auto& /*member*/) { names.append(", ").append(name); });
@@ -62,7 +63,16 @@ ResultRow read_result_row(Sqlite& database, const Query& query) {
   row.position = query.integer(0);
   read_column(query, 1, row.params);
   read_column(query, 2, row.traits);
-  int index = 3;
+  if (!query.is_null(3)) {
+    Query why = database.query("SELECT why FROM withdrawals WHERE position = ?", query.integer(3));
+    row.retraction = why.next() ? why.text(0) : "";
+  }
+  if (query.integer(4) != 0) {
+    for (Query label = database.query("SELECT kind, text FROM label_rows WHERE result = ?", row.position);
+         label.next();)
+      (label.text(0) == "tag" ? row.tags : row.notes).insert(label.text(1));
+  }
+  int index = 5;
   ResultRow::columns(row, [&](const char* /*name*/, auto& member) { read_column(query, index++, member); });
   const Json hardware = row.hardware_json.empty() ? Json::object() : parse_json(row.hardware_json);
   for (const auto& item : hardware.items()) {
@@ -188,6 +198,12 @@ StoredResult stored_result(Sqlite& database, const ResultRow& row) {
 
 Result whole_result(Sqlite& database, const ResultRow& row) {
   return from_record(stored_result(database, row).record);
+}
+
+ResultRow row_of(Sqlite& database, const ResultId& id) {
+  Query query = database.query(select_rows() + "WHERE result_id = ?", id);
+  if (!query.next()) throw input_error("no result has the id '{}'", id.text);
+  return read_result_row(database, query);
 }
 
 std::vector<std::string> find_checkpoints(Sqlite& database, const std::string& prefix) {

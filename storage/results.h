@@ -63,7 +63,9 @@ struct ResultRow {
   Params hardware;       // the known fields of hardware_json
   int64_t position = 0;  // counts results in the order they were stored
   std::map<std::string, MetricMedian> metrics;
-  bool superseded = false;  // a later result has replaced this one
+  bool superseded = false;                // a later result has replaced this one
+  std::optional<std::string> retraction;  // why it was retracted, if it was
+  std::set<std::string> tags, notes;
   Traits traits;
   std::string sweep_folder;  // where the user's own code was submitted from, if the database has its sweep
 
@@ -106,6 +108,9 @@ std::optional<MetricMedian> stored_percentile(Sqlite& database, const ResultRow&
                                               const Percentile& percentile);
 StoredResult stored_result(Sqlite& database, const ResultRow& row);
 Result whole_result(Sqlite& database, const ResultRow& row);
+
+// Retracted or not. Throws an input error for an id that is not stored.
+ResultRow row_of(Sqlite& database, const ResultId& id);
 
 // Finds the checkpoints whose own hash, or a shard's, starts with these hex digits.
 std::vector<std::string> find_checkpoints(Sqlite& database, const std::string& prefix);

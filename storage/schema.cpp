@@ -346,6 +346,61 @@ SELECT s.job_id, s.sweep_id, j.purpose, j.queue AS hardware_class, j.point_id, s
 FROM scoring_rows s JOIN jobs j USING (job_id);
 )";
 
+// Tags and notes; and retractions and purges, which take positions in the chain as results do.
+constexpr std::string_view kTidyingSchema = R"(
+CREATE TABLE label_rows (
+  result INTEGER NOT NULL REFERENCES result_rows (number),
+  kind   TEXT NOT NULL,
+  text   TEXT NOT NULL,
+  PRIMARY KEY (result, kind, text)
+) WITHOUT ROWID;
+CREATE TABLE withdrawal_rows (
+  number INTEGER PRIMARY KEY,
+  record TEXT NOT NULL
+);
+-- All that is left of a result that was purged.
+CREATE TABLE purged_rows (
+  number        INTEGER PRIMARY KEY,
+  result_id     TEXT NOT NULL UNIQUE,
+  record_sha256 TEXT NOT NULL
+);
+ALTER TABLE result_rows ADD COLUMN retracted_by INTEGER;
+
+DROP VIEW results;
+CREATE VIEW results AS
+SELECT result_id, sweep_id, sweep_name, point_id, series_id, job_id, trial, pair_id, supersedes,
+       status, error, flags, engine, model, device, precision,
+       checkpoint_sha256, code_commit, code_dirty, machine_id, machine_name, hardware_class, hardware, params,
+       output_sha256, record_sha256, source, started_at, finished_at
+FROM result_rows WHERE retracted_by IS NULL;
+DROP VIEW metrics;
+CREATE VIEW metrics AS
+SELECT r.result_id, m.metric, m.unit, nullif(m.n, -1) AS n, m.mean, m.median, m.p95, m.stdev, m.min, m.max
+FROM metric_rows m JOIN result_rows r ON r.number = m.result
+WHERE m.n != 0 AND r.retracted_by IS NULL;
+DROP VIEW samples;
+CREATE VIEW samples AS
+SELECT r.result_id, m.metric, s.position, s.value, s.warmup
+FROM sample_rows s JOIN metric_rows m ON m.number = s.metric JOIN result_rows r ON r.number = m.result
+WHERE r.retracted_by IS NULL;
+DROP VIEW requests;
+CREATE VIEW requests AS
+SELECT r.result_id, q.position, q.due, q.lag, q.ttft, q.tpot, q.e2el, q.max_itl, q.chunks, q.prompt_tokens, q.output_tokens,
+       q.cached_tokens, q.max_tokens, q.conversation, q.turn, q.warmup, q.http_status, q.error, q.meets_slo, q.reply
+FROM request_rows q JOIN result_rows r ON r.number = q.result
+WHERE r.retracted_by IS NULL;
+
+CREATE VIEW labels AS
+SELECT r.result_id, l.kind, l.text FROM label_rows l JOIN result_rows r ON r.number = l.result;
+CREATE VIEW withdrawals AS
+SELECT w.number AS position, c.chain_sha256, json_extract(record, '$.kind') AS kind, json_extract(record, '$.at') AS at,
+       json_extract(record, '$.why') AS why, json_extract(record, '$.results') AS results, record
+FROM withdrawal_rows w LEFT JOIN chain_rows c ON c.result = w.number;
+CREATE VIEW withdrawn AS
+SELECT result_id, number AS position, record_sha256, 'retracted' AS state FROM result_rows WHERE retracted_by IS NOT NULL
+UNION ALL SELECT result_id, number, record_sha256, 'purged' FROM purged_rows;
+)";
+
 // A record that has been damaged must not keep the rest from opening; verify tells of it.
 template <auto kOf>
 std::optional<std::string> of_record(std::string_view record) {
@@ -359,8 +414,8 @@ std::optional<std::string> of_record(std::string_view record) {
 }  // namespace
 
 std::span<const std::string_view> schema_steps() {
-  static constexpr std::array kSteps = {kFirstSchema,    kEvidenceSchema, kScaleSchema,
-                                        kIdentitySchema, kRequestsSchema, kQualitySchema};
+  static constexpr std::array kSteps = {kFirstSchema,    kEvidenceSchema, kScaleSchema,  kIdentitySchema,
+                                        kRequestsSchema, kQualitySchema,  kTidyingSchema};
   return kSteps;
 }
 

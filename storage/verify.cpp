@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "base/digest.h"
+#include "base/json.h"
+#include "core/tidying.h"
 #include "storage/blocks.h"
 #include "storage/database.h"
 #include "storage/records.h"
@@ -51,27 +53,42 @@ class ChainChecker {
     check_.head = chain_start();
     std::string stored_link = chain_start();
     Query row = database_.query(
-        "SELECT p.position, c.chain_sha256, r.result_id, r.record_sha256, b.record FROM (SELECT result AS "
-        "position FROM chain_rows UNION SELECT number FROM result_rows UNION SELECT result FROM "
-        "result_records UNION SELECT result FROM metric_rows) p LEFT JOIN chain_rows c ON c.result = "
-        "p.position LEFT JOIN result_rows r ON r.number = p.position LEFT JOIN result_records b ON b.result "
-        "= p.position ORDER BY p.position");
+        "SELECT p.position, c.chain_sha256, coalesce(r.result_id, g.result_id), "
+        "coalesce(r.record_sha256, g.record_sha256, sha256(w.record)), b.record, w.record, r.number, "
+        "r.retracted_by "
+        "FROM (SELECT result AS position FROM chain_rows UNION SELECT number FROM result_rows "
+        "UNION SELECT result FROM result_records UNION SELECT result FROM metric_rows "
+        "UNION SELECT number FROM withdrawal_rows UNION SELECT number FROM purged_rows) p "
+        "LEFT JOIN chain_rows c ON c.result = p.position LEFT JOIN result_rows r ON r.number = p.position "
+        "LEFT JOIN result_records b ON b.result = p.position LEFT JOIN purged_rows g ON g.number = "
+        "p.position "
+        "LEFT JOIN withdrawal_rows w ON w.number = p.position ORDER BY p.position");
     while (row.next()) {
       const std::string before = std::exchange(stored_link, row.is_null(1) ? stored_link : row.text(1));
-      if (row.is_null(2)) {
+      const bool is_withdrawal = row.is_null(2);
+      if (is_withdrawal && row.is_null(5)) {
         fault(fmt::format("the result at position {} has been removed", row.integer(0)));
         continue;
       }
-      const std::string title = fmt::format("result {} (position {})", row.text(2), row.integer(0));
+      const std::string title = is_withdrawal
+                                    ? fmt::format("the withdrawal at position {}", row.integer(0))
+                                    : fmt::format("result {} (position {})", row.text(2), row.integer(0));
       if (row.is_null(1)) {
         fault(title + " is not in the chain");
       } else if (chain_link(before, row.text(3)) != stored_link) {
         fault(title +
               " does not follow from the link before it: results were removed, reordered or replaced");
       }
-      check_record(title, row.integer(0), row.text(4), row.text(3));
+      if (!row.is_null(6)) {
+        check_record(title, row.integer(0), row.text(4), row.text(3));
+        if (!row.is_null(7)) marked_retracted_[row.text(2)] = row.integer(7);
+      } else {
+        check_.head = chain_link(check_.head, row.text(3));
+        is_withdrawal ? replay(title, row.integer(0), row.text(5)) : note_purged(row.text(2));
+      }
       if (check_.head == expected) check_.expected_after = check_.results;
     }
+    check_withdrawn();
     check_views();
     check_sources();
     check_shards();
@@ -106,6 +123,43 @@ class ChainChecker {
     }
   }
 
+  void note_purged(const std::string& id) {
+    ++check_.purged;
+    unexplained_.insert(id);
+  }
+
+  void replay(const std::string& title, int64_t position, const std::string& record) try {
+    const auto withdrawal = from_json_text<Withdrawal>(record);
+    purged_sources_.insert(withdrawal.sources.begin(), withdrawal.sources.end());
+    for (const ResultId& id : withdrawal.results) {
+      if (withdrawal.kind == WithdrawalKind::purge) {
+        unexplained_.erase(id.text);
+      } else if (withdrawal.kind == WithdrawalKind::reinstate) {
+        retracted_.erase(id.text);
+      } else if (database_.integer("SELECT 1 FROM result_rows WHERE result_id = ? AND number < ?", id,
+                                   position) != 0) {
+        retracted_[id.text] = position;
+      }
+    }
+  } catch (const Error& error) {
+    if (error.fault() != Fault::input) throw;
+    fault(fmt::format("{} cannot be read: {}", title, error.what()));
+  }
+
+  void check_withdrawn() {
+    check_.retracted = retracted_.size();
+    for (const std::string& id : unexplained_)
+      fault(fmt::format("result {} has been removed, and not by a purge", id));
+    for (const auto& [id, position] : marked_retracted_) {
+      if (lookup(retracted_, id) != position)
+        fault(fmt::format("result {} is hidden, but no retraction names it", id));
+    }
+    for (const auto& entry : retracted_) {
+      if (!marked_retracted_.contains(entry.first))
+        fault(fmt::format("result {} was retracted, but counts again", entry.first));
+    }
+  }
+
   void check_views() {
     Sqlite fresh = scratch_database();
     for (Query view = fresh.query("SELECT name, sql FROM sqlite_master WHERE type = 'view'"); view.next();) {
@@ -125,8 +179,10 @@ class ChainChecker {
              "SELECT source_sha256 FROM import_rows UNION SELECT source_sha256 FROM result_rows WHERE "
              "source_sha256 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM import_rows WHERE format IN ('jsonl', "
              "'bundle')) EXCEPT SELECT source_sha256 FROM source_rows");
-         source.next();)
-      fault(fmt::format("the imported file {} has been removed", source.text(0)));
+         source.next();) {
+      if (!purged_sources_.contains(source.text(0)))
+        fault(fmt::format("the imported file {} has been removed", source.text(0)));
+    }
   }
 
   void check_shards() {
@@ -145,6 +201,10 @@ class ChainChecker {
   }
 
   std::set<ShardRow> shards_;
+  // By result id, the position of its retraction: as the chain says, and as its row does.
+  std::map<std::string, int64_t> retracted_, marked_retracted_;
+  std::set<std::string> unexplained_;  // results that are gone, and that no purge has named yet
+  std::set<std::string> purged_sources_;
   Sqlite& database_;
   ChainCheck check_;
 };

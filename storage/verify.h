@@ -13,7 +13,9 @@ struct ChainCheck {
   static constexpr size_t kMostFaultsKept = 50;
 
   size_t results = 0;
-  std::string head;  // worked out from the records' bytes, whatever the database says it is
+  size_t retracted = 0;  // of those
+  size_t purged = 0;     // beside those
+  std::string head;      // worked out from the records' bytes, whatever the database says it is
   std::optional<size_t> expected_after;  // how many results the chain had when `expected` was its head
   std::vector<std::string> faults;
   size_t fault_count = 0;

@@ -12,12 +12,6 @@
 namespace nightbench {
 namespace {
 
-std::vector<std::string> sweep_keys() {
-  return {"name",    "params",  "matrix",        "zip",     "exclude",  "where",  "overrides", "include",
-          "run_on",  "trials",  "pair_on",       "timeout", "priority", "reruns", "version",   "files",
-          "workdir", "results", "build_timeout", "secrets", "quality",  "goal",   "search",    "gate"};
-}
-
 // The hardware that `where` may ask about: what all slots of a class have in common.
 void add_class_fields(Fields& fields) {
   Fields all;
@@ -445,6 +439,12 @@ std::vector<std::string> SweepDefinition::named_metrics() const {
   std::vector<std::string> names = goal ? goal->metrics() : gate ? gate->metrics : std::vector<std::string>();
   if (adaptive && adaptive->metric) names.push_back(*adaptive->metric);
   return names;
+}
+
+std::vector<std::string> sweep_keys() {
+  return {"name",    "params",  "matrix",        "zip",     "exclude",  "where",  "overrides", "include",
+          "run_on",  "trials",  "pair_on",       "timeout", "priority", "reruns", "version",   "files",
+          "workdir", "results", "build_timeout", "secrets", "quality",  "goal",   "search",    "gate"};
 }
 
 YamlEntry parse_assignment(const std::string& assignment) {

@@ -114,6 +114,9 @@ struct SweepDefinition {
   void check_size() const;
 };
 
+// The keys at the top of a sweep file.
+std::vector<std::string> sweep_keys();
+
 struct YamlEntry;
 // One KEY=VALUE of --set. Throws an input error.
 YamlEntry parse_assignment(const std::string& assignment);

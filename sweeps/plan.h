@@ -71,6 +71,9 @@ class Plan {
     return entry.device == Device::automatic && entry.gpu_count > 0 && has_several_gpus_ ? Device::cuda
                                                                                          : entry.device;
   }
+  bool leaves_device_open() const {
+    return std::ranges::count(points_, Device::automatic, &Point::device) > 0;
+  }
   size_t gpu_count(size_t point) const { return std::max<size_t>(points_[point].gpu_count, 1); }
   bool runs_user_code(size_t point) const { return points_[point].user_code; }
   // Whether the point makes jobs on such hardware, going by its device and by `where`.

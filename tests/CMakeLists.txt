@@ -1,4 +1,3 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One unit of compilation, of the tests in some folders. Few units build quickly from cold, and many after a change.
@@ -24,6 +23,7 @@ add_library(simulated_search STATIC search/problems.cpp search/simulated_search.
 nightbench_configure(simulated_search)
 target_link_libraries(simulated_search PUBLIC coordinator analysis)
 target_sources(test_base PRIVATE fuzz/fuzzed_readers_test.cpp)
+target_sources(test_end_to_end PRIVATE "${PROJECT_SOURCE_DIR}/cli/guide.cpp")
 target_link_libraries(test_fleet PRIVATE httplib)
 target_link_libraries(test_agent PRIVATE httplib)
 

@@ -10,18 +10,19 @@ namespace {
 
 using AuditGroups = std::map<std::vector<std::string>, std::vector<const ResultRow*>>;
 
-// By hardware, device, precision and commit.
+// By hardware, engine, device, precision and commit.
 AuditGroups audit_groups(const Audit& audit) {
   AuditGroups groups;
   for (const ResultRow& row : audit.results)
-    groups[{row.hardware_class.text, row.device, row.precision, commit_text(row)}].push_back(&row);
+    groups[{row.hardware_class.text, row.engine, row.device, row.precision, commit_text(row)}].push_back(
+        &row);
   return groups;
 }
 
 }  // namespace
 
 Table audit_listing(const Audit& audit, bool each) {
-  Table table{{"hardware", "device", "precision", "commit"}, {}};
+  Table table{{"hardware", "engine", "device", "precision", "commit"}, {}};
   const auto more =
       each ? spellings("result", "status", "output") : spellings("results", "ok", "with an output");
   table.columns.insert(table.columns.end(), more.begin(), more.end());
@@ -51,7 +52,7 @@ Table audit_for_programs(const Audit& audit) {
   for (const auto& group : audit_groups(audit)) {
     for (const ResultRow* row : group.second) {
       Json& entry = results.emplace_back(Json{{"superseded", row->superseded}});
-      for (const char* column : {"result_id", "status", "hardware_class", "device", "precision",
+      for (const char* column : {"result_id", "status", "hardware_class", "engine", "device", "precision",
                                  "code_commit", "code_dirty", "series_id", "output_sha256"})
         entry[column] = encode(row->column(column));
     }

@@ -62,9 +62,12 @@ Table results_for_programs(const std::vector<ResultRow>& results, const std::vec
   return table;
 }
 
-Table record_table(const StoredResult& stored, TableFormat format) {
+Table record_table(const StoredResult& stored, const ResultRow& labelled, TableFormat format) {
   Json record = parse_json(stored.record);
   record["record_sha256"] = stored.record_sha256;
+  if (labelled.retraction) record["retracted"] = *labelled.retraction;
+  if (!labelled.tags.empty()) record["tags"] = labelled.tags;
+  if (!labelled.notes.empty()) record["notes"] = labelled.notes;
   if (format == TableFormat::json) {
     Table row{{}, {{}}};
     for (const auto& item : record.items()) {

@@ -13,7 +13,7 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
 Table results_for_programs(const std::vector<ResultRow>& results, const std::vector<std::string>& columns);
 
 // Shows a whole stored result: as one row in JSON, else a row per value. Formats for people omit the samples.
-Table record_table(const StoredResult& stored, TableFormat format);
+Table record_table(const StoredResult& stored, const ResultRow& labelled, TableFormat format);
 Table metrics_table(const Result& result);
 
 }  // namespace nightbench

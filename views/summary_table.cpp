@@ -136,6 +136,19 @@ void add_quality_notes(const std::vector<PointSummary>& points, std::vector<std:
   }
 }
 
+void add_users_notes(const std::vector<PointSummary>& points, std::vector<std::string>& notes) {
+  constexpr size_t kMostShown = 10;
+  std::map<std::string, size_t> written;
+  for (const PointSummary& point : points) {
+    std::set<std::string> own = point.example.notes;
+    for (const ResultRow& row : point.ok) own.insert(row.notes.begin(), row.notes.end());
+    for (const std::string& note : own) ++written[note];
+  }
+  for (size_t shown = 0; const auto& [note, count] : written) {
+    if (shown++ < kMostShown) notes.push_back(fmt::format("Note, on {}: {}", counted(count, "point"), note));
+  }
+}
+
 }  // namespace
 
 Cell parameter_cell(const Params& params, const std::string& name) {
@@ -306,6 +319,7 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
     notes.emplace_back(
         "An imported result is one trial. Where its file gives no median, its figure is the mean.");
   add_quality_notes(points, notes);
+  add_users_notes(points, notes);
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
   for (const Context& context : contexts) {

@@ -41,6 +41,7 @@ Html result_rows(const Visit& visit, const std::vector<ResultRow>& rows) {
     Html status = badge(name_of(row.status));
     for (const Flag flag : row.flags) status += " " + badge(name_of(flag));
     if (row.superseded) status += " " + badge("superseded");
+    if (row.retraction) status += " " + badge("retracted");
     std::vector<Html>& cells = grid.rows.emplace_back(
         std::vector<Html>{result_link(row.id.text), sweep_link(row.sweep_id, row.sweep_name),
                           tag("span.setting", shorten(describe(setting), 160)), row.machine_name, status});

@@ -12,7 +12,7 @@ const char* tone_of(const std::string& word) {
     return "bad";
   if (is_any_of(word, "running")) return "active";
   if (find_name<Flag>(word) || is_any_of(word, "interrupted", "paused", "waiting", "set_aside", "warning",
-                                         "disagreement", "superseded", "unsupported"))
+                                         "disagreement", "superseded", "retracted", "unsupported"))
     return "warn";
   return "plain";
 }

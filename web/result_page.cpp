@@ -15,11 +15,14 @@ Html result_heading(const Visit& visit, const Result& result) {
   const Slice later =
       Filter(visit.database, "supersedes = " + quoted_for_filter(result.id.text)).newest(visit.database, 1);
   if (!later.rows.empty()) badges += " " + badge("superseded");
+  const ResultRow row = row_of(visit.database, result.id);
+  if (row.retraction) badges += " " + badge("retracted");
   const auto other = [](const ResultId& id) { return id.empty() ? Html() : result_link(id.text); };
   const std::string commit =
       abbreviated(result.code.commit.value_or("")) + (result.code.dirty.value_or(false) ? "-dirty" : "");
   return tag("h1", "Result " + tag("code", result.id.text) + " " + badges) +
          (result.error ? tag("pre.mistake", *result.error) : Html()) +
+         (row.retraction ? tag("p.notice", "Retracted: " + *row.retraction) : Html()) +
          (result.disturbance ? tag("p.notice", *result.disturbance) : Html()) +
          facts(
              {{"sweep",
@@ -33,6 +36,8 @@ Html result_heading(const Visit& visit, const Result& result) {
               {"superseded by", later.rows.empty() ? Html() : result_link(later.rows[0].id.text)},
               {"supersedes", other(result.supersedes)},
               {"reproduces", other(result.reproduces)},
+              {"tags", join({row.tags.begin(), row.tags.end()}, ", ")},
+              {"notes", join({row.notes.begin(), row.notes.end()}, "; ")},
               {"setting", describe(chosen_params(result.params, result.source))}});
 }
 
@@ -96,7 +101,7 @@ Page result_page(const Visit& visit) {
                     result.origin->file))
           : command_block("nightbench reproduce " + result.id.text);
   Html provenance;
-  for (const std::vector<Cell>& row : record_table(stored, TableFormat::table).rows)
+  for (const std::vector<Cell>& row : record_table(stored, {}, TableFormat::table).rows)
     provenance += tag("div", tag("dt", row[0].value->spelled()) + tag("dd", row[1].value->spelled()));
   return {"Result " + result.id.text,
           result_heading(visit, result) + section("Reproduce", again) +

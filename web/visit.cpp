@@ -76,7 +76,7 @@ std::vector<OpenRegression> Visit::regressions() const {
   constexpr Seconds kLongestKept = 300;
   if (kept_regressions == nullptr || !address.query.empty())
     return open_regressions(database, histories(true).list);
-  KeptRegressions now{{}, count_of_all(database), unfinished_sweeps(database), steady_now()};
+  KeptRegressions now{{}, chain_length(database), unfinished_sweeps(database), steady_now()};
   KeptRegressions& kept = *kept_regressions;
   const bool is_same_night = !now.unfinished.empty() && now.unfinished == kept.unfinished &&
                              now.made_at < kept.made_at + kLongestKept &&

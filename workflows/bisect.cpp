@@ -75,9 +75,9 @@ class Bisector {
     if (request.good.find("..") != std::string::npos || request.bad.find("..") != std::string::npos)
       throw input_error("--good and --bad each name one revision");
     SweepRequest whole = with_context("with --good and --bad as the sweep's commits", [&] {
-      return read_sweep(request.file,
-                        with_commits(request.sets, {request.good, request.good + ".." + request.bad}),
-                        notice);
+      return read_sweep(
+          {request.file, with_commits(request.sets, {request.good, request.good + ".." + request.bad})},
+          notice);
     });
     if (whole.plan->pairs() != 1) {
       std::set<std::string> varying = whole.plan->varying();

@@ -101,7 +101,8 @@ void examine_gpus(const Path& cache, std::vector<Finding>& findings) {
 }
 
 Finding examine_energy(const Hardware& cpu) {
-  if (AppleEnergyMeter().joules()) return {"energy", Health::ok, "from the chip's own model, by IOReport"};
+  if (AppleEnergyMeter(Device::cpu).joules())
+    return {"energy", Health::ok, "from the chip's own model, by IOReport"};
   const std::string obstacle =
       cpu.os == "macos" ? "IOReport does not give it on this Mac" : RaplMeter().obstacle();
   return obstacle.empty() ? Finding{"energy", Health::ok, "from RAPL"}

@@ -106,6 +106,7 @@ void serve_as_agent(const FleetAgentOptions& options, const Notice& notice) {
   for (const Slot& slot : profile.slots) ++classes[hardware_class(slot.hardware).text];
   for (const auto& [name, slots] : classes)
     notice(fmt::format("agent {} offers {} of class {}", profile.name, counted(slots, "slot"), name));
+  warn_of_unused_gpu(profile, notice);
   run_agent(settings, *state, stop, drain);
 }
 

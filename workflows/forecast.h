@@ -13,8 +13,9 @@ namespace nightbench {
 struct Forecast {
   bool for_fleet = false;  // false if no agent is connected: the forecast is for this machine
   std::map<std::string, size_t> jobs_by_class;
-  size_t unclaimed_jobs = 0;  // jobs that no machine can run
-  std::string obstacle;       // why no machine can run the unclaimed jobs
+  std::map<std::string, std::vector<SweepSlot>> devices_by_class;  // a slot of each
+  size_t unclaimed_jobs = 0;                                       // jobs that no machine can run
+  std::string obstacle;  // why no machine can run the unclaimed jobs
 };
 
 // Counts the jobs that the plan would make on these agents, or on this machine if there are none.

@@ -146,6 +146,7 @@ LocalRun::LocalRun(DatabasePath database, SweepRequest request, const Options& o
   AgentSettings settings{
       probe_machine(options.slots), database_.socket(), {cache_folder(), options.cache_limit}, notice,
       [](const std::string&) {},    options.tools};
+  if (request.plan->leaves_device_open()) warn_of_unused_gpu(settings.profile, notice);
   settings.profile.price = options.price;
   settings.profile.secrets = secrets_to_allow(request.plan->definition());
   // They go to the agent directly, so that no coordinator has to keep them.

@@ -96,6 +96,7 @@ void load_own_server(const EngineSite& site, const EngineInput& input, Attempt& 
                       .model = ready.model,
                       .shares_machine = true,
                       .meters_energy = true,
+                      .device = KnownParams(input.params).device,
                       .gpus = site.gpus},
                      key, attempt);
 

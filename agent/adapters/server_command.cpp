@@ -32,7 +32,7 @@ std::string server_program(const EngineSite& site, const Params& params, const S
   const bool is_named = params.contains("program");
   const std::string program = is_named        ? spelled(params, "program")
                               : site.checkout ? preset.built_program
-                                              : preset.program;
+                                              : program_of_environment(preset.program);
   if (site.checkout) return *site.checkout / program;
   if (program.starts_with("~/")) return home_folder() / program.substr(2);
   return program.find('/') == std::string::npos ? program : (site.folder / program).native();

@@ -38,8 +38,9 @@ std::string Tools::program(const std::string& name) {
 
 Tools Tools::from_environment() {
   const Tools usual;
-  return {program(environment_variable("NIGHTBENCH_PYTHON").value_or(usual.python)),
-          program(environment_variable("NIGHTBENCH_LLAMA_BENCH").value_or(usual.llama_bench))};
+  return {program(environment_variable("NIGHTBENCH_PYTHON").value_or(program_of_environment(usual.python))),
+          program(environment_variable("NIGHTBENCH_LLAMA_BENCH")
+                      .value_or(program_of_environment(usual.llama_bench)))};
 }
 
 std::string command_line(const std::map<std::string, std::string>& variables,

@@ -108,7 +108,9 @@ class Evaluation {
       const Reading right = evaluate(node.children[i]);
       if (left.value && right.value && holds(node.kind, *left.value, node.children[i], *right.value))
         return {true};
-      if (left.alias && left.alias == right.value &&
+      if (left.alias && right.value &&
+          (left.alias->is_list() ? std::ranges::count(left.alias->list(), *right.value) > 0
+                                 : left.alias == right.value) &&
           (node.kind == Kind::equal || node.kind == Kind::starts_with))
         return {true};
       open = open || right.pending;

@@ -29,9 +29,10 @@ using Fields = std::map<std::string, Field, std::less<>>;
 
 // A field's value for one row.
 struct Reading {
-  std::optional<Value> value;    // none: the row has no such field, and only `!=` holds
-  bool pending = false;          // not known yet, as the hardware is while a sweep is planned
-  std::optional<Value> alias{};  // a second name for the value, which `=` and `in` match too
+  std::optional<Value> value;  // none: the row has no such field, and only `!=` holds
+  bool pending = false;        // not known yet, as the hardware is while a sweep is planned
+  std::optional<Value>
+      alias{};  // another name for the value, or a list of them, which `=` and `in` match too
 };
 
 enum class Truth { no, yes, pending };

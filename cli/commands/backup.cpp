@@ -44,7 +44,7 @@ Exit back_up(const Arguments& arguments) {
              exit != Exit::fine) {
     return exit;
   }
-  const int64_t results = Sqlite(copy, Sqlite::Access::read).integer("SELECT count(*) FROM results");
+  const int64_t results = Sqlite(copy, Sqlite::Access::read).integer("SELECT count(*) FROM setups");
   sync_file(open_file(copy, O_RDONLY), copy);
   std::filesystem::rename(copy, target);
   sync_file(open_file(target.parent_path(), O_RDONLY), target.parent_path());

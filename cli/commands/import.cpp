@@ -3,16 +3,21 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "formats/imports.h"
+#include "formats/jsonl.h"
+#include "storage/merge.h"
+#include "workflows/bundles.h"
 
 namespace nightbench {
 namespace {
 
-std::string import_outcome(const ImportedFile& imported, const message::Imported& stored) {
+std::string import_outcome(const std::string& format, const ImportCounts& stored) {
+  const std::string purged =
+      stored.purged > 0 ? fmt::format("; {} purged here, and left out", stored.purged) : "";
   if (stored.added == 0)
-    return fmt::format(
-        "nothing is new; its {} there already",
-        imported.results.size() == 1 ? "result is" : counted(imported.results.size(), "result") + " are");
-  std::string text = fmt::format("added {} ({})", counted(stored.added, "result"), imported.format);
+    return fmt::format("nothing is new; its {} there already{}",
+                       stored.present == 1 ? "result is" : counted(stored.present, "result") + " are",
+                       purged);
+  std::string text = fmt::format("added {} ({}){}", counted(stored.added, "result"), format, purged);
   if (stored.present > 0) text += fmt::format("; {} there already", stored.present);
   if (stored.corrected > 0) text += fmt::format("; {} in place of an earlier import", stored.corrected);
   if (stored.doubled > 0)
@@ -22,6 +27,28 @@ std::string import_outcome(const ImportedFile& imported, const message::Imported
   return text;
 }
 
+std::vector<Cell> merge_database(const Arguments& arguments, Client& client, const std::string& file) {
+  if (arguments.has("--set") || arguments.has("--unit") || arguments.has("--replace"))
+    throw input_error("a database is merged as it is, with no --set, --unit or --replace");
+  const DatabasePath path(file);
+  if (client.database() && client.database()->file() == path.file())
+    throw input_error("it is the database itself; --db names the one to merge it into");
+  Sqlite other = open_unwritable(path);
+  const ImportCounts counts = client.merge(other, [](const StoredResult& stored) {
+    check_stored(stored);
+    if (!from_record(stored.record).setup) refuse_if_secret(stored);
+  });
+  tell(fmt::format("{}: {}", file, import_outcome("database", counts)));
+  return {repair_utf8(file),
+          "database",
+          counts.added,
+          counts.present,
+          counts.corrected,
+          Cell::text(counts.sweep.text),
+          Cell(),
+          Cell::nested("[]")};
+}
+
 Exit import_files(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   Client client = arguments.client();
@@ -29,6 +56,10 @@ Exit import_files(const Arguments& arguments) {
   Exit exit = Exit::fine;
   for (const std::string& file : arguments.all("FILE")) {
     try {
+      if (is_database_file(file)) {
+        table.rows.push_back(with_context(file, [&] { return merge_database(arguments, client, file); }));
+        continue;
+      }
       message::Import request{repair_utf8(file == "-" ? "stdin" : file), arguments.all("--set"),
                               arguments.text("--unit"), arguments.has("--replace"),
                               read_file(file == "-" ? "/dev/stdin" : file, kMaxImportBytes)};
@@ -40,7 +71,7 @@ Exit import_files(const Arguments& arguments) {
       const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
       const message::Imported stored =
           with_context(request.file, [&] { return client.import_file(request, imported); });
-      tell(fmt::format("{}: {}", request.file, import_outcome(imported, stored)));
+      tell(fmt::format("{}: {}", request.file, import_outcome(imported.format, stored)));
       for (const std::string& note : imported.notes) tell("  " + note);
       table.rows.push_back({request.file, imported.format, stored.added, stored.present, stored.corrected,
                             Cell::text(stored.sweep.text), sha256(request.bytes),
@@ -60,7 +91,7 @@ Exit import_files(const Arguments& arguments) {
 Command import_command() {
   return {
       "import",
-      "Read other tools' results, our own jsonl, or a bundle",
+      "Read other tools' results, our own jsonl, a bundle, or another database",
       {{"FILE", "", "Each is imported whole or not at all; - is standard input", Option::Count::one_or_more},
        {"--set", "KEY=VALUE",
         "Supply what the file lacks: a parameter, commit, machine, date, hardware.name...",

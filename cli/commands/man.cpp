@@ -27,7 +27,8 @@ std::string roff_command(const Command& command) {
                (option.repeats() ? "..." : "");
     entries += roff_entry(option.name, option.value, option.help);
   }
-  return fmt::format(".SS \"{}\"\n{}.\n{}", roff_text(usage), roff_text(command.summary), entries);
+  return fmt::format(".SS \"{}\"\n{}.\n{}.PP\n.EX\n{}\n.EE\n", roff_text(usage), roff_text(command.summary),
+                     entries, roff_text(command.example));
 }
 
 std::string man_page() {

@@ -1,11 +1,14 @@
 #include <cmath>
 #include "analysis/sensitivity.h"
 #include "base/json.h"
+#include "base/units.h"
 #include "cli/command.h"
+#include "cli/sweep_argument.h"
 #include "cli/terminal.h"
 #include "client/sweep_request.h"
 #include "views/summary_table.h"
 #include "workflows/forecast.h"
+#include "workflows/needs.h"
 
 namespace nightbench {
 namespace {
@@ -16,10 +19,12 @@ class PointTable {
  public:
   static constexpr size_t kMostOnScreen = 1000;
 
-  PointTable(const std::string& first_column, const std::set<std::string>& names, TableFormat format)
-      : names_(in_table_order(names)), format_(format), table_{{first_column}, {}} {
+  PointTable(const std::string& first_column, const std::set<std::string>& names, TableFormat format,
+             const MemoryNeeds* memory)
+      : names_(in_table_order(names)), format_(format), memory_(memory), table_{{first_column}, {}} {
     if (format == TableFormat::json) names_ = {"params"};
     table_.columns.insert(table_.columns.end(), names_.begin(), names_.end());
+    if (memory != nullptr) table_.columns.emplace_back(is_for_people(format) ? "memory" : "memory_bytes");
   }
 
   bool is_full() const { return format_ == TableFormat::table && table_.rows.size() == kMostOnScreen; }
@@ -34,6 +39,11 @@ class PointTable {
         row.push_back(is_for_people(format_) ? parameter_cell(params, name) : Cell(lookup(params, name)));
       }
     }
+    if (memory_ == nullptr) return;
+    const auto bytes = memory_->of(params);
+    row.push_back(!bytes                   ? Cell()
+                  : is_for_people(format_) ? Cell::figure(format_quantity(*bytes, "B"))
+                                           : Cell(static_cast<int64_t>(std::min(*bytes, 1e18))));
   }
 
   std::string text() const {
@@ -44,13 +54,15 @@ class PointTable {
  private:
   std::vector<std::string> names_;
   TableFormat format_;
+  const MemoryNeeds* memory_;  // null for no such column
   Table table_;
 };
 
-std::string points_text(const Plan& plan, bool excluded, TableFormat format) {
+std::string points_text(const Plan& plan, const MemoryNeeds& memory, bool excluded, TableFormat format) {
   auto given = distinct(plan.definition().places, [&](const auto& entry) { return entry.first; });
   const bool only_varying = is_for_people(format) && !excluded && plan.size() > 1;
-  PointTable table(excluded ? "reason" : "point_id", only_varying ? plan.varying() : given, format);
+  PointTable table(excluded ? "reason" : "point_id", only_varying ? plan.varying() : given, format,
+                   excluded || plan.models().empty() ? nullptr : &memory);
   if (excluded) {
     plan.for_each_dropped(
         [&](const Params& params, const std::string& reason) { table.add(reason, params); });
@@ -63,7 +75,26 @@ std::string points_text(const Plan& plan, bool excluded, TableFormat format) {
   return table.text();
 }
 
-std::string totals_text(const Plan& plan, const Forecast& forecast) {
+std::string needs_text(const Plan& plan, const ClassNeeds& needs) {
+  const std::string points = counted(needs.points, needs.is_sample ? "sampled point" : "point");
+  std::string text;
+  if (needs.too_large > 0) {
+    text += fmt::format("    Too large: {} of {}. The largest needs {}, and has {}.\n", needs.too_large,
+                        points, format_quantity(needs.most_memory, "B"), format_quantity(needs.memory, "B"));
+  } else if (needs.most_memory > 0) {
+    text += fmt::format("    Weights and cache take up to {} of its {}.\n",
+                        format_quantity(needs.most_memory, "B"), format_quantity(needs.memory, "B"));
+  }
+  if (needs.time) {
+    text += fmt::format("    It should take {} {}, going by earlier jobs of {} of {}.\n",
+                        plan.definition().adapts() && !plan.definition().search ? "at least" : "about",
+                        format_duration(*needs.time), needs.timed_points, points);
+  }
+  return text;
+}
+
+std::string totals_text(const Plan& plan, const Forecast& forecast, const MemoryNeeds& memory,
+                        Sqlite* history) {
   std::string text = fmt::format("{}: {}\n", plan.definition().name, plan.size_text());
   if (plan.definition().search) text += "  The points above are a sample; the search chooses its own.\n";
   if (const auto& goal = plan.definition().goal)
@@ -72,10 +103,18 @@ std::string totals_text(const Plan& plan, const Forecast& forecast) {
   if (plan.scores_quality()) text += "  Quality is scored first, in jobs that are not timed or counted.\n";
   for (const auto& [reason, count] : plan.dropped())
     text += fmt::format("  {} excluded: {}\n", count, reason);
+  for (const auto& [model, bytes] : memory.downloads())
+    text += fmt::format("  {} to download for {}\n", format_quantity(bytes, "B"), model);
   text += forecast.for_fleet ? "On the connected agents:\n" : "On this machine:\n";
-  for (const auto& [name, jobs] : forecast.jobs_by_class)
+  for (const auto& [name, jobs] : forecast.jobs_by_class) {
     text += fmt::format("  {} for {}\n",
                         plan.definition().search ? "a share of the budget" : counted(jobs, "job"), name);
+    const auto& search = plan.definition().search;
+    const size_t share = search ? search->jobs.value_or(0) / forecast.jobs_by_class.size() : jobs;
+    if (const auto devices = lookup(forecast.devices_by_class, name))
+      text += needs_text(plan, needs_on(plan, memory, devices->front(), share, devices->size(),
+                                        share > 0 ? history : nullptr));
+  }
   if (forecast.unclaimed_jobs > 0)
     text += fmt::format("  {} that would be skipped: {}\n", counted(forecast.unclaimed_jobs, "job"),
                         forecast.obstacle);
@@ -83,13 +122,14 @@ std::string totals_text(const Plan& plan, const Forecast& forecast) {
 }
 
 // A login's history is on its coordinator, which a plan does not ask.
-std::string sensitivity_text(const Arguments& arguments, const Plan& plan) {
+std::optional<Sqlite> own_history(const Arguments& arguments) {
+  const auto path = arguments.client().database();
+  return path && std::filesystem::exists(path->file()) ? std::optional(open_reader(*path)) : std::nullopt;
+}
+
+std::string sensitivity_text(const Plan& plan, Sqlite* history) {
   const SweepDefinition& sweep = plan.definition();
-  std::optional<EarlierNoise> noise;
-  if (const auto path = arguments.client().database(); path && std::filesystem::exists(path->file())) {
-    Sqlite database = open_reader(*path);
-    noise = earlier_noise(database, plan);
-  }
+  const auto noise = history != nullptr ? earlier_noise(*history, plan) : std::nullopt;
   if (!noise && !sweep.gate) return "";
   constexpr double kUsualNoise = 0.03;
   const double deviation = noise ? noise->deviation : kUsualNoise;
@@ -127,20 +167,24 @@ std::vector<AgentProfile> reachable_agents(const Arguments& arguments) {
 
 Command plan_command() {
   return {"plan",
-          "List a sweep's points and count its jobs, without running anything",
-          {kSweepFileOption,
+          "List a sweep's points, with the memory, downloads and time that they need",
+          {kSweepWordsOption,
+           kSaveOption,
            kSetOption,
            {"--excluded", "", "List what was dropped, and why, in place of the points"},
            kFormatOption},
           [](const Arguments& arguments) {
             const TableFormat format = arguments.format();
-            const SweepRequest request =
-                read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
+            const SweepRequest request = read_sweep_argument(arguments);
             check_models(request, tell);
+            const MemoryNeeds memory(request, tell);
+            std::optional<Sqlite> database = own_history(arguments);
+            Sqlite* history = database ? &*database : nullptr;
             const std::string totals =
-                totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan)) +
-                sensitivity_text(arguments, *request.plan);
-            print(points_text(*request.plan, arguments.has("--excluded"), format));
+                totals_text(*request.plan, forecast_jobs(reachable_agents(arguments), request.plan), memory,
+                            history) +
+                sensitivity_text(*request.plan, history);
+            print(points_text(*request.plan, memory, arguments.has("--excluded"), format));
             (format == TableFormat::table ? print : tell_block)("\n" + totals);
             return Exit::fine;
           }};

@@ -1,4 +1,5 @@
 #include "cli/commands/watch.h"
+#include "cli/sweep_argument.h"
 #include "cli/terminal.h"
 
 namespace nightbench {
@@ -15,9 +16,8 @@ Exit run_here(const Arguments& arguments) {
                                   arguments.cache_limit(),
                                   arguments.tools(),
                                   arguments.price()};
-  SweepRequest request =
-      read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
-                 [&](const Submission& large) { Client(arguments.database()).prepare(large); });
+  SweepRequest request = read_sweep_argument(
+      arguments, [&](const Submission& large) { Client(arguments.database()).prepare(large); });
   for (const std::string& metric : request.plan->definition().named_metrics()) {
     if (is_any_of(metric, "cost.hourly", "cost.per_million_tokens") && !arguments.price())
       throw input_error("{} needs --price, what this machine costs for an hour", metric);
@@ -31,7 +31,8 @@ Exit run_here(const Arguments& arguments) {
 Command run_command() {
   return {"run",
           "Run a sweep on this machine, or resume it",
-          {kSweepFileOption,
+          {kSweepWordsOption,
+           kSaveOption,
            kSetOption,
            kSlotsOption,
            kUntilOption,

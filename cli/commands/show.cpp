@@ -15,7 +15,9 @@ Exit show_result(const Arguments& arguments) {
     return Exit::fine;
   }
   stored = without_secrets(std::move(stored));
-  print(render(record_table(stored, format), format));
+  const ResultRow row = row_of(database, from_record(stored.record).id);
+  if (row.retraction) tell("warning: this result was retracted: " + *row.retraction);
+  print(render(record_table(stored, row, format), format));
   if (const Table metrics = metrics_table(from_record(stored.record));
       is_for_people(format) && !metrics.rows.empty())
     print("\n" + render(metrics, format));

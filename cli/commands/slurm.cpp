@@ -45,7 +45,7 @@ AgentArray array_from(const Arguments& arguments) {
 
 // Kept for agents under Slurm, and waiting for them for as long as they may queue. Its tags join `tags`.
 SweepRequest sweep_for_agents(const Arguments& arguments, Seconds queue_time, std::set<std::string>& tags) {
-  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell);
+  SweepRequest request = read_sweep({arguments.required("SWEEP_FILE"), arguments.all("--set")}, tell);
   std::vector<std::string> sets = request.submission.sets;
   const RunOn run_on = request.plan->definition().run_on;
   tags.insert(run_on.tags.begin(), run_on.tags.end());

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "cli/commands/watch.h"
+#include "cli/sweep_argument.h"
 #include "cli/terminal.h"
 #include "workflows/forecast.h"
 
@@ -9,8 +10,8 @@ namespace {
 Exit submit_to_fleet(const Arguments& arguments) {
   const std::optional<double> until = arguments.until();
   Client client = arguments.client();
-  SweepRequest request = read_sweep(arguments.required("SWEEP_FILE"), arguments.all("--set"), tell,
-                                    [&](const Submission& large) { client.prepare(large); });
+  SweepRequest request =
+      read_sweep_argument(arguments, [&](const Submission& large) { client.prepare(large); });
   client.require_coordinator();
   pin_models(request, tell, show_download);
   const Forecast forecast = forecast_jobs(client.agents(), request.plan);
@@ -30,7 +31,8 @@ Exit submit_to_fleet(const Arguments& arguments) {
 Command submit_command() {
   return {"submit",
           "Give a sweep to the running coordinator, and print its id",
-          {kSweepFileOption,
+          {kSweepWordsOption,
+           kSaveOption,
            kSetOption,
            kUntilOption,
            {"--wait", "", "Follow it to its end, and exit as run would"}},

@@ -21,11 +21,13 @@ std::string expected_hash(const Arguments& arguments) {
 
 // The hash goes to standard output, alone, for publishing; but not that of something that has been changed.
 Exit conclude_check(const Arguments& arguments, const std::string& hash, size_t results,
-                    const std::vector<std::string>& faults, const std::string& all_clear) {
+                    const std::vector<std::string>& faults, const std::string& all_clear,
+                    const ChainCheck* chain = nullptr) {
   if (const TableFormat format = arguments.format(); format != TableFormat::table) {
-    print(render({{"intact", "sha256", "results", "faults"},
+    print(render({{"intact", "sha256", "results", "faults", "retracted", "purged"},
                   {{faults.empty(), Cell::text(hash), hash.empty() ? Cell() : Cell(results),
-                    Cell::nested(to_json_text(faults))}}},
+                    Cell::nested(to_json_text(faults)), chain != nullptr ? Cell(chain->retracted) : Cell(),
+                    chain != nullptr ? Cell(chain->purged) : Cell()}}},
                  format));
   } else if (faults.empty()) {
     print(hash + "\n");
@@ -70,6 +72,11 @@ Exit verify_bundle(const Arguments& arguments) {
                   counted(check.rows, "row"), counted(check.results, "result")));
 }
 
+std::string withdrawn_text(const ChainCheck& check) {
+  return (check.retracted > 0 ? fmt::format(" Retracted: {} of them.", check.retracted) : "") +
+         (check.purged > 0 ? fmt::format(" Purged: {} more.", check.purged) : "");
+}
+
 Exit verify_chain(const Arguments& arguments) {
   const std::string expected = expected_hash(arguments);
   Sqlite database = open_reader(arguments.database());
@@ -83,10 +90,11 @@ Exit verify_chain(const Arguments& arguments) {
   }
   return conclude_check(
       arguments, check.head, check.results, check.faults,
-      fmt::format("The chain of {} is intact.{}", counted(check.results, "result"),
+      fmt::format("The chain of {} is intact.{}{}", counted(check.results, "result"), withdrawn_text(check),
                   check.expected_after
                       ? fmt::format(" The expected hash covers the first {}.", *check.expected_after)
-                      : ""));
+                      : ""),
+      &check);
 }
 
 Exit verify_evidence(const Arguments& arguments) {

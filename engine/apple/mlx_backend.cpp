@@ -135,11 +135,12 @@ class MlxBackend : public Backend {
   }
 
   std::optional<double> joules() override { return energy_.joules(); }
+  Seconds energy_window() const override { return energy_.window(); }
 
  private:
   Device device_;
   size_t working_set_ = std::numeric_limits<size_t>::max();
-  AppleEnergyMeter energy_;
+  AppleEnergyMeter energy_{device_};
 };
 
 }  // namespace

@@ -65,11 +65,12 @@ class CpuBackend : public Backend {
   std::optional<double> joules() override {
     return energy_.obstacle().empty() ? energy_.joules(steady_now()) : apple_energy_.joules();
   }
+  Seconds energy_window() const override { return apple_energy_.window(); }
 
  private:
   const Kernels& kernels_;
   RaplMeter energy_;
-  AppleEnergyMeter apple_energy_;
+  AppleEnergyMeter apple_energy_{Device::cpu};
 };
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "engine/cuda/cuda_backend.h"
 
+#include "base/folders.h"
 #include "engine/cuda/cuda_session.h"
 #include "engine/cuda/session_memory.h"
+#include "machine/host.h"
 
 namespace nightbench::cuda {
 namespace {
@@ -61,7 +63,11 @@ class CudaBackend : public Backend {
            Scratch(model, settings, settings.prompt_len, kCounts).memory.bytes();
   }
 
-  double memory_free() const override { return static_cast<double>(MemoryUse().free); }
+  // An integrated GPU has the host's memory, of which CUDA takes the page cache for used.
+  double memory_free() const override {
+    const auto free = static_cast<double>(MemoryUse().free);
+    return is_integrated() ? std::max(free, static_cast<double>(available_memory(system_root()))) : free;
+  }
 
   std::unique_ptr<LoadedModel> load(const Model& model, const WeightFiles& files,
                                     const Settings& settings) override {
@@ -101,7 +107,8 @@ class CudaBackend : public Backend {
   // Nothing is allocated within a phase, so what is in use at its end is its peak.
   MemoryPeaks take_memory_peaks() override {
     const MemoryUse use;
-    return {.vram = static_cast<double>(use.total - use.free), .allocated = Memory::take_peak()};
+    return {.vram = is_integrated() ? std::nullopt : std::optional(static_cast<double>(use.total - use.free)),
+            .allocated = Memory::take_peak()};
   }
 
   std::optional<double> joules() override { return nvml_.joules(uuid_); }
@@ -109,6 +116,8 @@ class CudaBackend : public Backend {
   GpuCondition condition() const override { return nvml_.condition(uuid_); }
 
  private:
+  bool is_integrated() const { return gpu_.properties().integrated != 0; }
+
   // It tries for long enough that the clock has risen from idle.
   Seconds best_time(const std::function<void()>& enqueue) const {
     const Timeline timeline(gpu_, 2);

@@ -27,7 +27,7 @@ std::optional<std::pair<double, size_t>> sum_of_gauge(const std::string& text, c
 Monitor::Monitor(const Endpoint& endpoint, const LoadOrder& order)
     : endpoint_(endpoint),
       order_(order),
-      meter_(order.gpus),
+      meter_(order.device, order.gpus),
       thread_(std::async(std::launch::async, [this] { watch(); })) {}
 
 void Monitor::set_stage(const std::string& stage, std::optional<size_t> total) {
@@ -47,11 +47,10 @@ void Monitor::start_reading() {
 }
 
 Monitor::Readings Monitor::stop_reading() {
-  constexpr Seconds kShortestForEnergy = 2;  // the counters move in steps
   const std::scoped_lock lock(mutex_);
   Readings readings{mapped(samples_, [](const auto& entry) { return entry.second; }), joules()};
   const bool is_long_enough =
-      steady_now() >= std::exchange(reading_since_, std::nullopt).value() + kShortestForEnergy;
+      steady_now() >= std::exchange(reading_since_, std::nullopt).value() + meter_.energy_window();
   readings.joules = is_long_enough && joules_before_ && readings.joules > joules_before_
                         ? std::optional(*readings.joules - *joules_before_)
                         : std::nullopt;

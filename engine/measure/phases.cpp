@@ -12,9 +12,9 @@ std::optional<double> mean_energy(const EnergyProbe& probe, size_t steps) {
   const std::optional<double> before = probe.joules();
   std::optional<double> after = before;
   double runs = 0;
-  for (const Seconds end = steady_now() + probe.window; after && steady_now() < end;) {
+  for (const Seconds start = steady_now(); after && steady_now() < start + probe.window();) {
     // Often enough to follow a counter round, and too seldom for the reading to add to the energy.
-    const Seconds next_reading = steady_now() + probe.window / 8;
+    const Seconds next_reading = steady_now() + probe.window() / 8;
     do {
       probe.generate(steps);
       ++runs;

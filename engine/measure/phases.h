@@ -18,7 +18,7 @@ void report_memory(Backend& backend, Session& session, const Workload& workload,
 struct EnergyProbe {
   std::function<std::optional<double>()> joules;  // the device's, since some moment
   std::function<void(size_t steps)> generate;     // one generation from the trial's prompt
-  Seconds window = 0;
+  std::function<Seconds()> window;                // it may grow meanwhile
 };
 
 // Emits PHASE.energy and PHASE.efficiency, if energy can be read. Counters update only every millisecond or

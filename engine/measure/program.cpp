@@ -73,7 +73,7 @@ void serve_request(EngineTask task, Backend& backend, const Emit& emit) {
     case EngineTask::fingerprint:
       emit(OutputEvent{{std::nullopt, kFingerprintVersion, exact_fingerprint(workload)}});
       break;
-    default: run_trial(backend, workload, input.calibration, emit, backend.energy_window());
+    default: run_trial(backend, workload, input.calibration, emit);
   }
 }
 

@@ -96,9 +96,10 @@ void conduct_python_trial(const Emit& emit) try {
   const TrialOutput output = run_generations(params, vocabulary, generate, emit);
   if (cost) report_decode_work(*cost, params, emit);
   if (output.fault.empty()) {
-    DeviceMeter meter(job.gpus);
+    DeviceMeter meter(params.device, job.gpus);
     const auto untimed = [](size_t steps) { call_runner("generate", Json::array({steps})); };
-    report_energy({[&] { return meter.joules(); }, untimed, meter.energy_window()}, params, emit);
+    report_energy({[&] { return meter.joules(); }, untimed, [&] { return meter.energy_window(); }}, params,
+                  emit);
     call_runner("after_timing");
   }
   report_output(output, output.fault.empty() ? runners_fingerprint(vocabulary) : std::vector<double>(), emit);

@@ -48,6 +48,8 @@ class NativeGenerator {
     if (condition.core_clock) emit_(SamplesEvent{"gpu.core_clock", "MHz", {*condition.core_clock}, warmup});
     if (condition.memory_clock)
       emit_(SamplesEvent{"gpu.memory_clock", "MHz", {*condition.memory_clock}, warmup});
+    if (const auto capped = condition.is_at_power_limit)
+      emit_(SamplesEvent{"gpu.at_power_limit", "", {*capped ? 1.0 : 0.0}, warmup});
     if (!warmup && !condition.throttling.empty()) emit_(FlagsEvent{{Flag::throttled}, condition.throttling});
   }
 
@@ -100,7 +102,7 @@ void report_work(const Workload& workload, const Generation& generation, const C
 }  // namespace
 
 void run_trial(Backend& backend, const Workload& workload, const Calibration& calibration, const Emit& emit,
-               Seconds energy_window) {
+               std::optional<Seconds> energy_window) {
   emit(ModelEvent{shape_of(workload.model)});
   emit(TypesEvent{number_types(backend, workload)});
   if (calibration.limits) emit_limits(*calibration.limits, emit);
@@ -120,7 +122,8 @@ void run_trial(Backend& backend, const Workload& workload, const Calibration& ca
     Generation generation(steps, workload.settings.batch);
     session->generate(output.prompt, generation);
   };
-  report_energy({[&] { return backend.joules(); }, generate, energy_window}, workload.known, emit);
+  const auto window = [&] { return energy_window.value_or(backend.energy_window()); };
+  report_energy({[&] { return backend.joules(); }, generate, window}, workload.known, emit);
   report_memory(backend, *session, workload, output.prompt, generator.first(), emit);
   session.reset();
   const std::vector<double> fingerprint = take_fingerprint(*loaded, workload);

@@ -61,6 +61,8 @@ class Device:
             free, total = torch.cuda.mem_get_info(gpu)
             peaks["max_allocated"] += torch.cuda.max_memory_allocated(gpu)
             peaks["max_reserved"] += torch.cuda.max_memory_reserved(gpu)
-            peaks["max_vram"] += total - free
+            # An integrated GPU's figure is the whole host's, with its page cache.
+            if not torch.cuda.get_device_properties(gpu).is_integrated:
+                peaks["max_vram"] += total - free
             torch.cuda.reset_peak_memory_stats(gpu)
         return {name: float(size) for name, size in peaks.items()}

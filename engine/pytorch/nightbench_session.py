@@ -104,6 +104,9 @@ def make_generator(model: Any, job: dict[str, Any], device: Device, kernel: str 
     """nightbench's own cache runs only where the sweep asks for what transformers' caches lack."""
     params = job["params"]
     if not is_of_transformers(model):
+        # Elsewhere torch's own choice is flash.
+        if kernel is None and device.name == "cuda":
+            emit("implementation", attention="sdpa")
         return StepLoop(model, params["compile"])
     if is_scoring():
         describe(model, params.get("precision"), model.dtype)
@@ -148,11 +151,7 @@ def run_job(job: dict[str, Any]) -> None:
     with torch.no_grad(), contextlib.ExitStack() as kernels:
         start = time.perf_counter()
         model = load(job, device)
-        is_chosen = (
-            "attn_backend" in job["named"]
-            or params["attn_backend"] != "flash"
-            or not is_of_transformers(model)
-        )
+        is_chosen = "attn_backend" in job["named"] or params["attn_backend"] != "flash"
         kernel = params["attn_backend"] if is_chosen else None
         if kernel:
             kernels.enter_context(device.attention_kernel(kernel))

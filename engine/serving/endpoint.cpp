@@ -56,10 +56,8 @@ void Endpoint::aim(void* curl, const std::string& path) const {
   // HTTP/2 would put all streams on one connection, behind the server's limit for that.
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   curl_easy_setopt(curl, CURLOPT_DNS_CACHE_TIMEOUT, -1L);
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const auto bundle = environment_variable(variable))
-      curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
-  }
+  static const auto certificates = certificates_file();
+  if (certificates) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates->c_str());
 }
 
 HttpAnswer Endpoint::ask(const std::string& path, Seconds timeout, const Wakeup& cancel,

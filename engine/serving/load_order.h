@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fields.h"
+#include "core/parameters.h"
 
 namespace nightbench {
 
@@ -20,11 +21,13 @@ struct LoadOrder {
   std::optional<std::string> workload{};  // the file, on this machine
   bool shares_machine = false;            // the server runs on this machine
   bool meters_energy = false;             // the server has this machine's device to itself
-  std::vector<std::string> gpus{};        // the UUIDs of its NVIDIA GPUs
-  Seconds time_limit = 0;                 // for each run of load, beyond the time that its schedule takes
-  std::string progress_file{};            // where it keeps a line about how far it has come
+  Device device = Device::cpu;
+  std::vector<std::string> gpus{};  // the UUIDs of its NVIDIA GPUs
+  Seconds time_limit = 0;           // for each run of load, beyond the time that its schedule takes
+  std::string progress_file{};      // where it keeps a line about how far it has come
 
-  NIGHTBENCH_FIELDS(root, model, workload, shares_machine, meters_energy, gpus, time_limit, progress_file)
+  NIGHTBENCH_FIELDS(root, model, workload, shares_machine, meters_energy, device, gpus, time_limit,
+                    progress_file)
 };
 
 }  // namespace nightbench

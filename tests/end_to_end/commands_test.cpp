@@ -40,7 +40,7 @@ TEST_F(Commands, BadInputExitsTwoAndChangesNothing) {
       {{"run", "folder.yaml"}, "write hf:org/name"},
       {{"run", "absent.yaml"}, "No such file"},
       {{"run", "."}, "is a folder"},
-      {{"run"}, "SWEEP_FILE is required"},
+      {{"run"}, "SWEEP is required"},
       {{"run", "typo.yaml", "--format", "jsno"}, "did you mean 'json'"},
       {{"run", "typo.yaml", "--slots", "0"}, "--slots must be"},
       {{"qeury"}, "did you mean 'query'"},

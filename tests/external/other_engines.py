@@ -31,6 +31,18 @@ def hybrid(params, model_path):
     sizes = {"vocab_size": 64, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
     config = transformers.Lfm2Config(**sizes, layer_types=["conv", "full_attention"])
     return transformers.AutoModelForCausalLM.from_config(config)
+
+def without_flash(params, model_path):
+    import torch
+
+    def step(tokens, position):
+        # On a CPU flash takes no values that are wider than the keys, as on CUDA it takes no fp32.
+        rows = torch.nn.functional.one_hot(tokens, 64).float()
+        values = torch.cat([rows, rows], -1)
+        return torch.nn.functional.scaled_dot_product_attention(rows, rows, values)[:, -1, :64]
+
+    step.vocab_size = 64
+    return step
 """
 
 
@@ -146,6 +158,17 @@ def what_would_be_mislabelled_is_refused(bench: Bench) -> str:
     return "ok"
 
 
+def an_unstated_kernel_is_torchs_to_choose(bench: Bench) -> str:
+    (bench.folder / "own.py").write_text(OWN_MODEL)
+    params = SMALL | {"engine": "pytorch", "model": "random:tiny", "device": "cpu"}
+    ends = []
+    for more in {}, {"attn_backend": "flash"}:
+        bench.run({"params": params | {"entry": "own:without_flash"} | more})
+        ends.append(bench.rows("SELECT status, error FROM results")[-1])
+    expect([status for status, _ in ends] == ["ok", "unsupported"], ends)
+    return "ok"
+
+
 def kv_buckets_compile_once_a_bucket(bench: Bench) -> str:
     sets = ["engine=pytorch", "model=random:tiny", "device=cpu", "attn_backend=math", "prompt_len=8"]
     sets += ["new_tokens=12", "decode_steps=[12]", "trials=1", "reruns=0"]
@@ -216,6 +239,7 @@ CHECKS: dict[str, list[Callable[[Bench], str]]] = {
     "pytorch": [
         every_setting_gives_the_native_output,
         what_would_be_mislabelled_is_refused,
+        an_unstated_kernel_is_torchs_to_choose,
         kv_buckets_compile_once_a_bucket,
     ],
     "distilgpt2": [distilgpt2_agrees_on_both_engines],

@@ -129,7 +129,7 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
     )
 
     def perplexity_tool(*words: str) -> str:
-        flags = "-c 256 -b 256 -f text.txt --no-escape --kl-divergence-base base".split()
+        flags = ["-c", "256", "-b", "256", "-f", "text.txt", "--no-escape", "--kl-divergence-base", "base"]
         command = ["llama-perplexity", *flags, *words]
         return subprocess.check_output(command, cwd=bench.folder, stderr=subprocess.STDOUT, text=True)
 

@@ -1,6 +1,6 @@
-// Stands in for the driver's library. Of its four GPUs, the first is idle, the second may not be opened, the
-// third is hot and in use, and the last is partitioned. With FAKE_GPUS set, all four are alike and idle, and
-// NVLink joins the first to the third, and the second to the fourth.
+// Stands in for the driver's library. Of its four GPUs, the first is at its power limit, the second may not
+// be opened, the third is hot and in use, and the last is partitioned. With FAKE_GPUS set, all four are like
+// the first, and NVLink joins the first to the third, and the second to the fourth.
 
 #include <cstdio>
 #include <cstdlib>
@@ -115,7 +115,7 @@ int nvmlDeviceGetClockInfo(void* device, unsigned clock, unsigned* megahertz) {
 
 // Only under its older name.
 int nvmlDeviceGetCurrentClocksThrottleReasons(void* device, unsigned long long* reasons) {
-  return about(device, [&](Card& card) { return give(reasons, card.kind() == 2 ? 0x48 : 0x3); });
+  return about(device, [&](Card& card) { return give(reasons, card.kind() == 2 ? 0x4C : 0x6); });
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(void* device, unsigned* count, void* /*processes*/) {

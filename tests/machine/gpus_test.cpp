@@ -48,21 +48,22 @@ TEST_F(Gpus, WithoutADriverThereAreNoneAndNoReadings) {
 
 TEST_F(Gpus, EnergyHeatAndOtherProcessesAreThoseOfTheJobsOwnGpu) {
   const std::string hot = probe("1,0").at(0).device_name();
-  const std::string idle = probe("1,0").at(1).device_name();
+  const std::string capped = probe("1,0").at(1).device_name();
   const double before = nvml.joules(hot).value();
   EXPECT_EQ(nvml.joules(hot), before + 1.5);
-  EXPECT_EQ(nvml.joules(idle), std::nullopt);
+  EXPECT_EQ(nvml.joules(capped), std::nullopt);
 
   const auto sensors = system_sensors(system_root(), nvml_library);
   const auto seen = [&](const std::vector<std::string>& gpus, std::optional<Seconds> own_cpu) {
     return judge_disturbance(sensors->read(gpus), sensors->read(gpus), own_cpu, Device::cuda);
   };
   using testing::Pair;
-  EXPECT_THAT(seen({idle, hot}, 0),
+  EXPECT_THAT(seen({capped, hot}, 0),
               testing::UnorderedElementsAre(Pair(Flag::throttled, "the GPU's clock was held down by heat"),
                                             Pair(Flag::busy, "another process held the GPU")));
   EXPECT_FALSE(seen({hot}, std::nullopt).contains(Flag::busy));
-  EXPECT_THAT(seen({idle}, 0), testing::IsEmpty());
+  EXPECT_THAT(seen({capped}, 0), testing::IsEmpty());
+  EXPECT_EQ(nvml.condition(capped).is_at_power_limit, true);
   EXPECT_THAT(seen({}, 0), testing::IsEmpty());
 }
 
@@ -102,16 +103,9 @@ TEST_F(Gpus, AJobOnSeveralHoldsThemAll) {
 
 TEST_F(Gpus, AMeterOfSeveralGivesTheirSumOrNothing) {
   const std::vector<std::string> both = mapped(probe("0,1"), &Slot::device_name);
-  EXPECT_EQ(DeviceMeter(both, nvml_library).used_gpu_memory(), 2);
-  EXPECT_EQ(DeviceMeter(both, nvml_library).joules(), std::nullopt) << "only one has a counter";
-  EXPECT_GT(DeviceMeter({both.at(1)}, nvml_library).joules(), 0);
-}
-
-TEST_F(Gpus, AnAppleChipsEnergyCountsEachPartOnce) {
-  const AppleEnergyMeter meter(apple_library);
-  const double before = meter.joules().value();
-  EXPECT_DOUBLE_EQ(meter.joules().value() - before, 7.5);
-  EXPECT_EQ(AppleEnergyMeter(nvml_library).joules(), std::nullopt);
+  EXPECT_EQ(DeviceMeter(Device::cuda, both, nvml_library).used_gpu_memory(), 2);
+  EXPECT_EQ(DeviceMeter(Device::cuda, both, nvml_library).joules(), std::nullopt) << "only one has a counter";
+  EXPECT_GT(DeviceMeter(Device::cuda, {both.at(1)}, nvml_library).joules(), 0);
 }
 
 }  // namespace nightbench

@@ -151,7 +151,7 @@ SearchProblem queueing_server(const Draws& c) {
   return {"",
           0.04,
           {ordered("rate", 40), doubling("seats", 7, 2), doubling("tokens", 7, 128),
-           ordered("share", 8, 60, 1, 5), unordered("policy", 3), unordered("graphs", 2)},
+           ordered("share", 8, 60, 1, 5), unordered("queueing", 3), unordered("graphs", 2)},
           [c](const Values& v) {
             const double seats = std::min(v[1], v[3] * c(0, 0.4, 0.9));
             const double capacity = c(1, 40, 60) * seats / (seats + 14) * v[2] / (v[2] + 300) *

@@ -57,7 +57,8 @@ SearchOutcome simulate_search(const SearchProblem& problem, size_t budget, uint6
   Scheduler scheduler(1e9);
   Sqlite database = scratch_database();
   const Transaction writing(database);
-  Noise noise(seed + 1000);
+  // Problems with one seed would otherwise all be lucky or unlucky in their last trials.
+  Noise noise(seed_from(submission.text));
   std::deque<std::pair<AgentId, Job>> running;
   size_t jobs = 0;
   const auto carry_out = [&](const Actions& actions) {

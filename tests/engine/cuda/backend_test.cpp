@@ -165,6 +165,14 @@ TEST_F(EmulatedCuda, SaysWhatTheMachineLacks) {
   }
 }
 
+TEST_F(EmulatedCuda, AnIntegratedGpusPageCacheIsNeitherLackOfMemoryNorItsUse) {
+  emulator::state.is_integrated = true;
+  const auto integrated = make_backend();
+  const Workload job = workload({});
+  EXPECT_NE(load_within_memory(*integrated, job), nullptr);
+  EXPECT_EQ(integrated->take_memory_peaks().vram, std::nullopt);
+}
+
 // To CUDA it is the first GPU, and to the fake NVML the third, which is too hot.
 TEST_F(EmulatedCuda, ReadsTheSensorsOfItsOwnGpu) {
   const Workload job = workload({{"precision", "fp16"}, {"warmup", 1}, {"repeats", 2}, {"new_tokens", 2}});
@@ -176,6 +184,7 @@ TEST_F(EmulatedCuda, ReadsTheSensorsOfItsOwnGpu) {
   const auto figure = [&](const char* metric) { return result.metrics.at(metric).values.back(); };
   EXPECT_THAT(result.metrics.at("gpu.core_clock").measured(), ElementsAre(1202, 1202));
   EXPECT_EQ(figure("gpu.memory_clock"), 9002);
+  EXPECT_EQ(figure("gpu.at_power_limit"), 1);
   EXPECT_TRUE(result.flags.contains(Flag::throttled));
   EXPECT_EQ(result.disturbance, "the GPU's clock was held down by heat");
   EXPECT_GT(figure("prefill.energy"), 0);

@@ -27,6 +27,7 @@ inline constexpr size_t kSharedBytes = size_t{64} << 10;  // the least of any GP
 struct State {
   cudaError_t driver = cudaSuccess;  // what looking for a GPU gives
   int major = 8, minor = 6;
+  bool is_integrated = false;   // its memory is then full of the page cache, which gives way
   std::string removed_barrier;  // "file:line"
   bool swaps_transposes = false;
   std::optional<bool> backwards;  // the order of blocks, warps and lanes; by default it varies

@@ -108,6 +108,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   std::memset(properties->uuid.bytes, 0xCC, sizeof properties->uuid.bytes);
   properties->major = state.major;
   properties->minor = state.minor;
+  properties->integrated = state.is_integrated ? 1 : 0;
   properties->multiProcessorCount = 2;
   properties->sharedMemPerBlockOptin = kSharedBytes;
   return cudaSetDevice(device);
@@ -121,7 +122,7 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  *free = free_memory();
+  *free = state.is_integrated ? 4096 : free_memory();
   *total = kMemoryBytes;
   return outside_capture("cudaMemGetInfo");
 }

@@ -1,0 +1,66 @@
+"""What pip builds with: scikit-build-core under toolchain.py's compiler, and then auditwheel or delocate."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import toolchain
+from scikit_build_core import build
+from scikit_build_core.build import build_sdist, prepare_metadata_for_build_wheel
+
+__all__ = ["build_sdist", "build_wheel", "prepare_metadata_for_build_wheel"]
+
+
+def repair_for_linux(wheel: Path, folder: str) -> None:
+    """manylinux counts on the system's C++ library, which is too old on the systems that it is for.
+    An extension module has no choice, but these programs are processes of their own, and bring theirs."""
+    from auditwheel import main, policy
+    from auditwheel.libc import Libc
+
+    policies = json.loads(policy._POLICY_JSON_MAP[Libc.GLIBC].read_text())
+    for one in policies:
+        one["lib_whitelist"] = sorted(
+            set(one["lib_whitelist"]) - {"libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"}
+        )
+        for versions in one["symbol_versions"].values():
+            for family in "GLIBCXX", "CXXABI", "GCC", "ZLIB":
+                versions.pop(family, None)
+    policy._POLICY_JSON_MAP[Libc.GLIBC] = wheel.with_name("policies.json")
+    wheel.with_name("policies.json").write_text(json.dumps(policies))
+    tag = f"manylinux_{toolchain.GLIBC.replace('.', '_')}_{platform.machine()}"
+    sys.argv = [
+        "auditwheel",
+        "repair",
+        "--plat",
+        tag,
+        "--only-plat",
+        "--exclude",
+        "libcublas*",
+        "-w",
+        folder,
+        str(wheel),
+    ]
+    if main.main():
+        raise RuntimeError("auditwheel could not repair the wheel")
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
+) -> str:
+    toolchain.install()
+    os.environ.update(toolchain.variables(), PATH=f"{toolchain.PREFIX}/bin:{os.environ['PATH']}")
+    with tempfile.TemporaryDirectory() as scratch:
+        wheel = Path(scratch, build.build_wheel(scratch, config_settings, metadata_directory))
+        repaired = f"{scratch}/repaired"
+        if toolchain.IS_LINUX:
+            repair_for_linux(wheel, repaired)
+        else:
+            subprocess.run(["delocate-wheel", "-w", repaired, wheel], check=True)
+        (made,) = Path(repaired).iterdir()
+        Path(wheel_directory, made.name).write_bytes(made.read_bytes())
+        return made.name

@@ -1,0 +1,96 @@
+#include "storage/tidying.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/digest.h"
+#include "base/json.h"
+#include "storage/blocks.h"
+#include "storage/records.h"
+
+namespace nightbench {
+namespace {
+
+void check_remark(const std::string& text, std::string_view what) {
+  if (trim(text).empty()) throw input_error("{} is empty", what);
+  if (text.size() > kMaxRemarkBytes) throw input_error("{} may have up to {} bytes", what, kMaxRemarkBytes);
+}
+
+void check_label(const Label& label) {
+  constexpr size_t kLongestTag = 64;
+  check_remark(label.text, "the " + name_of(label.kind));
+  const auto is_plain = [](unsigned char c) {
+    return c > 127 || std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (label.kind == LabelKind::tag &&
+      (label.text.size() > kLongestTag || !std::ranges::all_of(label.text, is_plain)))
+    throw input_error("a tag is up to {} letters, digits, '-', '_' and '.'; a note takes any text",
+                      kLongestTag);
+}
+
+// `sql` is given each id, and then the values.
+size_t change_each(Sqlite& database, const std::vector<ResultId>& results, std::string_view sql,
+                   const auto&... values) {
+  Transaction transaction(database);
+  size_t changed = 0;
+  for (const ResultId& id : results) {
+    database.run(sql, id, values...);
+    changed += static_cast<size_t>(database.integer("SELECT changes()"));
+  }
+  transaction.commit();
+  return changed;
+}
+
+}  // namespace
+
+size_t add_label(Sqlite& database, const Label& label) {
+  check_label(label);
+  return change_each(
+      database, label.results,
+      "INSERT OR IGNORE INTO label_rows SELECT number, ?2, ?3 FROM result_rows WHERE result_id = ?1",
+      name_of(label.kind), label.text);
+}
+
+size_t remove_label(Sqlite& database, const Label& label) {
+  return change_each(
+      database, label.results,
+      "DELETE FROM label_rows WHERE result = (SELECT number FROM result_rows WHERE result_id = ?) "
+      "AND kind = ? AND text = ?",
+      name_of(label.kind), label.text);
+}
+
+size_t add_withdrawal(Sqlite& database, const Withdrawal& withdrawal) {
+  if (withdrawal.kind != WithdrawalKind::purge || !withdrawal.why.empty())
+    check_remark(withdrawal.why, "--why");
+  const std::string record = to_json_text(withdrawal);
+  if (database.integer("SELECT 1 FROM withdrawal_rows WHERE record = ?", record) != 0) return 0;
+  Transaction transaction(database);
+  const int64_t position = extend_chain(database, sha256(record));
+  database.run("INSERT INTO withdrawal_rows VALUES (?, ?)", position, record);
+  size_t changed = 0;
+  if (withdrawal.kind != WithdrawalKind::purge) {
+    changed = change_each(
+        database, withdrawal.results, "UPDATE result_rows SET retracted_by = ?2 WHERE result_id = ?1",
+        withdrawal.kind == WithdrawalKind::retract ? std::optional(position) : std::nullopt);
+  }
+  seal_blocks(database);
+  transaction.commit();
+  return changed;
+}
+
+std::vector<Withdrawal> all_withdrawals(Sqlite& database) {
+  std::vector<Withdrawal> all;
+  for (Query row = database.query("SELECT record FROM withdrawal_rows ORDER BY number"); row.next();)
+    all.push_back(from_json_text<Withdrawal>(row.text(0)));
+  return all;
+}
+
+bool was_purged(Sqlite& database, const ResultId& result) {
+  return database.integer("SELECT 1 FROM purged_rows WHERE result_id = ?", result) != 0;
+}
+
+bool has_tags(Sqlite& database) {
+  return database.integer("SELECT 1 FROM label_rows WHERE kind = 'tag' LIMIT 1") != 0;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,22 @@
+#pragma once
+
+// Tags, notes and retractions. Each function throws an input error for a text that does not suit, passes over
+// ids that the database lacks, and returns how many results it changed.
+
+#include "core/tidying.h"
+#include "storage/sqlite.h"
+
+namespace nightbench {
+
+size_t add_label(Sqlite& database, const Label& label);
+size_t remove_label(Sqlite& database, const Label& label);
+
+// Adds it to the chain, unless it is there already. A purge is only recorded: see storage/purge.h.
+size_t add_withdrawal(Sqlite& database, const Withdrawal& withdrawal);
+
+// Oldest first.
+std::vector<Withdrawal> all_withdrawals(Sqlite& database);
+bool was_purged(Sqlite& database, const ResultId& result);
+bool has_tags(Sqlite& database);
+
+}  // namespace nightbench
