@@ -67,7 +67,10 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
     fields.emplace(name, field);
     fields.emplace(std::string(kParamsPrefix) + name, field);
   }
-  if (has_tags(database) || !fields.contains("tag")) fields["tag"] = {FieldType::text};
+  // A parameter of that name matches too.
+  if (Field& tag = fields.emplace("tag", Field{FieldType::text}).first->second;
+      tag.type != FieldType::text && has_tags(database))
+    tag = {FieldType::any};
   const auto add_metric = [&](const std::string& name, const Field& field) {
     fields.emplace(name, field);
     for (const int rank : Percentile::kRanks) fields.emplace(fmt::format("{}.p{}", name, rank), field);
@@ -88,7 +91,7 @@ Reading read_field(const ResultRow& row, const std::string& name) {
   if (name == "checkpoint") return {row.column("checkpoint_sha256")};
   if (name == "retracted") return {row.retraction.has_value()};
   if (name == "tag" && !row.tags.empty())
-    return {join({row.tags.begin(), row.tags.end()}, ","), false,
+    return {lookup(row.params, name).value_or(join({row.tags.begin(), row.tags.end()}, ",")), false,
             Value(Value::List(row.tags.begin(), row.tags.end()))};
   if (name == "folder") return {row.traits.folder};
   if (name == "types.quantization") return {row.traits.quantization};

@@ -9,12 +9,12 @@ namespace nightbench {
 namespace {
 
 // The same line again finds its own file, and resumes.
-void save_sweep(const Path& file, const std::string& text) {
+void save_sweep(const Path& file, const std::string& text, bool has_secret) {
   if (try_read_file(file) == text) return;
   if (std::filesystem::exists(file))
     throw input_error("{} exists already, and is left as it is; name another file", file.native());
-  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL), text, file);
-  tell(fmt::format("Wrote {}.", file.native()));
+  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL, has_secret ? 0600 : 0666), text, file);
+  tell(fmt::format("Wrote {}{}.", file.native(), has_secret ? ", which holds a secret" : ""));
 }
 
 }  // namespace
@@ -33,12 +33,13 @@ SweepRequest read_sweep_argument(const Arguments& arguments,
   const SweepSource typed{kTypedSweep, {}, typed_sweep_text(words, ".")};
   if (!arguments.has("--save")) return read_sweep(typed, tell, if_large);
   const auto silent = [](const std::string&) {};
-  check_models(read_sweep(typed, silent), silent);
+  const SweepRequest checked = read_sweep(typed, silent);
+  check_models(checked, silent);
   const Path file = arguments.required("--save");
   const Path folder = std::filesystem::absolute(file).parent_path();
   if (!std::filesystem::is_directory(folder))
     throw input_error("--save: there is no folder {}", folder.native());
-  save_sweep(file, typed_sweep_text(words, folder));
+  save_sweep(file, typed_sweep_text(words, folder), !checked.submission.secrets.empty());
   return read_sweep({file}, tell, if_large);
 }
 

@@ -137,7 +137,10 @@ ImportCounts Client::merge(Sqlite& other, const std::function<void(const StoredR
     const auto done = requester_.ask<message::Imported>(message::Merge{std::move(part)});
     counts.added += done.added;
     counts.present += done.present;
+    counts.corrected += done.corrected;
+    counts.doubled += done.doubled;
     counts.purged += done.purged;
+    counts.remarks += done.remarks;
     if (!done.sweep.empty()) counts.sweep = done.sweep;
   });
   if (whole) whole->commit();

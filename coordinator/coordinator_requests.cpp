@@ -157,8 +157,8 @@ void Coordinator::handle(const Peer& peer, const message::Relabel& request) {
 
 void Coordinator::handle(const Peer& peer, const message::Retract& request) {
   const auto kind = request.undoes ? WithdrawalKind::reinstate : WithdrawalKind::retract;
-  reply(peer,
-        message::Done{.count = add_withdrawal(database_, {kind, iso_now(), request.why, request.results})});
+  reply(peer, message::Done{.count = add_withdrawal(database_, {kind, time_for_withdrawal(database_),
+                                                                request.why, request.results})});
 }
 
 void Coordinator::handle(const Peer& peer, const message::Watch& request) {

@@ -76,7 +76,8 @@ struct ImportCounts {
   size_t doubled = 0;    // of those added, the ones kept beside an earlier import with another --set
   SweepId sweep;         // of the last result
   size_t purged = 0;     // were purged here, and stay out
-  NIGHTBENCH_FIELDS(added, present, corrected, doubled, sweep, purged)
+  size_t remarks = 0;    // tags, notes and retractions that a merge applied, each counted for every result
+  NIGHTBENCH_FIELDS(added, present, corrected, doubled, sweep, purged, remarks)
 };
 
 }  // namespace nightbench

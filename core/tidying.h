@@ -29,8 +29,7 @@ struct Withdrawal {
   std::string at;
   std::string why;
   std::vector<ResultId> results;
-  std::vector<std::string>
-      sources{};  // of a purge: the hashes of imported files that the database lacks since
+  std::vector<std::string> sources{};  // of a purge: the hashes of the imported files that it erased
   NIGHTBENCH_FIELDS(kind, at, why, results, sources)
 };
 

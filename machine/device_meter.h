@@ -22,6 +22,7 @@ class DeviceMeter {
   // Each gives nothing unless every device has a reading. Only differences of energy mean anything.
   std::optional<double> joules();
   std::optional<double> used_gpu_memory() const;
+  std::optional<double> share_at_power_limit() const;  // of the GPUs
 
   // The shortest time to measure energy over, since the counters move in steps. It may grow as they are read.
   Seconds energy_window() const { return gpus_.empty() ? apple_.window() : 4; }

@@ -47,6 +47,10 @@ std::vector<Result> outdated_readings(Sqlite& database, const std::string& hash,
 
 void add_measurement(Sqlite& database, Result result, const std::string& log, bool replace,
                      std::vector<Result>& outdated, ImportCounts& counts) {
+  if (was_purged(database, result)) {
+    ++counts.purged;
+    return;
+  }
   const Supplied& supplied = result.origin->supplied;
   std::vector<Result> earlier = current_imports(database, "measurement", result.origin->measurement);
   if (earlier.empty() && !outdated.empty()) {
@@ -79,19 +83,16 @@ void add_measurement(Sqlite& database, Result result, const std::string& log, bo
   } else if (!earlier.empty()) {
     ++counts.doubled;
   }
-  // It may go back to what a superseded or purged import said, whose id is taken.
-  while (find_result(database, result.id.text) || was_purged(database, result.id))
-    result.id = {short_hash(result.id.text)};
+  // It may go back to what a superseded import said, whose id is taken.
+  while (find_result(database, result.id.text)) result.id = {short_hash(result.id.text)};
   insert_result(database, result, log);
   ++counts.added;
 }
 
-}  // namespace
-
 void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts) {
   const Result result = from_record(stored.record);
   counts.sweep = result.job.sweep_id;
-  if (was_purged(database, result.id)) {
+  if (was_purged(database, result)) {
     ++counts.purged;
     return;
   }
@@ -119,6 +120,25 @@ void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& coun
   ++counts.added;
 }
 
+}  // namespace
+
+void merge_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts) {
+  Result result = from_record(stored.record);
+  const auto has = [&](const ResultId& id) {
+    return database.integer("SELECT 1 FROM result_rows WHERE result_id = ?", id) != 0;
+  };
+  if (!result.origin || has(result.id) || has(result.supersedes) ||
+      current_imports(database, "measurement", result.origin->measurement).empty())
+    return add_record(database, stored, counts);
+  std::vector<Result> none;
+  counts.sweep = result.job.sweep_id;
+  add_measurement(database, std::move(result), stored.log, false, none, counts);
+}
+
+void note_arrival(Sqlite& database, const SweepId& sweep) {
+  if (!sweep.empty()) database.run("INSERT INTO arrival_rows VALUES (?, ?)", sweep, iso_now());
+}
+
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace) {
   Transaction transaction(database);
@@ -136,11 +156,9 @@ ImportCounts store_import(Sqlite& database, const SourceFile& source,
       add_record(database, stored, counts);
     }
   }
-  if (counts.added > 0 && counts.purged > 0)
-    throw input_error(
-        "it has {} that this database has purged, and would be stored whole; export it again without them",
-        counted(counts.purged, "result"));
-  if (counts.added > 0) {
+  if (counts.added > 0 && counts.purged > 0) {
+    note_arrival(database, counts.sweep);  // the file would bring back what was purged
+  } else if (counts.added > 0) {
     database.run("INSERT OR IGNORE INTO source_rows VALUES (?, ?)", hash, Blob{source.bytes});
     database.run("INSERT INTO import_rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", hash,
                  Path(source.name).filename().native(), source.format, counts.sweep, counts.added, iso_now());
@@ -157,7 +175,9 @@ std::optional<SweepId> find_sweep_of_results(Sqlite& database, const std::string
                 "SELECT sweep_id FROM (SELECT * FROM (SELECT sweep_id, submitted_at AS at FROM sweeps "
                 "ORDER BY number DESC LIMIT 1) "
                 "UNION ALL SELECT * FROM (SELECT sweep_id, imported_at FROM import_rows "
-                "ORDER BY number DESC LIMIT 1)) ORDER BY at DESC LIMIT 1")
+                "ORDER BY number DESC LIMIT 1) "
+                "UNION ALL SELECT * FROM (SELECT * FROM arrival_rows ORDER BY at DESC, rowid DESC LIMIT 1)) "
+                "ORDER BY at DESC LIMIT 1")
           : database.query(
                 "SELECT DISTINCT sweep_id FROM result_rows WHERE sweep_id >= ?1 AND sweep_id < ?1 || 'g' AND "
                 "NOT EXISTS (SELECT 1 FROM result_rows WHERE sweep_name = ?1) LIMIT 2",

@@ -25,9 +25,11 @@ struct SourceFile {
 ImportCounts store_import(Sqlite& database, const SourceFile& source,
                           const std::vector<StoredResult>& results, bool replace);
 
-// Stores one of our own records unchanged, unless the database has it or has purged it. Call it in a
-// transaction.
-void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts);
+// Stores another database's record, unless this one has it or has purged it. A second import of one
+// measurement is treated as store_import() would. Call it in a transaction.
+void merge_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts);
+// Makes it the `last` sweep.
+void note_arrival(Sqlite& database, const SweepId& sweep);
 
 // Finds a sweep or import by a prefix of its id, or the newest by "last". Throws an input error if several
 // match.

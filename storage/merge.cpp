@@ -77,9 +77,16 @@ void for_each_part(Sqlite& other, const std::function<void(MergePart&&)>& visit)
 void merge_part(Sqlite& database, const MergePart& part, ImportCounts& counts) {
   Transaction transaction(database);
   if (part.source) merge_source(database, *part.source, part.bytes);
-  for (const StoredResult& stored : part.results) add_record(database, stored, counts);
-  for (const Withdrawal& withdrawal : part.withdrawals) add_withdrawal(database, withdrawal);
-  for (const Label& label : part.labels) add_label(database, label);
+  SweepId newest;
+  for (const StoredResult& stored : part.results) {
+    const size_t before = counts.added;
+    merge_record(database, stored, counts);
+    if (counts.added > before) newest = counts.sweep;
+  }
+  note_arrival(database, newest);
+  for (const Withdrawal& withdrawal : part.withdrawals)
+    counts.remarks += add_withdrawal(database, withdrawal);
+  for (const Label& label : part.labels) counts.remarks += add_label(database, label);
   transaction.commit();
 }
 

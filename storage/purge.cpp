@@ -11,7 +11,8 @@ namespace {
 void delete_result(Sqlite& database, const ResultId& id) {
   const int64_t position = database.integer("SELECT number FROM result_rows WHERE result_id = ?", id);
   for (const char* sql :
-       {"INSERT INTO purged_rows SELECT number, result_id, record_sha256 FROM result_rows WHERE number = ?",
+       {"INSERT INTO purged_rows SELECT number, result_id, record_sha256, measurement FROM result_rows WHERE "
+        "number = ?",
         "DELETE FROM sample_rows WHERE metric IN (SELECT number FROM metric_rows WHERE result = ?)",
         "DELETE FROM metric_rows WHERE result = ?", "DELETE FROM request_rows WHERE result = ?",
         "DELETE FROM discarded_rows WHERE result = ?", "DELETE FROM label_rows WHERE result = ?",
@@ -33,25 +34,27 @@ void delete_content(Sqlite& database, const std::vector<ResultId>& results, cons
   Transaction transaction(database);
   const PurgeExtent extent = extent_of_purge(database, results);
   for (const ResultId& id : results) delete_result(database, id);
+  // `last` must go on meaning what it did, or the same purge again would take the night before.
   for (const SweepId& sweep : extent.sweeps) {
+    database.run("INSERT INTO arrival_rows SELECT sweep_id, submitted_at FROM sweeps WHERE sweep_id = ?",
+                 sweep);
     for (const char* table : {"scoring_rows", "jobs", "sweep_seats", "sweep_counts", "sweeps"})
       database.run(fmt::format("DELETE FROM {} WHERE sweep_id = ?", table), sweep);
   }
-  std::set<std::string> lacking = extent.sources;
   for (const std::string& source : extent.sources) {
+    database.run(
+        "INSERT INTO arrival_rows SELECT sweep_id, imported_at FROM import_rows WHERE source_sha256 = ? AND "
+        "sweep_id IS NOT NULL",
+        source);
     for (const char* table : {"import_rows", "source_rows"})
       database.run(fmt::format("DELETE FROM {} WHERE source_sha256 = ?", table), source);
   }
-  // A record that came in one of our own files names a source that was never here.
-  for (Query row = database.query("SELECT source_sha256 FROM result_rows WHERE source_sha256 IS NOT NULL "
-                                  "EXCEPT SELECT source_sha256 FROM source_rows");
-       row.next();)
-    lacking.insert(row.text(0));
   // Adding the withdrawal lists the blocks anew.
   database.execute("DELETE FROM block_values; DELETE FROM block_fields; DELETE FROM sealed_blocks");
   index_shards_anew(database);
-  add_withdrawal(database,
-                 {WithdrawalKind::purge, iso_now(), why, results, {lacking.begin(), lacking.end()}});
+  add_withdrawal(
+      database,
+      {WithdrawalKind::purge, iso_now(), why, results, {extent.sources.begin(), extent.sources.end()}});
   transaction.commit();
 }
 
@@ -68,6 +71,18 @@ bool names_any_result(std::string_view file, const std::set<ResultId>& results) 
       return true;
   }
   return false;
+}
+
+std::vector<ResultId> with_those_superseded(Sqlite& database, std::set<ResultId> results) {
+  std::vector<ResultId> all(results.begin(), results.end());
+  for (size_t index = 0; index < all.size(); ++index) {
+    Query row = database.query(
+        "SELECT result_id FROM result_rows WHERE result_id = (SELECT supersedes FROM result_rows WHERE "
+        "result_id = ?)",
+        all[index]);
+    if (row.next() && results.insert({row.text(0)}).second) all.push_back({row.text(0)});
+  }
+  return all;
 }
 
 PurgeExtent extent_of_purge(Sqlite& database, const std::vector<ResultId>& results) {

@@ -14,6 +14,9 @@ struct PurgeExtent {
 // Whether an imported file, as one of our own does, has the id of any of these.
 bool names_any_result(std::string_view file, const std::set<ResultId>& results);
 
+// Adds the results that these have replaced, which would otherwise count again.
+std::vector<ResultId> with_those_superseded(Sqlite& database, std::set<ResultId> results);
+
 // Throws an input error if one of the sweeps is unfinished.
 PurgeExtent extent_of_purge(Sqlite& database, const std::vector<ResultId>& results);
 

@@ -362,7 +362,14 @@ CREATE TABLE withdrawal_rows (
 CREATE TABLE purged_rows (
   number        INTEGER PRIMARY KEY,
   result_id     TEXT NOT NULL UNIQUE,
-  record_sha256 TEXT NOT NULL
+  record_sha256 TEXT NOT NULL,
+  measurement   TEXT
+);
+CREATE INDEX purged_by_measurement ON purged_rows (measurement) WHERE measurement IS NOT NULL;
+-- When a sweep came that has no row in `sweeps` or `import_rows`, or has lost it to a purge.
+CREATE TABLE arrival_rows (
+  sweep_id TEXT NOT NULL,
+  at       TEXT NOT NULL
 );
 ALTER TABLE result_rows ADD COLUMN retracted_by INTEGER;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/json.h"
 #include "storage/blocks.h"
@@ -69,13 +70,28 @@ size_t add_withdrawal(Sqlite& database, const Withdrawal& withdrawal) {
   database.run("INSERT INTO withdrawal_rows VALUES (?, ?)", position, record);
   size_t changed = 0;
   if (withdrawal.kind != WithdrawalKind::purge) {
-    changed = change_each(
-        database, withdrawal.results, "UPDATE result_rows SET retracted_by = ?2 WHERE result_id = ?1",
-        withdrawal.kind == WithdrawalKind::retract ? std::optional(position) : std::nullopt);
+    // One from another database may be older than what has been decided here.
+    std::set<ResultId> decided_later;
+    for (Query row = database.query(
+             "SELECT value FROM withdrawals, json_each(results) WHERE at > ? AND kind != 'purge'",
+             withdrawal.at);
+         row.next();)
+      decided_later.insert({row.text(0)});
+    std::vector<ResultId> results = withdrawal.results;
+    std::erase_if(results, [&](const ResultId& id) { return decided_later.contains(id); });
+    changed =
+        change_each(database, results, "UPDATE result_rows SET retracted_by = ?2 WHERE result_id = ?1",
+                    withdrawal.kind == WithdrawalKind::retract ? std::optional(position) : std::nullopt);
   }
   seal_blocks(database);
   transaction.commit();
   return changed;
+}
+
+std::string time_for_withdrawal(Sqlite& database) {
+  Query latest = database.query("SELECT max(at) FROM withdrawals");
+  latest.next();
+  return std::max(iso_now(), latest.text(0));
 }
 
 std::vector<Withdrawal> all_withdrawals(Sqlite& database) {
@@ -85,8 +101,10 @@ std::vector<Withdrawal> all_withdrawals(Sqlite& database) {
   return all;
 }
 
-bool was_purged(Sqlite& database, const ResultId& result) {
-  return database.integer("SELECT 1 FROM purged_rows WHERE result_id = ?", result) != 0;
+bool was_purged(Sqlite& database, const Result& result) {
+  const auto measurement = result.origin ? std::optional(result.origin->measurement) : std::nullopt;
+  return database.integer("SELECT 1 FROM purged_rows WHERE result_id = ? OR measurement = ?", result.id,
+                          measurement) != 0;
 }
 
 bool has_tags(Sqlite& database) {

@@ -14,9 +14,12 @@ size_t remove_label(Sqlite& database, const Label& label);
 // Adds it to the chain, unless it is there already. A purge is only recorded: see storage/purge.h.
 size_t add_withdrawal(Sqlite& database, const Withdrawal& withdrawal);
 
+// Now, unless another database's clock was ahead. For each result, the latest withdrawal holds.
+std::string time_for_withdrawal(Sqlite& database);
+
 // Oldest first.
 std::vector<Withdrawal> all_withdrawals(Sqlite& database);
-bool was_purged(Sqlite& database, const ResultId& result);
+bool was_purged(Sqlite& database, const Result& result);  // or another import of its measurement
 bool has_tags(Sqlite& database);
 
 }  // namespace nightbench

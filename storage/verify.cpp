@@ -130,16 +130,19 @@ class ChainChecker {
 
   void replay(const std::string& title, int64_t position, const std::string& record) try {
     const auto withdrawal = from_json_text<Withdrawal>(record);
-    purged_sources_.insert(withdrawal.sources.begin(), withdrawal.sources.end());
+    has_purge_ = has_purge_ || withdrawal.kind == WithdrawalKind::purge;
     for (const ResultId& id : withdrawal.results) {
       if (withdrawal.kind == WithdrawalKind::purge) {
         unexplained_.erase(id.text);
-      } else if (withdrawal.kind == WithdrawalKind::reinstate) {
-        retracted_.erase(id.text);
-      } else if (database_.integer("SELECT 1 FROM result_rows WHERE result_id = ? AND number < ?", id,
-                                   position) != 0) {
-        retracted_[id.text] = position;
+        continue;
       }
+      const bool is_latest = withdrawal.at >= decided_at_[id.text];
+      if (is_latest) decided_at_[id.text] = withdrawal.at;
+      if (!is_latest || database_.integer("SELECT 1 FROM result_rows WHERE result_id = ? AND number < ?", id,
+                                          position) == 0)
+        continue;
+      retracted_[id.text] = position;
+      if (withdrawal.kind == WithdrawalKind::reinstate) retracted_.erase(id.text);
     }
   } catch (const Error& error) {
     if (error.fault() != Fault::input) throw;
@@ -174,15 +177,15 @@ class ChainChecker {
              database_.query("SELECT source_sha256 FROM source_rows WHERE sha256(content) != source_sha256");
          source.next();)
       fault(fmt::format("the imported file {} has been edited", source.text(0)));
-    // A record that came in one of our own files names a source that was never here.
+    // A record that came in one of our own files names a source that was never here. A purge erases sources.
     for (Query source = database_.query(
              "SELECT source_sha256 FROM import_rows UNION SELECT source_sha256 FROM result_rows WHERE "
-             "source_sha256 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM import_rows WHERE format IN ('jsonl', "
-             "'bundle')) EXCEPT SELECT source_sha256 FROM source_rows");
-         source.next();) {
-      if (!purged_sources_.contains(source.text(0)))
-        fault(fmt::format("the imported file {} has been removed", source.text(0)));
-    }
+             "source_sha256 IS NOT NULL AND NOT ? AND NOT EXISTS (SELECT 1 FROM import_rows WHERE format IN "
+             "('jsonl', "
+             "'bundle')) EXCEPT SELECT source_sha256 FROM source_rows",
+             has_purge_);
+         source.next();)
+      fault(fmt::format("the imported file {} has been removed", source.text(0)));
   }
 
   void check_shards() {
@@ -203,8 +206,9 @@ class ChainChecker {
   std::set<ShardRow> shards_;
   // By result id, the position of its retraction: as the chain says, and as its row does.
   std::map<std::string, int64_t> retracted_, marked_retracted_;
-  std::set<std::string> unexplained_;  // results that are gone, and that no purge has named yet
-  std::set<std::string> purged_sources_;
+  std::set<std::string> unexplained_;              // results that are gone, and that no purge has named yet
+  std::map<std::string, std::string> decided_at_;  // by result id
+  bool has_purge_ = false;
   Sqlite& database_;
   ChainCheck check_;
 };

@@ -43,6 +43,14 @@ std::string flow_text(const YamlNode& node, const std::function<std::string(cons
   return "{" + join(mapped(node.entries, entry_text), ", ") + "}";
 }
 
+// If it names a path that exists.
+std::string as_absolute(const std::string& text) {
+  const size_t start = text.starts_with("random:") ? text.find(':') + 1 : 0;
+  const Path path = text.substr(start);
+  return std::filesystem::exists(path) ? text.substr(0, start) + std::filesystem::absolute(path).native()
+                                       : text;
+}
+
 std::string name_for(const std::string& model) {
   const Path path =
       Path(model.substr(model.starts_with("random:") ? model.find(':') + 1 : 0)).lexically_normal();
@@ -104,15 +112,12 @@ std::string typed_sweep_text(const std::vector<std::string>& words, const Path& 
                         shorten(entry.key, 80));
     const std::string key = entry.key.substr(
         entry.key.starts_with("params.") || entry.key.starts_with("run_on.") ? entry.key.find('.') + 1 : 0);
-    const bool is_path = moves && is_any_of(key, "model", kReferenceModel, kQualityText, "workload", "repo");
-    const std::string line = scalar_text(key) + ": " +
-                             flow_text(*entry.value,
-                                       [&](const std::string& text) {
-                                         return is_path && std::filesystem::exists(text)
-                                                    ? std::filesystem::absolute(text).native()
-                                                    : text;
-                                       }) +
-                             "\n";
+    if (moves && is_any_of(key, "command", "entry", "files", "workdir"))
+      throw input_error("{} starts at the sweep's folder, so save this sweep in the working folder", key);
+    const bool is_path = moves && is_any_of(key, "model", kReferenceModel, kQualityText, "workload", "repo",
+                                            "program", "python");
+    const auto spell = [&](const std::string& text) { return is_path ? as_absolute(text) : text; };
+    const std::string line = scalar_text(key) + ": " + flow_text(*entry.value, spell) + "\n";
     const Parameter* parameter = find_parameter(key);
     const bool is_axis = (entry.value->is_list() && (parameter == nullptr || !parameter->holds_list())) ||
                          (entry.value->is_map() && entry.value->find("from") != nullptr);

@@ -93,10 +93,11 @@ std::vector<std::string> caveats_of(const SweepAnswer& sweep, const Answer& answ
   return caveats;
 }
 
-// A search may have tried one value only of some axis, which is still part of the setting.
+// A search may have tried, or a retraction left, one value only of some axis, which is still part of the
+// setting.
 std::vector<std::string> labels_of(const SweepDefinition& sweep, const Answer& answer) {
   std::vector<std::string> labels = setting_labels(answer.points);
-  if (!sweep.search) return labels;
+  if (!sweep.search && labels.size() > 1) return labels;
   std::set<std::string> names;
   for (const auto* axes : {&sweep.axes, &sweep.forced}) {
     for (const Axis& axis : *axes) {

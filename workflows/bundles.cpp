@@ -63,6 +63,11 @@ bool is_same_row(Json stored, Json computed) {
 
 }  // namespace
 
+void refuse_if_retracted(const ResultRow& row) {
+  if (row.retraction)
+    throw input_error("result {} is retracted, and would count again wherever this is imported", row.id.text);
+}
+
 void refuse_if_secret(const StoredResult& stored) {
   if (const StoredResult masked = without_secrets(stored);
       masked.record != stored.record || masked.log != stored.log) {
@@ -96,6 +101,7 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
       throw input_error("a bundle holds up to {} bytes; narrow the filter", kMaxImportBytes);
   };
   for (const ResultRow& row : select_results(database, filter)) {
+    refuse_if_retracted(row);
     if (row.superseded) continue;
     const StoredResult& stored = bundle.results.emplace_back(stored_result(database, row));
     check_size(bytes += stored.record.size() + stored.log.size());

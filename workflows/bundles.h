@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "core/result.h"
+#include "storage/results.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {
@@ -39,5 +40,6 @@ Sqlite database_of(const std::vector<StoredResult>& results);
 // Throws an input error if a result or its log holds a secret, as those of earlier releases may. Masking the
 // secret would change the result's `record_sha256`.
 void refuse_if_secret(const StoredResult& stored);
+void refuse_if_retracted(const ResultRow& row);
 
 }  // namespace nightbench

@@ -91,6 +91,7 @@ void export_results(Sqlite& database, const std::string& filter, ExportFormat fo
   bool any = false;
   wanted.for_each(database, [&](const ResultRow& row) {
     any = true;
+    if (format != ExportFormat::csv) refuse_if_retracted(row);
     if (format == ExportFormat::jsonl && !row.traits.has_setup)
       refuse_if_secret(stored_result(database, row));
     for (const auto& entry : row.params) parameters.insert(entry.first);

@@ -56,7 +56,9 @@ MemoryNeeds::MemoryNeeds(const SweepRequest& request, const Notice& notice) {
   for (const std::string& model : models) {
     try {
       const ModelSighting sighting = sight_model(request, model, notice);
-      sizes_[model] = {sighting.file_bytes, described(sighting)};
+      const Size& size = sizes_[model] = {sighting.file_bytes, described(sighting)};
+      if (!size.model && size.file_bytes == 0)
+        throw unsupported_error("it has no weights to go by, and the native engine cannot describe it");
       if (sighting.download_bytes > 0) downloads_[model] = sighting.download_bytes;
     } catch (const std::runtime_error& error) {
       notice(fmt::format("warning: the size of {} is not known: {}", model, error.what()));
@@ -100,15 +102,18 @@ ClassNeeds needs_on(const Plan& plan, const MemoryNeeds& memory, const SweepSlot
   if (history == nullptr) return needs;
   const std::map<PointId, Seconds> times = earlier_times(*history, plan, points, slot.hardware_class);
   Seconds sum = 0;
-  for (const size_t point : points) {
-    if (const auto time = lookup(times, plan.id(point))) {
-      sum += *time;
-      ++needs.timed_points;
-    }
+  // A search will choose other points than these.
+  const bool is_search = plan.definition().search.has_value();
+  const std::set<PointId> own = distinct(points, [&](size_t point) { return plan.id(point); });
+  for (const auto& [point, time] : times) {
+    if (!is_search && !own.contains(point)) continue;
+    sum += time;
+    ++needs.timed_points;
   }
-  if (needs.timed_points > 0)
-    needs.time = sum / static_cast<double>(needs.timed_points) * static_cast<double>(jobs) /
-                 static_cast<double>(devices);
+  if (needs.timed_points > 0) {
+    needs.time = sum / static_cast<double>(is_search ? needs.timed_points : points.size()) *
+                 static_cast<double>(jobs) / static_cast<double>(devices);
+  }
   return needs;
 }
 

@@ -35,7 +35,7 @@ struct ClassNeeds {
   double memory = 0;  // that the point which needs most would have
   size_t too_large = 0;
   std::optional<Seconds> time{};  // for the fewest trials, with all its devices at work
-  size_t timed_points = 0;        // that have run on it before; the others are taken to be like them
+  size_t timed_points = 0;        // that have run on it before; the others count as taking no time
 };
 
 // `history` may be null.

@@ -14,7 +14,7 @@ std::string import_outcome(const std::string& format, const ImportCounts& stored
   const std::string purged =
       stored.purged > 0 ? fmt::format("; {} purged here, and left out", stored.purged) : "";
   if (stored.added == 0)
-    return fmt::format("nothing is new; its {} there already{}",
+    return fmt::format("{} is new; its {} there already{}", stored.remarks > 0 ? "no result" : "nothing",
                        stored.present == 1 ? "result is" : counted(stored.present, "result") + " are",
                        purged);
   std::string text = fmt::format("added {} ({}){}", counted(stored.added, "result"), format, purged);
@@ -39,6 +39,9 @@ std::vector<Cell> merge_database(const Arguments& arguments, Client& client, con
     if (!from_record(stored.record).setup) refuse_if_secret(stored);
   });
   tell(fmt::format("{}: {}", file, import_outcome("database", counts)));
+  if (counts.remarks > 0)
+    tell(fmt::format("  it brought {} to results' tags, notes and retractions",
+                     counted(counts.remarks, "change")));
   return {repair_utf8(file),
           "database",
           counts.added,

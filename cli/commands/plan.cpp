@@ -85,11 +85,13 @@ std::string needs_text(const Plan& plan, const ClassNeeds& needs) {
     text += fmt::format("    Weights and cache take up to {} of its {}.\n",
                         format_quantity(needs.most_memory, "B"), format_quantity(needs.memory, "B"));
   }
-  if (needs.time) {
-    text += fmt::format("    It should take {} {}, going by earlier jobs of {} of {}.\n",
-                        plan.definition().adapts() && !plan.definition().search ? "at least" : "about",
-                        format_duration(*needs.time), needs.timed_points, points);
-  }
+  if (!needs.time) return text;
+  const SweepDefinition& sweep = plan.definition();
+  const bool may_be_longer = !sweep.search && (sweep.adapts() || needs.timed_points < needs.points);
+  text += fmt::format("    It should take {} {}, going by earlier jobs of {}.\n",
+                      may_be_longer ? "at least" : "about", format_duration(*needs.time),
+                      sweep.search ? counted(needs.timed_points, "point")
+                                   : fmt::format("{} of {}", needs.timed_points, points));
   return text;
 }
 

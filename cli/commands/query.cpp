@@ -132,8 +132,9 @@ Exit query_results(const Arguments& arguments) {
   std::vector<PointSummary> points = summarize_points(results);
   std::vector<std::string> metrics = named.empty() ? headline_metrics(points) : named;
   if (is_for_people(format)) add_quality_cost(metrics, points);
-  if (results.empty()) tell("No result matches.");
-  if (results.empty() && is_for_people(format)) return Exit::fine;
+  const bool is_empty = arguments.has("--results") ? results.empty() : points.empty();
+  if (is_empty) tell(results.empty() ? "No result matches." : "Only superseded results match.");
+  if (is_empty && is_for_people(format)) return Exit::fine;
   if (arguments.has("--results")) {
     sort_items<ResultRow>(database, arguments, results,
                           [](const ResultRow& row, const FieldReader& field) { return field.read(row); });

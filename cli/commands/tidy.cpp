@@ -74,12 +74,13 @@ Exit purge(const Arguments& arguments) {
   const std::string filter = tidied_filter(arguments);
   std::set<ResultId> matching = distinct(client.result_ids(filter), std::identity());
   matching.merge(distinct(retracted_among(client, filter), std::identity()));
-  const std::vector<ResultId> ids(matching.begin(), matching.end());
+  const std::vector<ResultId> ids = with_those_superseded(writer->database, matching);
   if (ids.empty()) throw input_error("no result matches");
   const std::string extent = extent_text(ids.size(), extent_of_purge(writer->database, ids));
   if (!arguments.has("--yes")) throw input_error("this would erase {}, for good; add --yes to do so", extent);
   purge_results(writer->database, ids, remark_in(arguments, "--why"));
-  tell(fmt::format("Erased {}. Backups, bundles and reports keep their copies.", extent));
+  tell(fmt::format("Erased {}. Backups, bundles, reports and what a restore set aside keep their copies.",
+                   extent));
   return Exit::fine;
 }
 

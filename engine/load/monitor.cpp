@@ -88,10 +88,12 @@ void Monitor::watch() {
         fmt::format("{}: {}{} requests", stage_, done_.load(), total_ ? fmt::format(" of {}", *total_) : "");
     const bool is_reading = reading_since_.has_value();
     const auto vram = is_reading ? meter_.used_gpu_memory() : std::nullopt;
+    const auto capped = is_reading ? meter_.share_at_power_limit() : std::nullopt;
     joules();  // so that no wrap of a counter is missed
     lock.unlock();
     write_file(order_.progress_file, line);
     if (vram) note("serving.vram", "B", *vram);
+    if (capped) note("gpu.at_power_limit", "", *capped);
     if (is_reading && has_gauges_) read_gauges();
   }
 }

@@ -82,10 +82,13 @@ void conduct_python_trial(const Emit& emit) try {
   if (limits) emit_limits(*limits, emit);
   const auto vocabulary = decoded<size_t>(start.at("vocabulary"));
   bool has_prompt = false;
+  DeviceMeter meter(params.device, job.gpus);
   const Generate generate = [&](const GenerationRequest& request) {
     if (!std::exchange(has_prompt, true))
       call_runner("set_prompt", {std::vector(request.prompt.begin(), request.prompt.end()), params.batch});
     const Json answer = call_runner("generate", Json::array({request.steps}));
+    if (const auto share = meter.share_at_power_limit())
+      emit(SamplesEvent{"gpu.at_power_limit", "", {*share}, request.is_warmup});
     TimedGeneration timed{decoded<std::vector<Seconds>>(answer.at("token_times")),
                           decoded<std::vector<Token>>(answer.at("tokens")),
                           decoded<bool>(answer.at("finite"))};
@@ -96,7 +99,6 @@ void conduct_python_trial(const Emit& emit) try {
   const TrialOutput output = run_generations(params, vocabulary, generate, emit);
   if (cost) report_decode_work(*cost, params, emit);
   if (output.fault.empty()) {
-    DeviceMeter meter(params.device, job.gpus);
     const auto untimed = [](size_t steps) { call_runner("generate", Json::array({steps})); };
     report_energy({[&] { return meter.joules(); }, untimed, [&] { return meter.energy_window(); }}, params,
                   emit);

@@ -23,6 +23,9 @@ TEST_F(FirstMinutes, OneLineRunsAndItsSavedFileMakesTheSamePoints) {
   EXPECT_EQ(json({"plan", "sweeps/s.yaml", "batch=1,2,3"}).size(), 3);
   EXPECT_THAT(nightbench({"plan", "sweeps/s.yaml", "trials=100"}).out,
               HasSubstr("going by earlier jobs of 2 of 2 points"));
+  EXPECT_THAT(nightbench({"plan", "sweeps/s.yaml", "batch=1,64"}).out, HasSubstr("should take at least"));
+  EXPECT_THAT(nightbench({"plan", "engine=command", "command=./b,x", "--save", "sweeps/b.yaml"}).err,
+              HasSubstr("in the working folder"));
   EXPECT_THAT(nightbench({"plan", "random:tiny", "--save", "sweeps/s.yaml"}).err,
               HasSubstr("exists already"));
   EXPECT_THAT(nightbench({"plan", "random:tiny", "bacth=1", "--save", "bad.yaml"}).err, HasSubstr("bacth"));

@@ -39,10 +39,13 @@ TEST_F(SeveralGpus, AJobGetsLinkedOnesAndItsResultNamesThem) {
 
 TEST_F(SeveralGpus, AServersEnergyAndMemoryAreThoseOfAll) {
   const Ended ended = run_on_gpus(fmt::format(
-      "params: {{engine: server, command: ['{}', --port, '{{port}}', --ttft, '100'], duration: 2.2s, "
+      "params: {{engine: server, command: ['{}', --port, '{{port}}', --ttft, '100'], duration: 4.2s, "
       "gpu_count: 3}}\ntrials: 1\nreruns: 0",
       (program_folder() / "token-server").native()));
   ASSERT_EQ(ended.code, 0) << ended.err;
+  EXPECT_THAT(rows("SELECT mean, flags LIKE '%throttled%' FROM metrics JOIN results USING (result_id) WHERE "
+                   "metric = 'gpu.at_power_limit'"),
+              ElementsAre("1|0"));
   // Each GPU has one byte in use, and gains 1.5 J whenever it is asked.
   EXPECT_THAT(rows("SELECT max FROM metrics WHERE metric = 'serving.vram'"), ElementsAre("3"));
   EXPECT_THAT(rows("SELECT max > 0, mod(max, 4.5) FROM metrics WHERE metric = 'serving.energy'"),

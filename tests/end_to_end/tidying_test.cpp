@@ -59,6 +59,8 @@ TEST_F(Tidying, ARetractedResultIsInNoFigureAndStaysOnRecord) {
            {"history"}, {"export", "--as", "jsonl"}, {"status", "last", "--summary"}})
     EXPECT_THAT(succeeds(command), Not(HasSubstr("zebrafish"))) << command[0];
   EXPECT_THAT(succeeds({"bundle", "sweep=last"}), Not(HasSubstr(id)));
+  EXPECT_THAT(refusal({"bundle", "retracted=true"}), HasSubstr("would count again"));
+  EXPECT_THAT(refusal({"export", "retracted=true", "--as", "jsonl"}), HasSubstr("would count again"));
   EXPECT_THAT(figures("retracted=true"), ElementsAre("77x3"));
   EXPECT_THAT(succeeds({"show", id}), HasSubstr("retracted: a backup ran"));
   EXPECT_NE(head(), before);
@@ -134,6 +136,61 @@ TEST_F(Tidying, ADatabaseIsMergedOnceWithItsTagsAndRetractions) {
   EXPECT_THAT(figures(), ElementsAre("10x3", "10x3", "77x2", "77x3"));
   EXPECT_THAT(refusal({"purge", "word=public", "--yes"}), HasSubstr("is in use"));
   EXPECT_THAT(refusal({"import", database()}), HasSubstr("the database itself"));
+}
+
+TEST_F(Tidying, TheSamePurgeAgainDoesNotTakeTheNightBefore) {
+  run_file("s.yaml");
+  succeeds({"purge", "sweep=last and word=zebrafish", "--yes"});
+  EXPECT_THAT(figures("sweep=last"), ElementsAre("10x3"));
+  succeeds({"purge", "sweep=last", "--yes"});
+  EXPECT_THAT(refusal({"purge", "sweep=last", "--yes"}), HasSubstr("no result matches"));
+  EXPECT_THAT(figures(), ElementsAre("10x3", "77x3"));
+}
+
+TEST_F(Tidying, APurgedImportStaysOutWhicheverWayItComes) {
+  write("tool.json",
+        R"({"results": [{"command": "okapi", "times": [1, 2]}, {"command": "other", "times": [3, 4]}]})");
+  succeeds({"import", "tool.json"});
+  succeeds({"import", "tool.json", "--set", "machine=lab"});
+  succeeds({"export", "--as", "jsonl", "-o", "all.jsonl"});
+  succeeds({"import", "all.jsonl", "--db", "other.db"});
+  EXPECT_THAT(succeeds({"purge", "machine=lab and wall.latency=1.5", "--yes"}),
+              HasSubstr("Erased 2 results"));
+  for (const char* file : {"tool.json", "all.jsonl", "other.db"}) {
+    EXPECT_THAT(succeeds({"import", file}), HasSubstr("purged here")) << file;
+    EXPECT_EQ(read("r.db").find("okapi"), std::string::npos) << file;
+    succeeds({"verify"});
+  }
+}
+
+TEST_F(Tidying, OneMeasurementThatTwoDatabasesImportedCountsOnce) {
+  write("tool.json", R"({"results": [{"command": "a", "times": [1, 2]}]})");
+  succeeds({"import", "tool.json"});
+  succeeds({"import", "tool.json", "--set", "machine=lab", "--db", "other.db"});
+  EXPECT_THAT(succeeds({"import", "other.db"}), HasSubstr("1 in place of an earlier import"));
+  EXPECT_THAT(succeeds({"import", "other.db"}), HasSubstr("nothing is new"));
+  EXPECT_EQ(json({"query", "source=import"}).size(), 1);
+  EXPECT_EQ(json({"query", "sweep=last and machine=lab"}).size(), 1);
+}
+
+TEST_F(Tidying, TheLatestWordOnAResultHoldsInBothDatabases) {
+  succeeds({"backup", "other.db"});
+  succeeds({"retract", "word=public", "--why", "first", "--db", "other.db"});
+  succeeds({"retract", "word=public", "--why", "second"});
+  succeeds({"retract", "word=public", "--why", "third", "--undo"});
+  succeeds({"import", "other.db"});
+  EXPECT_THAT(succeeds({"import", "r.db", "--db", "other.db"}), HasSubstr("retractions"));
+  for (const char* file : {"r.db", "other.db"}) {
+    EXPECT_EQ(json({"query", "word=public", "--results", "--db", file}).size(), 3) << file;
+    succeeds({"verify", "--db", file});
+  }
+}
+
+TEST_F(Tidying, AParameterCalledTagStillMatches) {
+  succeeds({"run", "s.yaml", "tag=1,2", "trials=1"});
+  succeeds({"tag", "sweep=last", "baseline"});
+  EXPECT_THAT(figures("tag > 1"), ElementsAre("10x1", "77x1"));
+  EXPECT_EQ(figures("tag = baseline").size(), 4);
 }
 
 TEST_F(Tidying, ADatabaseThatWasEditedIsNotMerged) {

@@ -125,6 +125,7 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
         {
             "params": params,
             "matrix": {"model": ["Q8_0.gguf", "Q4_K_M.gguf"], "engine": ["native", "llama.cpp"]},
+            "overrides": [{"when": "engine = llama.cpp", "set": {"n_ubatch": 16}}],
         }
     )
 
@@ -181,6 +182,7 @@ def scoring_takes_little_memory(bench: Bench) -> str:
             / 1e6
         )
 
+    peak({"model": "random:tiny"}, False)  # A machine's first job measures its bandwidth, in 1 GiB.
     beyond = {}
     for params in (
         {"model": str(original())},

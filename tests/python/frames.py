@@ -28,7 +28,7 @@ class Frames(unittest.TestCase):
         os.environ["MPLBACKEND"] = "agg"
         Path("report.sh").write_text(REPORT)
         params = {"engine": "command", "command": ["sh", Path("report.sh"), "{ms}e-3"], "unit": "it's é"}
-        sweep = {"params": params, "matrix": {"ms": [10, 20]}, "pair_on": "ms", "reruns": 0}
+        sweep = {"params": params, "matrix": {"ms": range(10, 30, 10)}, "pair_on": "ms", "reruns": 0}
         cls.points = nightbench.run(sweep, db="r.db")
         cls.database = nightbench.open("r.db")
 
@@ -50,6 +50,10 @@ class Frames(unittest.TestCase):
         samples = self.database.samples(metric=["time", "'"])
         self.assertEqual(samples.groupby("ms").value.agg(list).to_dict(), {10: [0.01] * 12, 20: [0.02] * 12})
         self.assertTrue(self.database.samples("ms = 5").empty)
+
+    def test_what_is_missing_is_still_a_column(self):
+        self.assertEqual(list(self.database.query("ms = 5").metric), [])
+        self.assertEqual(self.database.query("trial = 1").low.dtype, float)
 
     def test_a_comparison(self):
         (row,) = self.database.compare("ms=10", "ms=20").to_dict("records")
