@@ -28,6 +28,10 @@ set(NIGHTBENCH_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wi
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # The first two fire falsely inside libstdc++'s string and optional at -O3; the last, on every unity build.
   list(APPEND NIGHTBENCH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage)
+  # It fires on any function that takes a temporary and returns a reference to something else.
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    list(APPEND NIGHTBENCH_WARNINGS -Wno-dangling-reference)
+  endif()
 elseif(NOT APPLE)
   # libstdc++'s stable_sort uses a function that it has deprecated itself.
   list(APPEND NIGHTBENCH_WARNINGS -Wno-deprecated-declarations)

@@ -99,7 +99,7 @@ class GoalTrials : public ExtraTrials {
             is_over_budget(unrun.size() + 1))
           continue;
         JobKey job = confirming.state == Confirmed::under_way ? confirming.job : question.example;
-        job.trial = question.evidence.next_trial(job.point);
+        job.trial = next_trial(question, job.point);
         if (confirming.state != Confirmed::under_way) job.purpose = JobPurpose::measure;
         if (growing_plan_) job.combination = plan_->combination(job.point);
         unrun.push_back(job);
@@ -199,10 +199,15 @@ class GoalTrials : public ExtraTrials {
            (has_nothing || jobs_left(question) > (has_room_to_confirm() ? kept : 0));
   }
 
+  // A grid's first trials are the queue's, even those that were skipped before this class came.
+  int next_trial(const Question& question, uint32_t point) const {
+    return std::max(question.evidence.next_trial(point),
+                    growing_plan_ ? 1 : static_cast<int>(sweep().trials) + 1);
+  }
+
   JobKey job_at(const Question& question, uint64_t combination) const {
     const uint32_t point = growing_plan_->admit(combination);
-    return {question.example.queue, point, question.evidence.next_trial(point), JobPurpose::measure,
-            combination};
+    return {question.example.queue, point, next_trial(question, point), JobPurpose::measure, combination};
   }
 
   std::optional<JobKey> explore(Question& question, const FreeSlot& slot) const {
@@ -214,7 +219,7 @@ class GoalTrials : public ExtraTrials {
       return combination ? std::optional(job_at(question, *combination)) : std::nullopt;
     }
     const std::vector<JobKey> jobs = mapped(evidence.contenders(sweep().most_trials()), [&](uint32_t point) {
-      return JobKey{question.example.queue, point, evidence.next_trial(point)};
+      return JobKey{question.example.queue, point, next_trial(question, point)};
     });
     const auto fitting = std::ranges::find_if(jobs, slot.fits);
     return jobs.empty() ? std::nullopt : std::optional(fitting == jobs.end() ? jobs.front() : *fitting);
@@ -255,7 +260,7 @@ class GoalTrials : public ExtraTrials {
                                                     : std::optional(confirming.job);
     question.is_settled = !job;
     if (!job) return job;
-    job->trial = evidence.next_trial(job->point);
+    job->trial = next_trial(question, job->point);
     job->purpose = JobPurpose::confirm;
     return job;
   }

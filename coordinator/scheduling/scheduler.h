@@ -138,6 +138,8 @@ class Scheduler {
   bool take_work(ActiveSweep& sweep, const AgentState& agent, const SweepSlot& sweep_slot, SlotState& slot);
   bool is_server_free(const ActiveSweep& sweep, const JobKey& key) const;
   bool share_process(const OpenJob& one, const OpenJob& other);  // both of one sweep
+  bool pairs_again(const OpenJob& job);
+  bool runs_with(const OpenJob& first, const OpenJob& other);
   void take_partners(ActiveSweep& sweep, const AgentState& agent, SlotState& slot);
   void order_by_process(std::deque<JobId>& group);
   void name_pairs(const std::deque<JobId>& group);

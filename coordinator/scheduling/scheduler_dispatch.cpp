@@ -34,6 +34,7 @@ void Scheduler::adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot) {
     if (sweep.queue.claim({sweep_slot.hardware_class.text, job.key.point, job.key.trial})) {
       job.record.queue = job.key.queue = sweep_slot.hardware_class.text;
       job.record.identity.hardware_class = sweep_slot.hardware_class;
+      sweep.note_opened(job.key);
     } else {
       close_unrun(
           job, Status::skipped,
@@ -168,7 +169,12 @@ bool Scheduler::take_work(ActiveSweep& sweep, const AgentState& agent, const Swe
     return need.is_ready;
   };
   const auto again = std::ranges::find_if(sweep.released, [&](const JobId& id) {
-    return suits(jobs_.at(id).key) && is_scored(jobs_.at(id).key);
+    const OpenJob& job = jobs_.at(id);
+    const auto is_ready = [&](const JobId& other) {
+      return !runs_with(job, jobs_.at(other)) || is_scored(jobs_.at(other).key);
+    };
+    return suits(job.key) && is_scored(job.key) &&
+           (!sweep.plan->scores_quality() || std::ranges::all_of(sweep.released, is_ready));
   });
   if (again != sweep.released.end()) {
     if (jobs_.at(*again).is_suspect() && std::ranges::any_of(agent.slots, &SlotState::is_active)) return true;
@@ -231,29 +237,35 @@ bool Scheduler::share_process(const OpenJob& one, const OpenJob& other) {
          process_of(one.key) == process_of(other.key);
 }
 
-// Retries that come from one group, and have not started yet, make pairs again. Other jobs that were put back
-// run unpaired, but still share their process.
-void Scheduler::take_partners(ActiveSweep& sweep, const AgentState& agent, SlotState& slot) {
-  const auto is_fresh_retry = [](const OpenJob& job) {
-    return !job.record.supersedes.empty() && job.record.given_to.empty();
-  };
-  const OpenJob& first = jobs_.at(slot.group.front());
-  const bool pairs_again = sweep.plan->definition().pair_on && is_fresh_retry(first);
-  if (!pairs_again && sweep.plan->process_of(first.key.point) == 0) return;
+// Retries that come from one group, and have not started yet, make pairs again.
+bool Scheduler::pairs_again(const OpenJob& job) {
+  return sweep_of(job).plan->definition().pair_on && !job.record.supersedes.empty() &&
+         job.record.given_to.empty();
+}
+
+// Of two jobs that were put back. Those that do not pair again still share their process.
+bool Scheduler::runs_with(const OpenJob& first, const OpenJob& other) {
+  if (!pairs_again(first)) return share_process(first, other) && !other.is_suspect();
   const auto group_of = [&](const JobKey& key) {
-    return std::tuple(sweep.plan->group_of(key.point), key.trial, std::string_view(key.queue));
+    return std::tuple(sweep_of(first).plan->group_of(key.point), key.trial, std::string_view(key.queue));
   };
+  return pairs_again(other) && group_of(other.key) == group_of(first.key);
+}
+
+void Scheduler::take_partners(ActiveSweep& sweep, const AgentState& agent, SlotState& slot) {
+  const OpenJob& first = jobs_.at(slot.group.front());
+  const bool is_pair = pairs_again(first);
+  if (!is_pair && sweep.plan->process_of(first.key.point) == 0) return;
   Seconds needed = sweep.time_needed(first.key);
   std::erase_if(sweep.released, [&](const JobId& id) {
     const OpenJob& job = jobs_.at(id);
-    const bool joins = pairs_again ? is_fresh_retry(job) && group_of(job.key) == group_of(first.key)
-                                   : share_process(first, job) && !job.is_suspect() &&
-                                         has_time_for(agent, needed += sweep.time_needed(job.key));
+    const bool joins =
+        runs_with(first, job) && (is_pair || has_time_for(agent, needed += sweep.time_needed(job.key)));
     if (joins) slot.group.push_back(id);
     return joins;
   });
   order_by_process(slot.group);
-  if (pairs_again) name_pairs(slot.group);
+  if (is_pair) name_pairs(slot.group);
 }
 
 // Moves each job up to the first one that has its process. Otherwise the group keeps its seeded order.

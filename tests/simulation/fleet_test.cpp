@@ -36,6 +36,12 @@ TEST(Simulation, GatesGoalsSearchesAndScoresFinishAndRepeatNothing) {
     EXPECT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::questions), "") << "at seed " << seed;
 }
 
+// Rare runs, in which a retried pair lacked a score, or a retry found a goal that no machine had begun.
+TEST(Simulation, ARetryTakesUpAQuestionThatWasNeverBegun) {
+  for (const uint64_t seed : {760U, 1285U, 1430U, 1639U, 2229U, 2387U})
+    EXPECT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::questions), "") << "at seed " << seed;
+}
+
 TEST(Simulation, ASeedReplaysARunAndTheRunsReachEveryEnding) {
   std::set<uint64_t> traces;
   std::set<std::string> endings;

@@ -42,7 +42,9 @@ void SimulatedDatabase::apply_result(const Result& result) {
     require(jobs.at(job.id).lost_incarnations.size() == Scheduler::kMostAgentsLost,
             "a job is given up on after three agents, no sooner");
   } else {
-    require(result.status == Status::cancelled ? sweep.was_cancelled : sweep.had_until,
+    // A search that no machine has joined has one job in place of those that it will choose.
+    const bool is_placeholder = sweep.plan->definition().search && job.hardware_class.empty();
+    require(result.status == Status::cancelled ? sweep.was_cancelled : sweep.had_until || is_placeholder,
             "no job is dropped unasked");
   }
   for (const auto& [other_id, other] : results) {
@@ -68,7 +70,10 @@ void SimulatedDatabase::apply_finish(const SweepId& id) {
   require(sweep.controls.sealed || sweep.was_cancelled || sweep.had_until ||
               current.size() >= std::max<size_t>(rounds, 1),
           "every job runs");
-  require(!definition.search || current.size() <= definition.search->jobs, "a search keeps to its budget");
+  const auto has_class = [](const Result* result) { return !result->job.hardware_class.empty(); };
+  require(!definition.search ||
+              static_cast<size_t>(std::ranges::count_if(current, has_class)) <= definition.search->jobs,
+          "a search keeps to its budget");
   std::map<ClassId, std::set<std::pair<PointId, int>>> covered;
   for (const Result* result : current) {
     const bool is_new =
