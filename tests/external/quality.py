@@ -125,7 +125,7 @@ def scores_agree_with_llama_perplexity(bench: Bench) -> str:
         {
             "params": params,
             "matrix": {"model": ["Q8_0.gguf", "Q4_K_M.gguf"], "engine": ["native", "llama.cpp"]},
-            "overrides": [{"when": "engine = llama.cpp", "set": {"n_ubatch": 16}}],
+            "overrides": [{"when": "engine = llama.cpp", "set": {"env.LLAMA_ARG_UBATCH": "16"}}],
         }
     )
 
