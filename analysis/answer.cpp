@@ -12,7 +12,7 @@
 namespace nightbench {
 namespace {
 
-constexpr size_t kMostNamed = 5;
+constexpr size_t kMostRivalsNamed = 5;
 constexpr double kReachOfMedian = 1.96 * 1.25;  // of its 95% interval, in standard errors of a mean
 
 bool is_usable(const Goal& goal, const PointSummary& point) {
@@ -156,7 +156,7 @@ class AnswerFinder {
       const PointSummary& point = answer_.points[index];
       if (index == answer_.choice) continue;
       if (meets(goal_, point) && !is_refuted(point)) {
-        if (may_be_as_good(point, deviation) && answer_.ties.size() < kMostNamed)
+        if (may_be_as_good(point, deviation) && answer_.ties.size() < kMostRivalsNamed)
           answer_.ties.push_back(index);
       } else if (!answer_.unlimited && !meets(goal_, point) &&
                  merit(point) > own + kNegligibleShare * std::abs(own)) {

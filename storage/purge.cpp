@@ -10,10 +10,12 @@ namespace {
 
 void delete_result(Sqlite& database, const ResultId& id) {
   const int64_t position = database.integer("SELECT number FROM result_rows WHERE result_id = ?", id);
+  database.run(
+      "INSERT INTO purged_rows SELECT number, result_id, record_sha256, measurement FROM result_rows WHERE "
+      "number = ?",
+      position);
   for (const char* sql :
-       {"INSERT INTO purged_rows SELECT number, result_id, record_sha256, measurement FROM result_rows WHERE "
-        "number = ?",
-        "DELETE FROM sample_rows WHERE metric IN (SELECT number FROM metric_rows WHERE result = ?)",
+       {"DELETE FROM sample_rows WHERE metric IN (SELECT number FROM metric_rows WHERE result = ?)",
         "DELETE FROM metric_rows WHERE result = ?", "DELETE FROM request_rows WHERE result = ?",
         "DELETE FROM discarded_rows WHERE result = ?", "DELETE FROM label_rows WHERE result = ?",
         "DELETE FROM result_records WHERE result = ?", "DELETE FROM result_rows WHERE number = ?"})

@@ -43,6 +43,9 @@ class CountingSession:
     def after_timing(self):
         pass
 
+    def follow(self, prompt, steps, choose):
+        raise NotImplementedError("it is never scored")
+
     def logits_after(self, tokens, prefill):
         return [float(token) for token in range(self.vocabulary)]
 

@@ -49,7 +49,7 @@ def write_rounded(folder: Path) -> None:
 
 
 def write_ggufs(bench: Bench, *kinds: str) -> None:
-    converter = [sys.executable, Path(sys.argv[2], "convert_hf_to_gguf.py"), original(), "--outtype", "f32"]
+    converter = [sys.executable, f"{sys.argv[2]}/convert_hf_to_gguf.py", str(original()), "--outtype", "f32"]
     for command in (
         [*converter, "--outfile", "F32.gguf"],
         *(["llama-quantize", "F32.gguf", f"{kind}.gguf", kind] for kind in kinds),
@@ -57,12 +57,11 @@ def write_ggufs(bench: Bench, *kinds: str) -> None:
         subprocess.run(command, cwd=bench.folder, check=True, capture_output=True)
 
 
-@torch.no_grad()
 def direct_figures(bench: Bench) -> dict[str, float]:
     """Over the whole vocabulary, on the tokens of the last reference."""
     (text,) = bench.rows("SELECT distributions FROM scorings WHERE purpose = 'reference'")[-1]
     models = [
-        transformers.AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32)
+        transformers.AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32).requires_grad_(False)
         for path in (original(), bench.folder / "rounded")
     ]
     divergences, agreements, surprisals = [], [], []
@@ -84,7 +83,7 @@ def scores(bench: Bench, metric: str) -> list[Any]:
     rows = bench.ask("query", "sweep=last", "--metric", metric)
     expect(
         all(row["median"] is not None for row in rows),
-        bench.rows("SELECT json_extract(score, '$.absent'), log FROM scorings"),
+        bench.rows("SELECT json_extract(score, '$.absent'), substr(log, -500) FROM scorings"),
     )
     return list(rows)
 
@@ -189,8 +188,10 @@ def scoring_takes_little_memory(bench: Bench) -> str:
         {"model": str(original()), "engine": "pytorch"},
         {"model": "Q8_0.gguf", "engine": "llama.cpp"},
     ):
-        beyond[params.get("engine", "native")] = round(peak(params, True) - peak(params, False))
-    expect(max(beyond.values()) < 200 and scores(bench, "quality.kl"), beyond)
+        without = peak(params, False)
+        beyond[params.get("engine", "native")] = round(peak(params, True) - without)
+        scores(bench, "quality.kl")
+    expect(max(beyond.values()) < 200, beyond)
     return f"MB beyond a run without it: {beyond}"
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 import nightbench
 
@@ -18,6 +19,10 @@ REPORT = """echo '{"event": "samples", "metric": "time", "unit": "s", "values": 
 
 
 class Frames(unittest.TestCase):
+    folder: Any
+    points: Any
+    database: nightbench.Database
+
     @classmethod
     def setUpClass(cls):
         cls.folder = tempfile.TemporaryDirectory()

@@ -31,7 +31,7 @@ class ServerScoring : public testing::Test {
     thread = std::thread([&] { server.listen_after_bind(); });
     eventually([&] { return server.is_running(); });
   }
-  ~ServerScoring() override {
+  void TearDown() override {
     server.stop();
     thread.join();
   }
