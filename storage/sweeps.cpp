@@ -52,7 +52,7 @@ void uncount_result(Sqlite& database, const SweepId& sweep, Status status) {
 void count_result(Sqlite& database, const Result& result) {
   database.run(
       "INSERT INTO sweep_counts VALUES (?, ?, 1, max(0, coalesce(86400 * (julianday(?) - julianday(?)), 0))) "
-      "ON CONFLICT DO UPDATE SET jobs = jobs + 1, seconds = seconds + excluded.seconds",
+      "ON CONFLICT (sweep_id, status) DO UPDATE SET jobs = jobs + 1, seconds = seconds + excluded.seconds",
       result.job.sweep_id, name_of(result.status), result.finished_at, result.started_at);
 }
 

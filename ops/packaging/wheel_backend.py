@@ -11,7 +11,7 @@ from typing import Any
 
 import toolchain
 from scikit_build_core import build
-from scikit_build_core.build import build_sdist, prepare_metadata_for_build_wheel
+from scikit_build_core.build import build_sdist
 
 __all__ = ["build_sdist", "build_wheel", "prepare_metadata_for_build_wheel"]
 
@@ -49,11 +49,20 @@ def repair_for_linux(wheel: Path, folder: str) -> None:
         raise RuntimeError("auditwheel could not repair the wheel")
 
 
+def enter_toolchain() -> None:
+    toolchain.install()
+    os.environ.update(toolchain.variables(), PATH=f"{toolchain.PREFIX}/bin:{os.environ['PATH']}")
+
+
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: Any = None) -> str:
+    enter_toolchain()
+    return str(build.prepare_metadata_for_build_wheel(metadata_directory, config_settings))
+
+
 def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
-    toolchain.install()
-    os.environ.update(toolchain.variables(), PATH=f"{toolchain.PREFIX}/bin:{os.environ['PATH']}")
+    enter_toolchain()
     with tempfile.TemporaryDirectory() as scratch:
         wheel = Path(scratch, build.build_wheel(scratch, config_settings, metadata_directory))
         repaired = f"{scratch}/repaired"

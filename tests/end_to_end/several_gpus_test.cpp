@@ -27,12 +27,13 @@ TEST_F(SeveralGpus, AJobGetsLinkedOnesAndItsResultNamesThem) {
   EXPECT_THAT(split(trim(read("seen")), '\n'),
               AllOf(testing::SizeIs(12), testing::Each(AnyOf("2 ac", "2 bd", "4 abcd", testing::SizeIs(3)))))
       << ended.err;
-  EXPECT_THAT(
-      rows("SELECT params ->> 'gpu_count', environment ->> '$.\"GPU links\"', status, error, count(*) "
-           "FROM results JOIN setups USING (result_id) GROUP BY 1, 2, 3"),
-      ElementsAre("1|NULL|ok|NULL|4", "2|1 nvlink|ok|NULL|4", "4|4 host_bridge, 2 nvlink|ok|NULL|4",
-                  HasSubstr("skipped|no machine has 8 NVIDIA GPUs")));
-  const std::string id = rows("SELECT result_id FROM results WHERE params ->> 'gpu_count' = 4").at(0);
+  EXPECT_THAT(rows("SELECT json_extract(params, '$.gpu_count'), json_extract(environment, '$.\"GPU "
+                   "links\"'), status, error, count(*) "
+                   "FROM results JOIN setups USING (result_id) GROUP BY 1, 2, 3"),
+              ElementsAre("1|NULL|ok|NULL|4", "2|1 nvlink|ok|NULL|4", "4|4 host_bridge, 2 nvlink|ok|NULL|4",
+                          HasSubstr("skipped|no machine has 8 NVIDIA GPUs")));
+  const std::string id =
+      rows("SELECT result_id FROM results WHERE json_extract(params, '$.gpu_count') = 4").at(0);
   EXPECT_THAT(nightbench({"show", id}).out, AllOf(HasSubstr("GPU-aaaa"), HasSubstr("GPU-dddd")));
   EXPECT_EQ(nightbench({"verify"}).code, 0);
 }
@@ -48,7 +49,7 @@ TEST_F(SeveralGpus, AServersEnergyAndMemoryAreThoseOfAll) {
               ElementsAre("1|0"));
   // Each GPU has one byte in use, and gains 1.5 J whenever it is asked.
   EXPECT_THAT(rows("SELECT max FROM metrics WHERE metric = 'serving.vram'"), ElementsAre("3"));
-  EXPECT_THAT(rows("SELECT max > 0, mod(max, 4.5) FROM metrics WHERE metric = 'serving.energy'"),
+  EXPECT_THAT(rows("SELECT max > 0, 2 * max % 9 FROM metrics WHERE metric = 'serving.energy'"),
               ElementsAre("1|0"));
 }
 

@@ -53,18 +53,20 @@ trials: 2
 reruns: 0
 )");
   EXPECT_EQ(final_status().at("ok"), 14);
-  EXPECT_THAT(
-      rows("SELECT machine_name, device, iif(device = 'cpu', '', hardware ->> 'name'), params ->> 'batch', "
-           "params ->> 'new_tokens', count(*) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4"),
-      ElementsAre("box|cpu||1|NULL|2", "box|cuda|Card 0|1|NULL|2", "box|cuda|Card 2|1|NULL|2",
-                  "box|cuda|Card 2|64|NULL|2", "mac|cpu||1|NULL|2",
-                  "mac|metal|Apple M2 Ultra (60-core GPU)|1|8|2",
-                  "mac|metal|Apple M2 Ultra (60-core GPU)|64|8|2"));
+  EXPECT_THAT(rows("SELECT machine_name, device, iif(device = 'cpu', '', json_extract(hardware, '$.name')), "
+                   "json_extract(params, '$.batch'), "
+                   "json_extract(params, '$.new_tokens'), count(*) FROM results WHERE status = 'ok' GROUP BY "
+                   "1, 2, 3, 4"),
+              ElementsAre("box|cpu||1|NULL|2", "box|cuda|Card 0|1|NULL|2", "box|cuda|Card 2|1|NULL|2",
+                          "box|cuda|Card 2|64|NULL|2", "mac|cpu||1|NULL|2",
+                          "mac|metal|Apple M2 Ultra (60-core GPU)|1|8|2",
+                          "mac|metal|Apple M2 Ultra (60-core GPU)|64|8|2"));
   const std::vector<std::string> ran = split(read("ran"), '\n');
   EXPECT_EQ(std::ranges::count(ran, "cuda GPU-aaa"), 2);
   EXPECT_EQ(std::ranges::count(ran, "cuda GPU-ccc"), 4);
-  EXPECT_THAT(rows("SELECT DISTINCT hardware ->> 'name' FROM results WHERE flags LIKE '%throttled%'"),
-              ElementsAre("Card 2"));
+  EXPECT_THAT(
+      rows("SELECT DISTINCT json_extract(hardware, '$.name') FROM results WHERE flags LIKE '%throttled%'"),
+      ElementsAre("Card 2"));
 }
 
 // The fake GPUs have no CUDA behind them, whether or not the engine was built.
