@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(nightbench VERSION 0.1.0 LANGUAGES CXX)
 
 option(NIGHTBENCH_TESTS "Build the tests and benchmarks" ON)
+option(NIGHTBENCH_QUICK "Build for this machine's GPUs alone, and optimize less the code that is never timed" OFF)
 option(NIGHTBENCH_WERROR "Treat warnings as errors" OFF)
 set(NIGHTBENCH_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
@@ -51,6 +52,13 @@ target_link_libraries(web PRIVATE httplib)
 nightbench_library(cli FOLDERS cli cli/commands USES web)
 nightbench_program(nightbench SOURCES cli/main.cpp USES cli CLI11::CLI11)
 
+if(NIGHTBENCH_QUICK)
+  # GCC compiles no faster below -O1, nor with precompiled headers.
+  foreach(target core machine sweeps storage formats protocol checkpoints coordinator analysis agent client views workflows
+                 web cli nightbench)
+    target_compile_options(${target} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
+  endforeach()
+endif()
 include(cmake/install.cmake)
 
 if(NIGHTBENCH_TESTS)
