@@ -3,6 +3,7 @@
 installed.py COMMIT
 """
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,8 +27,10 @@ def main() -> None:
     (Path(nightbench.__file__).parents[1] / "torch.py").write_text(
         "raise ImportError('the torch of this environment')"
     )
+    model = shutil.copytree(next(Path.home().glob(".cache/nightbench/**/config.json")).parent, "model")
+    Path(model, "tokenizer.json").write_text("{}")
     for engine in {"engine": "pytorch"}, {"engine": "server", "server": "vllm"}:
-        (error,) = set(nightbench.run({"params": {"model": "random:tiny"} | engine, "trials": 1}).error)
+        (error,) = set(nightbench.run({"params": {"model": model} | engine, "trials": 1}).error)
         assert "of this environment" in error, error
     print("ok")
 
