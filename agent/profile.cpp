@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "agent/adapters/engine_site.h"
 #include "base/build_info.h"
@@ -10,8 +11,20 @@
 #include "machine/gpus.h"
 #include "machine/host.h"
 #include "machine/probe.h"
+#include "machine/processes/process.h"
 
 namespace nightbench {
+namespace {
+
+// With no arguments an engine only says what it is. Status 127 is the loader's, for a library that is
+// missing.
+bool can_start(const Path& engine) {
+  constexpr double kSeconds = 120;
+  return std::filesystem::exists(engine) &&
+         run_process({{engine}, "/", "/dev/null", {}, kSeconds}, Wakeup()).report.code != 127;
+}
+
+}  // namespace
 
 AgentProfile probe_machine(int slots_a_device) {
   AgentProfile profile;
@@ -25,8 +38,13 @@ AgentProfile probe_machine(int slots_a_device) {
       probe_nvidia_gpus(Nvml(), cpu, visible != nullptr ? std::optional<std::string>(visible) : std::nullopt);
   if (const auto apple = probe_apple_gpu(cpu)) devices.push_back(*apple);
   // `device: auto` means a GPU only if there is an engine for it.
-  for (Slot& gpu : devices)
-    gpu.best = std::filesystem::exists(native_program(program_folder(), gpu.hardware.device));
+  std::map<Device, bool> has_engine;
+  for (Slot& gpu : devices) {
+    const Device device = gpu.hardware.device;
+    if (!has_engine.contains(device))
+      has_engine[device] = can_start(native_program(program_folder(), device));
+    gpu.best = has_engine[device];
+  }
   devices.insert(devices.begin(), {cpu, std::ranges::none_of(devices, &Slot::best)});
   for (const Slot& device : devices)
     profile.slots.insert(profile.slots.end(), static_cast<size_t>(slots_a_device), device);
@@ -39,10 +57,17 @@ void warn_of_unused_gpu(const AgentProfile& profile, const Notice& notice) {
   const Slot& last = profile.slots.back();
   if (last.best || last.hardware.device == Device::cpu) return;
   const bool is_cuda = last.hardware.device == Device::cuda;
-  notice(fmt::format(
-      "warning: device: auto means the CPU here, not the {}, since this nightbench was built without {}. "
-      "Install that and build again, or state device: {} for an engine other than native",
-      last.hardware.name, is_cuda ? "the CUDA toolkit" : "MLX", name_of(last.hardware.device)));
+  const std::string cause =
+      std::filesystem::exists(native_program(program_folder(), last.hardware.device))
+          ? fmt::format("its engine cannot load {}. Install that",
+                        is_cuda ? "cuBLAS, which for a wheel is pip's nvidia-cublas-cu12" : "MLX")
+          : fmt::format("this nightbench was built without {}. Install that and build again",
+                        is_cuda ? "the CUDA toolkit" : "MLX");
+  notice(
+      fmt::format("warning: device: auto means the CPU here, not the {}, since {}, or state device: {} for "
+                  "an engine other "
+                  "than native",
+                  last.hardware.name, cause, name_of(last.hardware.device)));
 }
 
 }  // namespace nightbench

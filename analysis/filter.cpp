@@ -67,6 +67,7 @@ Fields result_fields(Sqlite& database, const StoredFields& stored) {
     fields.emplace(name, field);
     fields.emplace(std::string(kParamsPrefix) + name, field);
   }
+  fields.emplace("quantization", fields.at("types.quantization"));
   // A parameter of that name matches too.
   if (Field& tag = fields.emplace("tag", Field{FieldType::text}).first->second;
       tag.type != FieldType::text && has_tags(database))
@@ -101,6 +102,7 @@ Reading read_field(const ResultRow& row, const std::string& name) {
   if (name.starts_with("hardware.") && !row.hardware.empty())
     return {lookup(row.hardware, name.substr(name.find('.') + 1))};
   if (auto value = lookup(row.params, name)) return {std::move(value)};
+  if (name == "quantization") return {row.traits.quantization};
   if (name.starts_with(kParamsPrefix)) return {lookup(row.params, name.substr(kParamsPrefix.size()))};
   const auto metric = row.metrics.find(name);
   return metric == row.metrics.end() ? Reading{} : Reading{metric->second.median};
@@ -129,7 +131,7 @@ Bounds stored_bounds(const Bounds& bounds, const StoredFields& stored) {
   auto parts = mapped(bounds.parts, [&](const Bounds& part) { return stored_bounds(part, stored); });
   if (bounds.kind == Bounds::Kind::all_of) return Bounds::all_of(std::move(parts));
   if (bounds.kind == Bounds::Kind::one_of) return Bounds::one_of(std::move(parts));
-  if (is_any_of(bounds.field, "folder", "types.quantization", "retracted") ||
+  if (is_any_of(bounds.field, "folder", "quantization", "types.quantization", "retracted") ||
       (bounds.field == kTagField && bounds.kind == Bounds::Kind::differs) || Percentile::parse(bounds.field))
     return {};  // these are not listed
   // A date is only the start of what is stored, and a result with no such field differs from everything.

@@ -102,6 +102,10 @@ class Matcher {
                                [&](const std::string& value) { return theirs.contains(value); }))
         apart.insert(setting_named_by(field));
     }
+    // Two files differ in their precision too, which nobody chose.
+    if ((apart.contains("model") || named.contains("quantization") || named.contains("types.quantization")) &&
+        is_one_gguf(bases_) && is_one_gguf(candidates_))
+      apart.insert({"model", "precision"});
     // To name two sweeps, or two commands, is to ask for those whatever their folders are.
     const bool names_sweeps =
         std::ranges::any_of(named, [](const std::string& field) { return field.starts_with("sweep"); });
@@ -114,6 +118,12 @@ class Matcher {
       leave_out_default_threads(bases_, base_settings_);
       leave_out_default_threads(candidates_, candidate_settings_);
     }
+  }
+
+  static bool is_one_gguf(const std::vector<PointSummary>& points) {
+    return std::ranges::all_of(points, [&](const PointSummary& point) {
+      return has_precision_of_file(point.example) && point.example.model == points.front().example.model;
+    });
   }
 
   bool share_a_folder() const {

@@ -75,19 +75,24 @@ std::string program_of_environment(const std::string& name) {
   const Path packages = program_folder().parent_path().parent_path().parent_path();
   const Path program = packages.parent_path().parent_path().parent_path() / "bin" / name;
   std::error_code denied;
-  return packages.filename().native().ends_with("-packages") &&
-                 std::filesystem::is_regular_file(program, denied)
-             ? program.native()
-             : name;
+  if (!packages.filename().native().ends_with("-packages")) return name;
+  if (std::filesystem::is_regular_file(program, denied)) return program;
+  // `pip install --user` makes no interpreter. The folder is named after the one that was used.
+  const std::string interpreter = packages.parent_path().filename();
+  return name == "python3" && interpreter.starts_with("python3.") ? interpreter : name;
 }
 
-// The curl program reads these variables, and the library does not.
+// The curl program reads these variables, and the library does not. A libcurl from conda-forge does not know
+// the system's file either, which is where a company's own authority is.
 std::optional<std::string> certificates_file() {
-  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}) {
     if (auto file = environment_variable(variable)) return file;
   }
-  const Path own = program_folder() / "cacert.pem";
-  return std::filesystem::exists(own) ? std::optional(own.native()) : std::nullopt;
+  for (const Path& file : {Path("/etc/ssl/certs/ca-certificates.crt"),
+                           Path("/etc/pki/tls/certs/ca-bundle.crt"), program_folder() / "cacert.pem"}) {
+    if (std::filesystem::exists(file)) return file;
+  }
+  return std::nullopt;
 }
 
 }  // namespace nightbench

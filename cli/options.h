@@ -46,7 +46,8 @@ inline const Option kPythonOption{
     "--python", "PROGRAM",
     "For engine: pytorch (default: NIGHTBENCH_PYTHON, else the one it is installed in, or python3)"};
 inline const Option kLlamaBenchOption{
-    "--llama-bench", "PROGRAM", "For engine: llama.cpp (default: NIGHTBENCH_LLAMA_BENCH, else on the PATH)"};
+    "--llama-bench", "PROGRAM",
+    "For engine: llama.cpp (default: NIGHTBENCH_LLAMA_BENCH, else its environment's, or the PATH's)"};
 inline const Option kPriceOption{
     "--price", "AMOUNT",
     "What this machine costs for an hour, in any currency; results then have a cost for a million tokens"};

@@ -95,7 +95,8 @@ class Repository {
       std::string hash = git_.run({"rev-list", "-1", "--first-parent",
                                    fmt::format("--min-age={}", std::max<int64_t>(moment, 0)),
                                    hash_of(revision.substr(0, at))});
-      if (hash.empty()) throw input_error("it has no commit that old; is the clone shallow?");
+      if (hash.empty())
+        throw input_error("it has no commit that old: its history is younger, or the clone is shallow");
       return hash;
     }
     fetch_for(revision);
@@ -201,7 +202,13 @@ void resolve_revisions(SweepRequest& request, const Notice& notice) {
     for (const std::string& revision : entry.second) {
       with_context(fmt::format("{}: commit {}", place_of("commit"), shorten(revision, 200)), [&] {
         if (!is_commit_range(revision)) {
-          source.commits[revision] = repository->commit(revision);
+          const Commit commit = repository->commit(revision);
+          for (const auto& [other, known] : source.commits) {
+            if (known.hash == commit.hash && other != commit.hash && other != revision)
+              notice(fmt::format("warning: {} and {} are the same commit, so they can differ only by noise",
+                                 other, revision));
+          }
+          source.commits[revision] = commit;
           return;
         }
         if (plan->revisions().size() > 1) throw input_error("a sweep that has a range has only one repo");

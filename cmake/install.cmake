@@ -16,15 +16,17 @@ if(SKBUILD)
   # A wheel holds no links, and its libcurl knows no place of the system's for certificates.
   install(DIRECTORY sweeps/examples DESTINATION ${private} COMPONENT programs)
   install(FILES "$ENV{CMAKE_PREFIX_PATH}/ssl/cacert.pem" DESTINATION ${private} COMPONENT programs)
+  install(DIRECTORY "$ENV{CMAKE_PREFIX_PATH}/licenses" DESTINATION . COMPONENT programs)
+  get_filename_component(chart_notice "${CHART_JS}/../../../doc/libjs-chart.js/copyright" ABSOLUTE)
+  install(FILES "${chart_notice}" DESTINATION licenses/chart.js COMPONENT programs OPTIONAL)
   if(TARGET nightbench-engine-cuda)
     # Where NVIDIA's wheels put cuBLAS, for CUDA 12 and for later ones.
     set_target_properties(nightbench-engine-cuda PROPERTIES INSTALL_RPATH
       "$ORIGIN/../../../nvidia/cublas/lib;$ORIGIN/../../../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib")
   endif()
   if(APPLE AND MLX_FOUND)
-    # MLX looks for it beside its library, which delocate puts there.
     get_filename_component(mlx_folder "${MLX_LIBRARY}" DIRECTORY)
-    install(FILES "${mlx_folder}/mlx.metallib" DESTINATION .dylibs COMPONENT programs)
+    install(FILES "${mlx_folder}/mlx.metallib" DESTINATION ${private} COMPONENT programs)
   endif()
 endif()
 install(DIRECTORY sweeps/examples DESTINATION share/nightbench)

@@ -116,7 +116,7 @@ std::vector<std::string> caveats_on(const Brief& brief, const Best& best) {
     if (best.runner_up && lookup(chosen(point), name) != lookup(chosen(brief.points[*best.runner_up]), name))
       work.emplace_back(name);
   }
-  if (!work.empty()) caveats.push_back("The two do different work: " + join(work, ", "));
+  if (!work.empty()) caveats.push_back("The two do different work, since they differ in " + join(work, ", "));
   if (const auto error = point.figures.find("quality.logit_error"); error != point.figures.end())
     caveats.push_back(fmt::format("Its quality.logit_error is {:.2g}", error->second.median));
   if (const auto kl = lookup(point.figures, kQualityKl); kl && kl->median >= kNegligibleKl)

@@ -50,7 +50,9 @@ std::string change_text(const History& history, const History::Change& change) {
 std::string no_change_text(const History& history) {
   return fmt::format(
       "No change point in {}{}.", counted(history.steps.size(), "step"),
-      history.steps.size() < 4 ? "; finding one takes 4, and compare holds two against each other" : "");
+      history.steps.size() < 4   ? "; finding one takes 4, and compare holds two against each other"
+      : history.steps.size() < 8 ? "; so few can hide one, and compare holds two against each other"
+                                 : "");
 }
 
 Table steps_for_people(const History& history) {

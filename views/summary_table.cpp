@@ -130,6 +130,12 @@ void add_quality_notes(const std::vector<PointSummary>& points, std::vector<std:
   if (!references.empty())
     notes.push_back(
         fmt::format("Quality is against {}.", join({references.begin(), references.end()}, "; or ")));
+  const auto schemes = distinct(points, [](const PointSummary& point) {
+    return point.example.is_import() ? "" : files_quantization(point.example);
+  });
+  if (references.empty() && reasons.empty() && schemes.size() - schemes.count("") > 1)
+    notes.emplace_back(
+        "To score each quantization's quality, run with reference_model=, naming the original.");
   for (size_t told = 0; const auto& [reason, count] : reasons) {
     if (told++ < kMostOfAKind)
       notes.push_back(fmt::format("No quality.kl for {}: {}", counted(count, "point"), shorten(reason, 300)));
@@ -318,10 +324,20 @@ std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) 
   if (std::ranges::any_of(points, [](const PointSummary& point) { return point.example.is_import(); }))
     notes.emplace_back(
         "An imported result is one trial. Where its file gives no median, its figure is the mean.");
+  if (std::ranges::any_of(points, [](const PointSummary& point) {
+        return point.figures.contains("max_request_rate.upper_bound");
+      }))
+    notes.emplace_back(
+        "At max_request_rate enough requests met the slo. Its upper_bound is the lowest rate at which too "
+        "few did, "
+        "or else the server's capacity. nightbench logs lists every rate that was tried.");
   add_quality_notes(points, notes);
   add_users_notes(points, notes);
   std::vector<Context> contexts = row_contexts();
   contexts.insert(contexts.begin(), {"model", [](const ResultRow& row) { return row.model; }});
+  if (const auto engines = distinct(points, [](const PointSummary& point) { return point.example.engine; });
+      engines.size() == 1 && !is_any_of(*engines.begin(), "", "native", "command", "server"))
+    notes.push_back("engine:     " + *engines.begin());
   for (const Context& context : contexts) {
     if (context.heading == "quantization" && some_lack(points, context)) continue;
     if (const auto texts = distinct_texts(points, context); texts.size() == 1 && context.heading != "folder")

@@ -74,7 +74,10 @@ void join_under_systemd(const Invitation& invitation, const Notice& notice) {
 
 void join_under_launchd(const Invitation& invitation, const Notice& notice) {
   if (::geteuid() == 0) throw input_error("on a Mac the agent runs as you, so leave out sudo");
-  const std::string list = read_file(program_folder() / "launchd/nightbench.agent.plist", size_t{1} << 20);
+  const Path source = program_folder() / "launchd/nightbench.agent.plist";
+  if (!std::filesystem::exists(source))
+    throw environment_error("pip installs no service. Run: nightbench agent --join TOKEN");
+  const std::string list = read_file(source, size_t{1} << 20);
   const Path installed = home_folder() / "Library/LaunchAgents/nightbench.agent.plist";
   const std::string domain = fmt::format("gui/{}", ::getuid());
   if (!can_run("/opt/homebrew/bin/nightbench") && !can_run("/usr/local/bin/nightbench"))

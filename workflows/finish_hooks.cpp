@@ -3,6 +3,7 @@
 #include "analysis/answer.h"
 #include "base/json.h"
 #include "checkpoints/http.h"
+#include "core/secrets.h"
 #include "machine/processes/process.h"
 #include "storage/database.h"
 
@@ -28,15 +29,15 @@ std::string ending_json(const SweepProgress& sweep, const Path& database) {
                                            sweep.outcome(), gate_fails ? " The gate fails." : "")}}));
 }
 
-void run_hook_command(const std::string& line, const SweepProgress& sweep, const Path& database,
-                      const Wakeup& cancel) {
+void run_hook_command(const std::string& line, const std::string& json, const SweepId& sweep,
+                      const Path& database, const Wakeup& cancel) {
   const ScratchFolder scratch;
   const ProcessRequest request{{"/bin/sh", "-c", line},
                                ".",
                                scratch.path() / "sweep.json",
-                               {{"NIGHTBENCH_SWEEP", sweep.id.text}, {"NIGHTBENCH_DB", database}},
+                               {{"NIGHTBENCH_SWEEP", sweep.text}, {"NIGHTBENCH_DB", database}},
                                600};
-  write_file(request.input, ending_json(sweep, database) + "\n");
+  write_file(request.input, json + "\n");
   const ProcessOutcome outcome = run_process(request, cancel);
   if (outcome.report.ending != SupervisorReport::Ending::exited)
     throw environment_error("it was stopped, or took over 10 minutes");
@@ -56,6 +57,21 @@ void post_webhook(const std::string& url, const std::string& body, const Wakeup&
   }
 }
 
+void fire_each(const FinishHooks& hooks, const std::function<std::string()>& json, const SweepId& sweep,
+               const Path& database, const Notice& notice, const Wakeup& cancel) {
+  const auto attempt = [&](const char* hook, const std::function<void()>& body) {
+    try {
+      body();
+    } catch (const std::exception& error) {
+      notice(fmt::format("warning: {} failed{}: {}", hook,
+                         sweep.text.empty() ? "" : " for sweep " + sweep.text, error.what()));
+    }
+  };
+  if (hooks.command)
+    attempt("--on-finish", [&] { run_hook_command(*hooks.command, json(), sweep, database, cancel); });
+  if (hooks.webhook) attempt("the webhook", [&] { post_webhook(*hooks.webhook, json(), cancel); });
+}
+
 }  // namespace
 
 void FinishHooks::check() const {
@@ -65,15 +81,18 @@ void FinishHooks::check() const {
 
 void FinishHooks::fire(const SweepProgress& sweep, const Path& database, const Notice& notice,
                        const Wakeup& cancel) const {
-  const auto attempt = [&](const char* hook, const std::function<void()>& body) {
-    try {
-      body();
-    } catch (const std::exception& error) {
-      notice(fmt::format("warning: {} failed for sweep {}: {}", hook, sweep.id.text, error.what()));
-    }
+  fire_each(*this, [&] { return ending_json(sweep, database); }, sweep.id, database, notice, cancel);
+}
+
+void FinishHooks::fire_refusal(const std::string& error, const Path& database, const Notice& notice) const {
+  const auto json = [&] {
+    return terminal_safe_json(
+        canonical_json({{"version", 1},
+                        {"event", "sweep_refused"},
+                        {"succeeded", false},
+                        {"text", "A sweep could not start: " + printable(without_secrets(error))}}));
   };
-  if (command) attempt("--on-finish", [&] { run_hook_command(*command, sweep, database, cancel); });
-  if (webhook) attempt("the webhook", [&] { post_webhook(*webhook, ending_json(sweep, database), cancel); });
+  fire_each(*this, json, {}, database, notice, Wakeup());
 }
 
 bool Announcer::announce(const SweepProgress& sweep) {

@@ -20,6 +20,8 @@ struct FinishHooks {
   // Runs the command and posts to the webhook. Failures are reported to `notice`, not thrown.
   void fire(const SweepProgress& sweep, const Path& database, const Notice& notice,
             const Wakeup& cancel) const;
+  // The same for a sweep that could not start, so that a night is not lost in silence.
+  void fire_refusal(const std::string& error, const Path& database, const Notice& notice) const;
 };
 
 // Fires hooks on a thread of its own, one sweep at a time.

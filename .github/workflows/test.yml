@@ -39,7 +39,7 @@ jobs:
       fail-fast: false
       matrix:
         group: [alone, browser, chaos, cross, external, fuzz, install, kernels, kit, namespaces, quality, samples, sanitize,
-                servers, simulation, slurm, statistics, thread, wheel]
+                servers, simulation, slurm, statistics, thread, wheel, no-root]
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     env:

@@ -27,7 +27,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip wheel --no-deps -w build .
-      - run: rm -r build-toolchain && pip install build/*.whl && nightbench run random:tiny device=cpu
+      - run: rm -r ~/.cache/nightbench-toolchain && pip install build/*.whl && nightbench run random:tiny device=cpu
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}

@@ -183,7 +183,7 @@ class JobRun {
     if (const auto file = adapter.results_file(site, input))
       results_lock.emplace(site.folder, *file, control_.cancel,
                            [&](const std::string& text) { control_.set_remark(text); });
-    control_.set_remark("");
+    control_.set_remark(job_.quality ? "scoring quality, which the time left leaves out" : "");
     control_.measuring = true;
     const Preparation preparation{
         site,           runner_.models, *runner_.sensors,  runner_.profile.machine_id,

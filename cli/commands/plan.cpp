@@ -85,7 +85,7 @@ std::string needs_text(const Plan& plan, const ClassNeeds& needs) {
     text += fmt::format("    Weights and cache take up to {} of its {}.\n",
                         format_quantity(needs.most_memory, "B"), format_quantity(needs.memory, "B"));
   }
-  if (!needs.time) return text;
+  if (!needs.time) return text + "    No earlier job of these points shows how long it takes.\n";
   const SweepDefinition& sweep = plan.definition();
   const bool may_be_longer = !sweep.search && (sweep.adapts() || needs.timed_points < needs.points);
   text += fmt::format("    It should take {} {}, going by earlier jobs of {}.\n",
@@ -103,6 +103,10 @@ std::string totals_text(const Plan& plan, const Forecast& forecast, const Memory
     text += fmt::format("  The goal is {}. Each answer gets {} confirming trials.\n", goal->text(),
                         kConfirmingTrials);
   if (plan.scores_quality()) text += "  Quality is scored first, in jobs that are not timed or counted.\n";
+  if (plan.size() > 0 && spelled(plan.params(0), "request_rate") == "max")
+    text +=
+        "  A trial tries about 10 loads, each for `requests` (100): at 1 request a second, some 15 "
+        "minutes.\n";
   for (const auto& [reason, count] : plan.dropped())
     text += fmt::format("  {} excluded: {}\n", count, reason);
   for (const auto& [model, bytes] : memory.downloads())

@@ -5,6 +5,20 @@
 namespace nightbench {
 namespace {
 
+SweepRequest pinned_request(const Arguments& arguments, const LocalRun::Options& options) try {
+  SweepRequest request = read_sweep_argument(
+      arguments, [&](const Submission& large) { Client(arguments.database()).prepare(large); });
+  for (const std::string& metric : request.plan->definition().named_metrics()) {
+    if (is_any_of(metric, "cost.hourly", "cost.per_million_tokens") && !arguments.price())
+      throw input_error("{} needs --price, what this machine costs for an hour", metric);
+  }
+  pin_models(request, tell, show_download, options.tools);
+  return request;
+} catch (const Error& error) {
+  arguments.hooks().fire_refusal(error.what(), arguments.database().file(), tell);
+  throw;
+}
+
 Exit run_here(const Arguments& arguments) {
   // A misspelt option must not wait until the morning.
   arguments.format();
@@ -16,14 +30,7 @@ Exit run_here(const Arguments& arguments) {
                                   arguments.cache_limit(),
                                   arguments.tools(),
                                   arguments.price()};
-  SweepRequest request = read_sweep_argument(
-      arguments, [&](const Submission& large) { Client(arguments.database()).prepare(large); });
-  for (const std::string& metric : request.plan->definition().named_metrics()) {
-    if (is_any_of(metric, "cost.hourly", "cost.per_million_tokens") && !arguments.price())
-      throw input_error("{} needs --price, what this machine costs for an hour", metric);
-  }
-  pin_models(request, tell, show_download, options.tools);
-  return run_to_the_end(arguments, std::move(request), options);
+  return run_to_the_end(arguments, pinned_request(arguments, options), options);
 }
 
 }  // namespace

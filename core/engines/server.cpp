@@ -122,7 +122,8 @@ PointNeeds server_needs(const Params& params) {
 }
 
 PointMetrics server_metrics(const Params& params) {
-  if (spelled(params, "request_rate") == "max") return {{"max_request_rate"}, {"max_request_rate"}};
+  if (spelled(params, "request_rate") == "max")
+    return {{"max_request_rate", "max_request_rate.upper_bound", "ttft", "tpot"}, {"max_request_rate"}};
   PointMetrics metrics{{"goodput", "slo_attainment", "output_throughput", "ttft", "tpot"},
                        {"output_throughput", "ttft", "tpot"}};
   // While a server keeps up with an open loop or a trace, its throughput is just what it is offered.

@@ -1,9 +1,10 @@
-"""Installs a compiler and the libraries from conda-forge into build-toolchain/, with no root.
+"""Installs a compiler and the libraries from conda-forge into a folder of the user's, with no root.
 
 Run as a script, it also writes build-toolchain/environment, which a shell can source.
 """
 
 import asyncio
+import json
 import os
 import platform
 import shlex
@@ -11,7 +12,11 @@ import shutil
 import sys
 from pathlib import Path
 
-PREFIX = Path(__file__).resolve().parents[2] / "build-toolchain"
+LOCAL = Path(__file__).resolve().parents[2] / "build-toolchain"
+CACHED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "nightbench-toolchain")
+# conda's packages break in a path with a space. And pip builds under /tmp, while a wheel's OpenSSL goes on
+# reading its settings from the prefix: that has to be a place which nobody else can make.
+PREFIX = LOCAL if __name__ == "__main__" and " " not in str(LOCAL) else CACHED
 GLIBC = "2.28"
 LIBRARIES = (
     "cmake=4 ninja pkg-config zeromq=4.3 cppzmq=4 libsqlite=3 nlohmann_json=3 yaml-cpp=0.8 openssl=3 "
@@ -23,10 +28,9 @@ IS_LINUX = sys.platform == "linux"
 
 
 def wants_cuda() -> bool:
-    has_toolkit = shutil.which("nvcc") or Path("/usr/local/cuda/bin/nvcc").exists()
-    return IS_LINUX and bool(
-        os.environ.get("NIGHTBENCH_FETCH_CUDA") or (shutil.which("nvidia-smi") and not has_toolkit)
-    )
+    """A toolkit of the machine's is only a sign of GPUs nearby: it may be too old for this compiler."""
+    signs = "nvidia-smi", "nvcc", "/usr/local/cuda/bin/nvcc", f"{PREFIX}/bin/nvcc"
+    return IS_LINUX and bool(os.environ.get("NIGHTBENCH_FETCH_CUDA") or any(map(shutil.which, signs)))
 
 
 def packages() -> list[str]:
@@ -42,7 +46,7 @@ def packages() -> list[str]:
 
 
 def install() -> None:
-    stamp, wanted = PREFIX / "packages", " ".join(packages())
+    stamp, wanted = PREFIX / "packages", " ".join([str(PREFIX), *packages()])
     if stamp.exists() and stamp.read_text() == wanted:
         return
     import rattler
@@ -50,16 +54,23 @@ def install() -> None:
     print(f"Installing a compiler and libraries from conda-forge in {PREFIX}", file=sys.stderr)
 
     async def solve_and_install() -> None:
+        # An old driver must not stop the build for the CPU.
+        machine = [one.into_generic() for one in rattler.VirtualPackage.detect()]
         # Some builds of SQLite and libcurl bring ICU, which would treble the size of a wheel.
         records = await rattler.solve(
             ["conda-forge"],
             packages(),
-            virtual_packages=rattler.VirtualPackage.detect(),
+            virtual_packages=[one for one in machine if one.name.normalized != "__cuda"],
             constraints=["icu<0"],
         )
         await rattler.install(records, PREFIX, show_progress=False)
 
     asyncio.run(solve_and_install())
+    for file in PREFIX.glob("conda-meta/*.json"):
+        package = json.loads(file.read_text())
+        licenses = Path(package["extracted_package_dir"], "info/licenses")
+        if licenses.is_dir():
+            shutil.copytree(licenses, PREFIX / "licenses" / package["name"], dirs_exist_ok=True)
     stamp.write_text(wanted)
 
 
@@ -74,12 +85,14 @@ def variables() -> dict[str, str]:
     }
     if IS_LINUX:
         found["CXX"] = found["CUDAHOSTCXX"] = f"{PREFIX}/bin/{platform.machine()}-conda-linux-gnu-g++"
+    if wants_cuda():
+        found["CUDACXX"] = f"{PREFIX}/bin/nvcc"
     return found
 
 
 if __name__ == "__main__":
     install()
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables().items()]
-    (PREFIX / "environment").write_text(
+    (LOCAL / "environment").write_text(
         "\n".join([*lines, f"export PATH={shlex.quote(f'{PREFIX}/bin')}:$PATH\n"])
     )

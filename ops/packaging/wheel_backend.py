@@ -1,17 +1,18 @@
 """What pip builds with: scikit-build-core under toolchain.py's compiler, and then auditwheel or delocate."""
 
+import io
 import json
 import os
 import platform
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import toolchain
 from scikit_build_core import build
-from scikit_build_core.build import build_sdist
 
 __all__ = ["build_sdist", "build_wheel", "prepare_metadata_for_build_wheel"]
 
@@ -49,6 +50,33 @@ def repair_for_linux(wheel: Path, folder: str) -> None:
         raise RuntimeError("auditwheel could not repair the wheel")
 
 
+def repair_for_macos(wheel: Path, folder: str) -> None:
+    """MLX looks for its kernels beside its library, in a folder that delocate wants to make itself."""
+    from delocate.wheeltools import InWheel
+
+    subprocess.run(["delocate-wheel", "-w", folder, wheel], check=True)
+    (repaired,) = Path(folder).iterdir()
+    with InWheel(str(repaired), str(repaired)):
+        for kernels in list(Path().rglob("mlx.metallib")):
+            kernels.rename(next(Path().rglob("libmlx.dylib")).with_name(kernels.name))
+
+
+def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
+    """Stamps it with the commit, as `git archive` would."""
+    name = str(build.build_sdist(sdist_directory, config_settings))
+    if not Path(".git").exists():
+        return name
+    stamp = subprocess.check_output(["git", "log", "-1", "--no-show-signature", "--format=%H %T"])
+    path = Path(sdist_directory, name)
+    with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as old, tarfile.open(path, "w:gz") as new:
+        for member in old:
+            content = old.extractfile(member)
+            if member.name.endswith("/cmake/archive.txt"):
+                member.size, content = len(stamp), io.BytesIO(stamp)
+            new.addfile(member, content)
+    return name
+
+
 def enter_toolchain() -> None:
     toolchain.install()
     os.environ.update(toolchain.variables(), PATH=f"{toolchain.PREFIX}/bin:{os.environ['PATH']}")
@@ -66,10 +94,7 @@ def build_wheel(
     with tempfile.TemporaryDirectory() as scratch:
         wheel = Path(scratch, build.build_wheel(scratch, config_settings, metadata_directory))
         repaired = f"{scratch}/repaired"
-        if toolchain.IS_LINUX:
-            repair_for_linux(wheel, repaired)
-        else:
-            subprocess.run(["delocate-wheel", "-w", repaired, wheel], check=True)
+        (repair_for_linux if toolchain.IS_LINUX else repair_for_macos)(wheel, repaired)
         (made,) = Path(repaired).iterdir()
         Path(wheel_directory, made.name).write_bytes(made.read_bytes())
         return made.name

@@ -49,6 +49,23 @@ TEST_F(Comparing, WhatDoesNotApplyToOneSideIsNoDifferenceButAnUnseenParameterIs)
               ElementsAre("faster 2.00"));
 }
 
+TEST_F(Comparing, TwoGgufsArePartnersWhateverTheirPrecision) {
+  const auto add = [&](const char* file, const char* precision, const char* scheme, double speed) {
+    add_trials({{"engine", "llama.cpp"}, {"model", file}, {"precision", precision}}, speed,
+               [&](Result& result) {
+                 result.checkpoint->sha256 = sha256(file);
+                 result.types.quantization = scheme;
+               });
+  };
+  add("q8.gguf", "int8", "Q8_0", 100);
+  add("q4.gguf", "int4", "Q4_K_M", 150);
+  EXPECT_THAT(verdicts({"model=q8.gguf", "model=q4.gguf"}), ElementsAre("faster 1.50"));
+  EXPECT_THAT(verdicts({"quantization=Q8_0", "quantization=Q4_K_M"}), ElementsAre("faster 1.50"));
+  add("other.gguf", "int4", "Q4_K_M", 10);
+  EXPECT_THAT(verdicts({"quantization=Q8_0", "quantization=Q4_K_M"}),
+              testing::Each(HasSubstr("differs in model")));
+}
+
 TEST_F(Comparing, OtherHardwareIsAPartnerOnlyWhenAskedFor) {
   add_trials({{"device", "cpu"}, {"threads", fake_hardware().cores}}, 100, at_commit("aaaa"));
   add_trials({{"device", "cuda"}, {"threads", 64}}, 900, [](Result& result) {

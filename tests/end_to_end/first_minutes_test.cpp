@@ -100,6 +100,10 @@ TEST_F(FirstMinutes, AGpuThatHasNoEngineIsNotPassedOverInSilence) {
   };
   EXPECT_THAT(said(""), HasSubstr("device: auto means the CPU here, not the Card 0"));
   EXPECT_THAT(said(" device=cpu"), AllOf(HasSubstr("1 point"), Not(HasSubstr("device: auto"))));
+
+  write_file(path("bare/nightbench-engine-cuda"), "#!/bin/sh\nexit 127\n");
+  std::filesystem::permissions(path("bare/nightbench-engine-cuda"), std::filesystem::perms::owner_all);
+  EXPECT_THAT(said(""), AllOf(HasSubstr("cannot load cuBLAS"), HasSubstr("1 ok")));
 }
 
 }  // namespace nightbench

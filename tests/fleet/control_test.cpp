@@ -52,6 +52,14 @@ TEST_F(FleetControl, HooksFireWhenASweepEndsAndKeepTheirSecret) {
       Not(HasSubstr("very-secret")));
 }
 
+TEST_F(RunCommandControl, HooksFireWhenASweepCannotStart) {
+  EXPECT_EQ(run("params: {model: gone/model}", {"--on-finish", "cat > told"}).code, 2);
+  const Json told = parse_json(read("told"));
+  EXPECT_EQ(told.at("event"), "sweep_refused");
+  EXPECT_EQ(told.at("succeeded"), false);
+  EXPECT_THAT(told.at("text").get<std::string>(), HasSubstr("gone/model"));
+}
+
 TEST_F(RunCommandControl, UntilEndsTheSweepAndSkipsWhatIsLeft) {
   const Ended ended = run("params: {engine: command, command: [sleep, '600']}",
                           {"--until", "1s", "--on-finish", "cat > told"});
