@@ -104,9 +104,7 @@ std::string totals_text(const Plan& plan, const Forecast& forecast, const Memory
                         kConfirmingTrials);
   if (plan.scores_quality()) text += "  Quality is scored first, in jobs that are not timed or counted.\n";
   if (plan.size() > 0 && spelled(plan.params(0), "request_rate") == "max")
-    text +=
-        "  A trial tries about 10 loads, each for `requests` (100): at 1 request a second, some 15 "
-        "minutes.\n";
+    text += "  A trial tries about 10 loads. With 100 `requests` at 1 a second, that takes 15 minutes.\n";
   for (const auto& [reason, count] : plan.dropped())
     text += fmt::format("  {} excluded: {}\n", count, reason);
   for (const auto& [model, bytes] : memory.downloads())
