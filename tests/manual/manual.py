@@ -44,7 +44,7 @@ MASKS = (
     (r"  (?:remarks|unsteady)$", ""),  # a column that a table has only after a noisy run
     (r"(?<![\w.:/])~?/[\w.@/-]*\w", "PATH"),
     (r"\b[a-z][\w.-]*-[0-9a-f]{8}\b", "#"),  # a hardware class
-    (r"\b[0-9a-f]{7,}\b(?:-dirty)?", "#"),
+    (r"(?<!\d\.)\b[0-9a-f]{7,}\b(?:-dirty)?", "#"),
     (r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?", "#"),
     (rf"(?<![\w.]){NUMBER}", "#"),
     (r"# \[#, #\]", "#"),
