@@ -103,7 +103,7 @@ def make_history(nightly):
     for speed, day in ((1000, "2020-01-01"), (1001, "2020-01-02"), (500, time.strftime("%F"))):
         Path("bench").write_text(BENCH % speed)
         sh(f"chmod +x bench && git add . && GIT_COMMITTER_DATE='{day} 00:00' git commit -qm {speed}")
-    sh("git tag v1.2 main~2 && git remote add origin . && git fetch -q origin")
+    sh("git tag v1.2 main~2 && git tag baseline v1.2 && git remote add origin . && git fetch -q origin")
     Path("nightly.yaml").write_text(nightly + "reruns: 0\n")
     sh("nightbench run nightly.yaml")
     sh("nightbench engine logits --model random:tiny --tokens 1")
