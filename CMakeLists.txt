@@ -23,7 +23,7 @@ nightbench_program(nightbench-supervisor SOURCES machine/processes/supervisor_ma
 nightbench_link_statically(nightbench-supervisor)
 
 nightbench_library(sweeps USES core PkgConfig::Yaml)
-nightbench_library(storage USES machine base_urls SQLite::SQLite3)
+nightbench_library(storage USES machine base_urls SQLite3::SQLite3)
 nightbench_library(formats USES core)
 nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
 nightbench_library(checkpoints USES machine base_urls CURL::libcurl)
