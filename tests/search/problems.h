@@ -2,6 +2,7 @@
 
 // Seeded problems for a search, whose true figures are known.
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
