@@ -88,10 +88,12 @@ TEST_F(FleetKeeping, AModelThatTheHubsCacheHasLostIsDownloadedAgain) {
 
 #ifdef __linux__
 TEST_F(FleetKeeping, NoJobStartsBeforeTheLastResultIsSynced) {
+  // LD_PRELOAD takes no path with a space, which the build's may have.
+  std::filesystem::copy_file(program_folder() / "fakes/slow-sync.so", path("slow-sync.so"));
   const auto agent =
       join_agent("a", token,
-                 {"LD_PRELOAD=" + (program_folder() / "fakes/slow-sync.so").native(),
-                  "SYNC_LOG=" + path("order").native(), "ASAN_OPTIONS=verify_asan_link_order=0"});
+                 {"LD_PRELOAD=" + path("slow-sync.so").native(), "SYNC_LOG=" + path("order").native(),
+                  "ASAN_OPTIONS=verify_asan_link_order=0"});
   submit("params: {engine: command, command: [sh, -c, 'echo job >> order']}\ntrials: 3\nreruns: 0");
   ASSERT_TRUE(eventually([&] { return std::ranges::count(read("order"), '\n') == 6; }));
   EXPECT_EQ(read("order"), "job\nsynced\njob\nsynced\njob\nsynced\n");

@@ -67,7 +67,7 @@ TEST_F(ServingFleet, ARunningServerGetsTheKeyFromSecretsWhichIsStoredNowhere) {
 TEST_F(ServingFleet, ACommitOfTheServerThatIsSlowerFailsTheGate) {
   const ScratchRepository repository(path("repo"));
   const auto script = [&](int ttft) {
-    return fmt::format("#!/bin/sh\nexec {} \"$@\" --ttft {}\n", server(), ttft);
+    return fmt::format("#!/bin/sh\nexec {} \"$@\" --ttft {}\n", shell_quoted(server()), ttft);
   };
   const std::string before = repository.commit({{"serve", script(1)}});
   const std::string after = repository.commit({{"serve", script(150)}});
