@@ -62,7 +62,8 @@ Target margin_target(const Limit& limit, size_t metric, std::span<const Sample> 
 }
 
 bool is_whole(const Sample& sample) {
-  return !sample.values.empty() && std::ranges::all_of(sample.values, &std::optional<double>::has_value);
+  return !sample.values.empty() &&
+         std::ranges::all_of(sample.values, [](const auto& value) { return value.has_value(); });
 }
 
 // The samples of at most `most` combinations, since the work grows with the cube of their number: the best
