@@ -95,6 +95,7 @@ const std::vector<MetricDefinition>& known_metrics() {
                                          {"wall.latency", "s", lower},
                                          {"peak_memory_bytes", "B", lower},
                                          {"limit.compute_16bit", "ops/s", higher},
+                                         {"cpu.threads_per_core", "", lower},
                                          {"gpu.at_power_limit", "", lower},
                                          {"gpu.core_clock", "MHz", higher},
                                          {"gpu.memory_clock", "MHz", higher}};

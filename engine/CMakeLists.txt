@@ -3,7 +3,7 @@ nightbench_library(engine_model FOLDERS model USES machine)
 nightbench_library(engine_quality FOLDERS quality USES core)
 nightbench_library(engine_measure FOLDERS measure reference USES engine_model engine_quality)
 
-nightbench_library(engine_cpu FOLDERS cpu USES engine_model highway)
+nightbench_library(engine_cpu FOLDERS cpu cpu/units USES engine_model highway)
 # Highway includes these files again for each instruction set. SVE's sizeless vectors cannot form the arrays
 # that a tile keeps its sums in, so those CPUs run NEON.
 set_source_files_properties(cpu/kernels.cpp cpu/block_products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -10,6 +10,7 @@
 #include "core/result.h"
 #include "engine/model/settings.h"
 #include "engine/model/weight_files.h"
+#include "engine/thread_places.h"
 
 namespace nightbench {
 
@@ -49,6 +50,7 @@ class Session {
   virtual Compiled compiled() const = 0;  // totals since the session started
   // Whether some products of the prompt round their weights again, which the reference does not do.
   virtual bool requantizes() const { return false; }
+  virtual ThreadPlaces thread_places() { return {}; }
 };
 
 // Weights in a back end's own layout. It must outlive its sessions.

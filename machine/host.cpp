@@ -8,21 +8,19 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
-#include <set>
 #include <vector>
 
 #ifdef __APPLE__
 #include <libproc.h>
 #include <mach/mach.h>
 #include <sys/sysctl.h>
-#else
-#include <sched.h>
 #endif
 
 #include "base/error.h"
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "machine/apple_chip.h"
+#include "machine/placement.h"
 
 namespace nightbench {
 namespace {
@@ -136,16 +134,7 @@ std::optional<int64_t> take_peak_resident() {
 }
 
 int allotted_cores(const Path& root) {
-  cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) throw errno_error("read", "the CPU affinity");
-  std::set<std::string> cores;
-  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    const Path siblings =
-        root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu);
-    cores.insert(try_read_file(siblings).value_or(std::to_string(cpu)));
-  }
-  auto count = static_cast<int64_t>(cores.size());
+  auto count = static_cast<int64_t>(allowed_cores(root).size());
   for (const Path& folder : cgroup_folders(root, "cpu")) {
     int64_t quota = leading_number(try_read_file(folder / "cpu.cfs_quota_us"));
     int64_t period = leading_number(try_read_file(folder / "cpu.cfs_period_us"));

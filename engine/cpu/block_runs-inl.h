@@ -13,9 +13,9 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
 // The form that a type's runs are multiplied in. A weight is scale * (code - zero) - offset.
-template <int CodeBits, size_t ScaleCount, bool HasOffsets>
+template <int CodeBits, size_t ScaleCount, bool HasOffsets, class Dots>
 struct Coding {
-  using Bytes = ByteProducts<CodeBits>;
+  using Bytes = ByteProducts<CodeBits, Dots>;
   static constexpr size_t kScales = ScaleCount;  // for each run
   static constexpr bool kHasOffsets = HasOffsets;
 
@@ -36,11 +36,11 @@ constexpr bool has_zero_of_32(WeightType type) {
   return type == WeightType::q3_k || type == WeightType::q6_k;
 }
 
-template <WeightType Type>
+template <WeightType Type, class Dots = OwnDots>
 using CodingOf = Coding<is_looked_up(Type)                                      ? 8
                         : has_zero_of_32(Type) || (block_layout(Type).bits > 4) ? 6
                                                                                 : 4,
-                        scales_half_runs(Type) ? 2 : 1, !is_looked_up(Type) && !has_zero_of_32(Type)>;
+                        scales_half_runs(Type) ? 2 : 1, !is_looked_up(Type) && !has_zero_of_32(Type), Dots>;
 
 // A strip is the kLanes outputs of a panel from `lane` on.
 template <WeightType Type>
@@ -122,9 +122,6 @@ class StripRun {
   }
 
  private:
-  static HWY_INLINE Quads each_byte(int value) {
-    return hn::Set(Counts(), static_cast<int32_t>(static_cast<uint32_t>(value) * 0x01010101U));
-  }
   template <class T>
   static HWY_INLINE Quads widened(const T* values) {
     return hn::PromoteTo(Counts(), hn::LoadU(hn::Rebind<T, Counts>(), values));

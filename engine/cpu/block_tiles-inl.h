@@ -15,8 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
 constexpr size_t kStrips = 2;  // in a tile
-constexpr size_t kTileRows = kSums / kStrips / 2;
-constexpr size_t kSliceRuns = 16;
 
 // Two strips of a product. A last strip with no partner is taken twice.
 struct StripPair {
@@ -77,9 +75,9 @@ HWY_INLINE void prefetch_after([[maybe_unused]] Quads& sums, const std::byte* li
 }
 
 // Neighbouring runs of both strips go side by side: they share words, and no sum waits for the last.
-template <WeightType Type>
+template <WeightType Type, class Dots>
 HWY_NOINLINE void multiply_row(const Product& product) {
-  using Coded = CodingOf<Type>;
+  using Coded = CodingOf<Type, Dots>;
   using Bytes = typename Coded::Bytes;
   using Unpacker = StripRun<Type>;
   constexpr size_t kRuns = Unpacker::kRunsABlock;
@@ -131,6 +129,8 @@ HWY_NOINLINE void multiply_row(const Product& product) {
 
 template <class Coded>
 struct UnpackedRun {
+  UnpackedRun() {}  // g++ would compile an implicit one for another target than its members'
+
   typename Coded::Bytes::Weights codes[8][kStrips];
   Vector scales[Coded::kScales][kStrips];
   Vector offsets[Coded::kScales][kStrips];
@@ -139,14 +139,16 @@ struct UnpackedRun {
 // The runs of a pair of strips from `first` on, which is the start of a block.
 template <class Coded>
 struct Slice {
+  static constexpr size_t kRows = kSums / kStrips / 2;  // of a tile
+  static constexpr size_t kFewestRows = 2;
+
   UnpackedRun<Coded> runs[kSliceRuns];
   size_t first = 0;
   size_t count = 0;
 };
 
-template <WeightType Type>
-HWY_NOINLINE void unpack(const StripPair& pair, Slice<CodingOf<Type>>& slice) {
-  using Coded = CodingOf<Type>;
+template <WeightType Type, class Coded>
+HWY_NOINLINE void unpack(const StripPair& pair, Slice<Coded>& slice) {
   constexpr size_t kRuns = StripRun<Type>::kRunsABlock;
   for (size_t s = 0; s < kStrips; ++s) {
     const std::byte* panel = pair.panels[s];

@@ -7,6 +7,8 @@
 #define NIGHTBENCH_BYTE_PRODUCTS_INL
 #endif
 
+#include <type_traits>
+
 #include "engine/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,30 +18,82 @@ namespace nightbench::HWY_NAMESPACE {
 using Counts = hn::RebindToSigned<Floats>;  // Highway's tag for int32 lanes
 using Quads = hn::Vec<Counts>;              // a vector of those lanes
 
-constexpr bool kHasVnni = HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_AVX3_DL;
+HWY_INLINE Quads each_byte(int value) {
+  return hn::Set(Counts(), static_cast<int32_t>(static_cast<uint32_t>(value) * 0x01010101U));
+}
+
+// A `Dots` is an instruction that adds four products of bytes to each lane. The inputs are signed, and so are
+// the weights unless it is mixed. Highway's targets lack these features, so each is written in assembly.
+// OwnDots is what every CPU of this target has, and ExtraDots what Extensions::has_dots stands for.
+struct NoDots {
+  static constexpr bool kIsMixed = false;
+};
+
+#if HWY_ARCH_X86 && (HWY_TARGET <= HWY_AVX3_DL || HWY_TARGET == HWY_AVX2)
+
+struct ExtraDots {
+  static constexpr bool kIsMixed = true;
+  static HWY_INLINE Quads add(Quads sums, Quads weights, Quads inputs) {
+#if HWY_TARGET == HWY_AVX2
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(weights.raw), "x"(inputs.raw));
+#else
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(weights.raw), "v"(inputs.raw));
+#endif
+    return sums;
+  }
+};
+using OwnDots = std::conditional_t<HWY_TARGET == HWY_AVX2, NoDots, ExtraDots>;
+
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+
+struct ExtraDots {
+  static constexpr bool kIsMixed = false;
+  static HWY_INLINE Quads add(Quads sums, Quads weights, Quads inputs) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return Quads(vdotq_s32(sums.raw, vreinterpretq_s8_s32(weights.raw), vreinterpretq_s8_s32(inputs.raw)));
+#else
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sums.raw)
+        : "w"(weights.raw), "w"(inputs.raw));
+    return sums;
+#endif
+  }
+};
+#ifdef __ARM_FEATURE_DOTPROD
+using OwnDots = ExtraDots;
+#else
+using OwnDots = NoDots;
+#endif
+
+#else
+
+using OwnDots = NoDots;
+using ExtraDots = NoDots;
+
+#endif
 
 // Sums up to 32 weights per output: call begin(), then add() with prepare(weights) for each group of four,
 // then end(). With 8 Bits the weights are signed, and with 4 or 6 they are unsigned codes of at most that
 // many bits. Both begin() and end() take the `correction` for what the codes have had added. For 8 Bits that
-// is -128 times the inputs' sum, which only begin() reads, and only where the instruction has an unsigned
-// side.
-template <int Bits>
+// is -128 times the inputs' sum, which only begin() reads, and only where the instruction is mixed.
+template <int Bits, class Dots>
 struct ByteProducts {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
-
   using Weights = Quads;
-  static HWY_INLINE Quads begin(int32_t correction) { return hn::Set(Counts(), correction); }
+  static HWY_INLINE Quads begin(int32_t correction) {
+    return hn::Set(Counts(), Bits == 8 && !Dots::kIsMixed ? 0 : correction);
+  }
   static HWY_INLINE Weights prepare(Quads weights) {
-    return Bits == 8 ? Quads{_mm512_xor_si512(weights.raw, _mm512_set1_epi8(-128))} : weights;
+    return Bits == 8 && Dots::kIsMixed ? hn::Xor(weights, each_byte(128)) : weights;
   }
   static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs) {
-    // Highway 1.0 compiles this target without the feature that the intrinsic asks for.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(weights.raw), "v"(inputs.raw));
-    return sums;
+    return Dots::add(sums, weights, inputs);
   }
   static HWY_INLINE Quads end(Quads sums, int32_t /*correction*/) { return sums; }
+};
 
-#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+template <int Bits>
+struct ByteProducts<Bits, NoDots> {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
 
 #if HWY_TARGET <= HWY_AVX3
 #define NIGHTBENCH_X86(name) _mm512_##name
@@ -94,12 +148,8 @@ struct ByteProducts {
 #if HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
     const int8x16_t a = vreinterpretq_s8_s32(weights.raw);
     const int8x16_t b = vreinterpretq_s8_s32(inputs.raw);
-#ifdef __ARM_FEATURE_DOTPROD
-    return Quads(vdotq_s32(sums.raw, a, b));
-#else
     return Quads(
         vpadalq_s16(sums.raw, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b))));
-#endif
 #else
     for (int shift = 0; shift < 32; shift += 8) {
       const Quads a = hn::ShiftRight<24>(hn::ShiftLeftSame(weights, shift));

@@ -39,12 +39,13 @@ class CpuBackend : public Backend {
 
   void describe(Code& code) const override {
     code.libraries["highway"] = fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH);
-    code.instruction_set = kernels_.instruction_set;
+    code.instruction_set = kernels_.target + kernels_.extensions.suffix();
   }
 
   NumberTypes types(Precision precision) const override {
     if (is_quantized(precision)) return {name_of(precision), "int8", "fp16", quantization_name(precision)};
-    return {name_of(precision), "fp32", name_of(precision), std::nullopt};
+    const bool rounds = precision == Precision::bf16 && kernels_.extensions.bf16.multiply != nullptr;
+    return {name_of(precision), rounds ? "bf16" : "fp32", name_of(precision), std::nullopt};
   }
 
   double memory_needed(const Model& model, const Settings& settings) const override {

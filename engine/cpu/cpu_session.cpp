@@ -48,12 +48,13 @@ class CpuSession : public Session {
 
   bool requantizes() const override {
     return space_.requantizes && std::ranges::any_of(stored_block_types(space_.model), is_k_quant) &&
-           space_.settings.batch * space_.settings.prompt_len >= kRowsThatPayToRequantize;
+           space_.settings.batch * space_.settings.prompt_len >= kManyRows;
   }
 
   void generate(std::span<const Token> prompt, Generation& out) override {
     const size_t batch = space_.settings.batch;
     const Rows scores = space_.buffer(space_.model.logits);
+    const Confinement placed = pool_.place_caller();
     reset();
     const Seconds start = steady_now();
     for (size_t step = 0; step < out.token_times.size(); ++step) {
@@ -68,6 +69,7 @@ class CpuSession : public Session {
   }
 
   Compiled compiled() const override { return compiled_; }
+  ThreadPlaces thread_places() override { return pool_.places(); }
 
  private:
   enum class Part { step, pass, finish };

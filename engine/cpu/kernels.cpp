@@ -46,13 +46,26 @@ float multiply_add(size_t rounds, double& operations) {
   return sum_of(sums[0]);
 }
 
+// Each extension goes with the best target of the CPUs that have it.
+Extensions usable_extensions() {
+  if constexpr (std::is_same_v<ExtraDots, NoDots>) return {};
+  Extensions usable = cpu_extensions();
+  if constexpr (std::is_same_v<ExtraDots, OwnDots>) usable.has_dots = false;
+  if constexpr (HWY_TARGET == HWY_AVX2) usable.bf16 = usable.bytes = {};
+  return usable;
+}
+
 }  // namespace
 
 const Kernels* kernel_table() {
+  static const Extensions extensions = usable_extensions();
   static const Kernels table = {hwy::TargetName(HWY_TARGET),
-                                multiply,
+                                extensions,
+                                extensions.has_dots ? ExtraDots::kIsMixed : OwnDots::kIsMixed,
+                                extensions.has_dots ? multiply<ExtraDots> : multiply<OwnDots>,
                                 quantize,
-                                kHasVnni ? quantize_sharing_scales : nullptr,
+                                quantize_sharing_scales,
+                                round_to_bf16,
                                 normalize,
                                 activate,
                                 rotate,

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "engine/cpu/memory.h"
+#include "engine/cpu/units/extensions.h"
 #include "engine/model/config.h"
 #include "engine/model/half.h"
 #include "engine/model/quantization.h"
@@ -39,6 +40,9 @@ struct InputBlock : QuantizedBlock {
   float scaled_sum = 0;
   std::array<float, 2> scaled_half_sums{};
 };
+
+// How many runs of 32 weights are unpacked at a time, for a product of several rows.
+inline constexpr size_t kSliceRuns = 16;
 
 // From one row of quantized inputs to the next. It is odd, so that rows fall in different cache sets.
 constexpr size_t input_stride(size_t depth) { return divide_up(depth, kQuantBlock) | 1; }
@@ -75,6 +79,7 @@ struct Product {
   const InputBlock* quantized =
       nullptr;                       // [rows][input_stride]; quantized weights read these in place of `in`
   bool inputs_share_scales = false;  // see Kernels::quantize_sharing_scales
+  MatrixUnit unit = nullptr;         // if one is to do the work. It reads `quantized`, also for bf16
 
   Product part(size_t row, size_t row_count, size_t panel, size_t panel_count) const {
     return {in.from(row),
@@ -86,7 +91,8 @@ struct Product {
             bias != nullptr ? bias + panel * kPanelWidth : nullptr,
             accumulate,
             quantized != nullptr ? quantized + row * input_stride(depth) : nullptr,
-            inputs_share_scales};
+            inputs_share_scales,
+            unit};
   }
 };
 
@@ -100,13 +106,19 @@ struct DeltaStep {
   float strength;
 };
 
+using RoundInputs = void (*)(const float* in, size_t count, InputBlock* out);
+
 struct Kernels {
-  const char* instruction_set;
+  const char* target;  // Highway's name for the instruction set
+  Extensions extensions;
+  // Whether `multiply` takes K-quants with inputs that share scales: see requantized_tiles-inl.h.
+  bool requantizes;
   void (*multiply)(const Product& product);
-  void (*quantize)(const float* in, size_t count, InputBlock* out);
-  // The same with one scale for each 256 inputs, whose first block has all their minus_128_sums. Only
-  // K-quants take these. It is null unless the CPU is faster with them: see requantized_tiles-inl.h.
-  void (*quantize_sharing_scales)(const float* in, size_t count, InputBlock* out);
+  RoundInputs quantize;
+  // The same with one scale for each 256 inputs, whose first block has all their minus_128_sums.
+  RoundInputs quantize_sharing_scales;
+  // Each InputBlock's bytes become 32 inputs in bf16, for a matrix unit.
+  RoundInputs round_to_bf16;
   // RMS norm; with a bias, layer norm. `in` may be `out`.
   void (*normalize)(const float* in, float* out, size_t count, const float* scale, const float* bias,
                     float epsilon);
@@ -138,7 +150,8 @@ struct Kernels {
 
 const Kernels& cpu_kernels();
 
-// The part of Kernels::multiply for the block types that only files have. It is compiled apart.
+// The part of Kernels::multiply for the matrix units, and the block types that only files have. It is
+// compiled apart.
 void multiply_blocks(const Product& product);
 
 }  // namespace nightbench

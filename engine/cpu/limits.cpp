@@ -29,6 +29,7 @@ CpuProbe::CpuProbe(size_t threads)
 
 template <class Work>
 double CpuProbe::rate(const Work& work) {
+  const Confinement placed = pool_.place_caller();
   std::vector<double> done(pool_.threads());
   pool_.for_each(done.size(), [](size_t /*part*/, size_t /*thread*/) {});  // wakes them
   const Seconds start = steady_now();

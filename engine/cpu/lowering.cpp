@@ -6,9 +6,8 @@
 namespace nightbench {
 namespace {
 
-// Turns operations into tasks. Step by step, that is one for one. For a compiled plan it also looks ahead and
-// fuses, so that threads meet less often and a value is used while it is still in the cache of the core that
-// made it:
+// Turns operations into tasks. It looks ahead and fuses, so that threads meet less often and a value is used
+// while it is still in the cache of the core that made it:
 //   a norm into the products that read it, and so too the quantizing of their input, when rows are few
 //   gate, up and activation into one task
 //   a cache write into the attention that follows, when there is one token and its keys are not cut
@@ -16,12 +15,7 @@ class Lowering {
  public:
   Lowering(const Workspace& space, std::span<const Operation> operations, const StepShape& shape,
            std::vector<Task>& tasks)
-      : space_(space),
-        model_(space.model),
-        ahead_(operations),
-        shape_(shape),
-        fuses_(space.settings.compile),
-        tasks_(tasks) {}
+      : space_(space), model_(space.model), ahead_(operations), shape_(shape), tasks_(tasks) {}
 
   void run() {
     while (!ahead_.empty()) std::visit(*this, take());
@@ -43,7 +37,7 @@ class Lowering {
                              op.accumulate,
                              op.gain ? *space_.weights.vector(op.gain) : 1,
                              by_rows(op.out)};
-    if (fuses_ && rows(op.out) <= kFewRows && feeds_one_product(model_, op, ahead_)) {
+    if (rows(op.out) <= kFewRows && feeds_one_product(model_, op, ahead_)) {
       add_linear(std::get<Linear>(take()), task);
     } else {
       tasks_.push_back({task, task.rows.parts});
@@ -130,26 +124,38 @@ class Lowering {
 
   template <class Kind>
   const Kind* fusable(size_t distance) const {
-    return fuses_ && distance < ahead_.size() ? std::get_if<Kind>(&ahead_[distance]) : nullptr;
+    return distance < ahead_.size() ? std::get_if<Kind>(&ahead_[distance]) : nullptr;
   }
 
-  bool requantizes(const Linear& op) const {
-    const Weight& matrix = model_.weights[op.matrix];
-    return space_.requantizes && matrix.type && is_k_quant(*matrix.type) &&
-           rows(op.in) >= kRowsThatPayToRequantize * matrix.experts;
+  MatrixUnit unit_for(WeightType type, bool requantizes) const {
+    const Extensions& has = space_.kernels.extensions;
+    if (type == WeightType::bf16) return space_.rounds_to_bf16 ? has.bf16.multiply : nullptr;
+    const bool is_plain = type == WeightType::q8_0 || type == WeightType::q4_0;
+    return requantizes || (is_plain && has.bytes_take_single_runs) ? has.bytes.multiply : nullptr;
   }
 
   Product product(const Linear& op) const {
+    const Panels weights = space_.weights.matrix(op.matrix);
+    const bool has_many_rows = rows(op.in) >= kManyRows * model_.weights[op.matrix].experts;
+    const bool requantizes = has_many_rows && space_.requantizes && is_k_quant(weights.type);
+    const MatrixUnit unit = has_many_rows ? unit_for(weights.type, requantizes) : nullptr;
     return {space_.buffer(op.in),
-            space_.weights.matrix(op.matrix),
+            weights,
             space_.buffer(op.out).from(0, op.column),
             rows(op.in),
             divide_up(model_.weights[op.matrix].rows, kPanelWidth),
             width(op.in),
             space_.weights.vector(op.bias),
             op.accumulate,
-            is_quantized(space_.weights.matrix(op.matrix).type) ? space_.quantized_inputs() : nullptr,
-            requantizes(op)};
+            is_quantized(weights.type) || unit != nullptr ? space_.quantized_inputs() : nullptr,
+            requantizes,
+            unit};
+  }
+
+  RoundInputs rounding_for(const Product& product) const {
+    const Kernels& kernels = space_.kernels;
+    if (!is_quantized(product.weights.type)) return kernels.round_to_bf16;
+    return product.inputs_share_scales ? kernels.quantize_sharing_scales : kernels.quantize;
   }
 
   ActivateTask activation(const Activate& op) const {
@@ -162,23 +168,22 @@ class Lowering {
   void add_linear(const Linear& op, const std::optional<NormalizeTask>& norm) {
     LinearTask task{.whole = product(op), .normalize = norm};
     const Product& whole = task.whole;
-    if (is_quantized(whole.weights.type)) {
-      task.quantizes = fuses_ && whole.rows <= kFewRows && !op.by_expert;
-      const std::pair wanted(op.in, whole.inputs_share_scales);
+    if (whole.quantized != nullptr) {
+      task.quantizes = whole.rows <= kFewRows && !op.by_expert;
+      const std::pair wanted(op.in, rounding_for(whole));
       if (!task.quantizes && std::exchange(quantized_, wanted) != wanted) {
         const Split split = by_rows(op.in);
-        tasks_.push_back(
-            {QuantizeTask{whole.in, whole.depth, whole.inputs_share_scales, split}, split.parts});
+        tasks_.push_back({QuantizeTask{whole.in, whole.depth, wanted.second, split}, split.parts});
       }
     }
     if (op.by_expert) return add_by_expert(op, task);
     std::optional<BufferId> factor;
-    if (fuses_ && is_gate(model_, op, ahead_)) {
+    if (is_gate(model_, op, ahead_)) {
       const auto& up = std::get<Linear>(take());
       task.second = product(up);
       factor = up.out;
     }
-    if (fuses_ && is_activated(op, factor, ahead_)) task.activate = activation(std::get<Activate>(take()));
+    if (is_activated(op, factor, ahead_)) task.activate = activation(std::get<Activate>(take()));
     task.rows = {whole.rows, divide_up(whole.rows, kBlockRows)};
     // An even share for each thread, and in a wide matrix several, so that a slow core can take fewer.
     const size_t threads = space_.settings.threads;
@@ -225,10 +230,9 @@ class Lowering {
   const Model& model_;
   std::span<const Operation> ahead_;
   const StepShape& shape_;
-  bool fuses_;
   std::vector<Task>& tasks_;
-  // The buffer whose values the shared quantized inputs hold, and whether they share scales.
-  std::optional<std::pair<BufferId, bool>> quantized_;
+  // The buffer whose values the shared quantized inputs hold, and how they were rounded.
+  std::optional<std::pair<BufferId, RoundInputs>> quantized_;
 };
 
 }  // namespace

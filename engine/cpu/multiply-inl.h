@@ -83,13 +83,15 @@ void multiply_by(const Product& product) {
   }
 }
 
-inline void multiply(const Product& product) {
+template <class Dots>
+void multiply(const Product& product) {
+  if (product.unit != nullptr) return multiply_blocks(product);
   switch (product.weights.type) {
     case WeightType::f32: return multiply_by<FloatTiles<float>>(product);
     case WeightType::f16: return multiply_by<FloatTiles<Half>>(product);
     case WeightType::bf16: return multiply_by<FloatTiles<BFloat16>>(product);
-    case WeightType::q8_0: return multiply_by<QuantizedTiles<8>>(product);
-    case WeightType::q4_0: return multiply_by<QuantizedTiles<4>>(product);
+    case WeightType::q8_0: return multiply_by<QuantizedTiles<8, Dots>>(product);
+    case WeightType::q4_0: return multiply_by<QuantizedTiles<4, Dots>>(product);
     default: return multiply_blocks(product);
   }
 }

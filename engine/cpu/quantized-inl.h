@@ -15,7 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
-template <int Bits>
+template <int Bits, class Dots>
 struct QuantizedTiles {
   // Each integer sum has a total beside it, which with only 16 registers lives on the stack.
   static constexpr size_t kSumVectors = kLanes == 16 ? 12 : kSums * 2 / 3;
@@ -65,7 +65,7 @@ struct QuantizedTiles {
   }
 
  private:
-  using Bytes = ByteProducts<Bits>;
+  using Bytes = ByteProducts<Bits, Dots>;
 
   // The weights lie at `offset` in each panel; int4's, in the nibbles from bit Shift.
   template <int Shift, size_t RowCount, size_t Wide>
@@ -135,6 +135,12 @@ inline void quantize(const float* in, size_t count, InputBlock* out) {
   float padded[kQuantBlock] = {};
   std::copy_n(in, count, padded);
   quantize_block(padded, *out);
+}
+
+inline void round_to_bf16(const float* in, size_t count, InputBlock* out) {
+  auto* rounded = reinterpret_cast<BFloat16*>(out);
+  for (size_t i = 0; i < count; ++i) rounded[i] = narrow<BFloat16>(in[i]);
+  std::fill(rounded + count, rounded + round_up(count, kQuantBlock), BFloat16{});
 }
 
 inline void quantize_sharing_scales(const float* in, size_t count, InputBlock* out) {

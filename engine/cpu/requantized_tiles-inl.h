@@ -1,7 +1,7 @@
-// A product of many rows with K-quants, where the CPU has VNNI. Scaling each run's sums takes 3
-// multiplications beside its 8 dot products. So a slice is rounded to 8 bits under one scale for each 256
-// weights, as its inputs are, and the scaling all but vanishes. See docs/engines.md#gguf for the error that
-// this adds.
+// A product of many rows with K-quants, where the CPU has VNNI or a matrix unit. Scaling each run's sums
+// takes 3 multiplications beside its 8 dot products. So a slice is rounded to 8 bits under one scale for each
+// 256 weights, as its inputs are, and the scaling all but vanishes. See docs/engines.md#gguf for the error
+// that this adds.
 #if defined(NIGHTBENCH_REQUANTIZED_TILES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef NIGHTBENCH_REQUANTIZED_TILES_INL
 #undef NIGHTBENCH_REQUANTIZED_TILES_INL
@@ -14,10 +14,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
-// A slice with one scale for each block of 256, and codes of 8 bits around 128.
+// Where a pair of strips is requantized to: codes of 8 bits around 128, [runs][8][width], and a scale for
+// each block of 256, [blocks][width].
+struct StripsOut {
+  int32_t* codes;
+  float* scales;
+  size_t width;
+};
+
+template <class Dots>
 struct RequantizedSlice {
-  Quads codes[kSliceRuns][8][kStrips];
-  Vector scales[kSliceRuns / 8][kStrips];
+  static constexpr size_t kRows = 6;        // of a tile. With 16 registers, its totals live on the stack
+  static constexpr size_t kFewestRows = 1;  // which only an expert can have
+
+  alignas(kLineBytes) int32_t codes[kSliceRuns][8][kStrips * kLanes];
+  alignas(kLineBytes) float scales[kSliceRuns / 8][kStrips * kLanes];
   size_t first = 0;
   size_t count = 0;
 };
@@ -25,7 +36,7 @@ struct RequantizedSlice {
 // Each byte becomes (code * slope + intercept) / 256, worked out in 16 bits for the even bytes and for the
 // odd.
 template <WeightType Type, class Lanes = Counts>
-HWY_NOINLINE void requantize(const StripPair& pair, RequantizedSlice& slice) {
+HWY_NOINLINE void requantize(const StripPair& pair, size_t first, size_t count, StripsOut out) {
   using Coded = CodingOf<Type>;
   constexpr int kParts = 8 * Coded::kScales;
   constexpr int kGroups = 8 / Coded::kScales;
@@ -39,7 +50,7 @@ HWY_NOINLINE void requantize(const StripPair& pair, RequantizedSlice& slice) {
   for (size_t s = 0; s < kStrips; ++s) {
     const std::byte* panel = pair.panels[s];
     const size_t lane = pair.lane(s);
-    for (size_t done = 0, first = slice.first, count = slice.count; done < count; done += 8) {
+    for (size_t done = 0; done < count; done += 8) {
       Vector scales[kParts];
       Vector offsets[kParts];
       Vector largest = splat(1e-30F);
@@ -53,8 +64,8 @@ HWY_NOINLINE void requantize(const StripPair& pair, RequantizedSlice& slice) {
                                      hn::Abs(hn::MulSub(scales[part], splat(kHighest), offsets[part]))));
       }
       // The last term keeps a NaN of the block's header, which Max() may drop.
-      slice.scales[done / 8][s] =
-          hn::MulAdd(largest, splat(1 / 127.0F), hn::Mul(hn::Add(scales[0], offsets[0]), splat(0)));
+      store(hn::MulAdd(largest, splat(1 / 127.0F), hn::Mul(hn::Add(scales[0], offsets[0]), splat(0))),
+            out.scales + done / 8 * out.width + s * kLanes);
       const Vector inverse = hn::Div(splat(127 * 256), largest);
       HWY_UNROLL(16) for (int part = 0; part < kParts; ++part) {
         const StripRun<Type> unpacker(panel, lane, (first + done) / 8, part / Coded::kScales);
@@ -65,18 +76,25 @@ HWY_NOINLINE void requantize(const StripPair& pair, RequantizedSlice& slice) {
           const auto codes = hn::BitCast(shorts, unpacker.codes(group));
           const auto even = hn::Add(hn::Mul(hn::And(codes, hn::Set(shorts, 0xFF)), slope), intercept);
           const auto odd = hn::Add(hn::Mul(hn::ShiftRight<8>(codes), slope), intercept);
-          slice.codes[done + part / Coded::kScales][group][s] =
-              hn::BitCast(Counts(), hn::Or(hn::ShiftRight<8>(even), hn::And(odd, hn::Set(shorts, 0xFF00))));
+          hn::Store(
+              hn::BitCast(Counts(), hn::Or(hn::ShiftRight<8>(even), hn::And(odd, hn::Set(shorts, 0xFF00)))),
+              Counts(), out.codes + ((done + part / Coded::kScales) * 8 + group) * out.width + s * kLanes);
         }
       }
     }
   }
 }
 
-template <size_t RowCount>
-HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair, const RequantizedSlice& slice,
-                                size_t row, Upcoming& upcoming) {
-  using Bytes = ByteProducts<6>;
+template <WeightType Type, class Dots>
+void requantize_slice(const StripPair& pair, RequantizedSlice<Dots>& slice) {
+  requantize<Type>(pair, slice.first, slice.count,
+                   {&slice.codes[0][0][0], &slice.scales[0][0], kStrips * kLanes});
+}
+
+template <size_t RowCount, class Dots>
+HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair,
+                                const RequantizedSlice<Dots>& slice, size_t row, Upcoming& upcoming) {
+  using Bytes = ByteProducts<6, Dots>;
   const size_t stride = input_stride(product.depth);
   const InputBlock* in = product.quantized + row * stride + slice.first;
   Upcoming ahead = upcoming;
@@ -90,7 +108,8 @@ HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair, c
     HWY_UNROLL(1) for (size_t run = first; run < first + 8; ++run, ++in) {
       ahead.fetch();
       HWY_UNROLL(8) for (size_t group = 0; group < 8; ++group) {
-        const Quads codes[kStrips] = {slice.codes[run][group][0], slice.codes[run][group][1]};
+        const Quads codes[kStrips] = {hn::Load(Counts(), slice.codes[run][group]),
+                                      hn::Load(Counts(), slice.codes[run][group] + kLanes)};
         HWY_UNROLL(6) for (size_t r = 0; r < RowCount; ++r) {
           const Quads inputs = group_of(in[r * stride], group);
           HWY_UNROLL(2)
@@ -104,7 +123,8 @@ HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair, c
       const size_t s = i % kStrips;
       totals[r][s] =
           hn::MulAdd(hn::ConvertTo(Floats(), sums[r][s]),
-                     hn::Mul(slice.scales[first / 8][s], splat((in - 1)[r * stride].scale)), totals[r][s]);
+                     hn::Mul(load(slice.scales[first / 8] + s * kLanes), splat((in - 1)[r * stride].scale)),
+                     totals[r][s]);
     }
   }
   upcoming = ahead;

@@ -33,7 +33,7 @@ struct NormalizeTask {
 struct QuantizeTask {
   Rows in;
   size_t width;
-  bool shares_scales;
+  RoundInputs kernel;
   Split rows;
 };
 
@@ -47,8 +47,10 @@ struct ActivateTask {
 
 // Up to this many rows, each thread can cheaply prepare a product's input for itself.
 inline constexpr size_t kFewRows = 8;
-inline constexpr size_t kRowsThatPayToRequantize = 16;  // for each matrix
-static_assert(kRowsThatPayToRequantize > kFewRows);
+// From this many rows for each matrix, it pays to requantize its weights, or to lay them out for a matrix
+// unit.
+inline constexpr size_t kManyRows = 16;
+static_assert(kManyRows > kFewRows);
 
 // These rows' slice of the inputs stays in the second-level cache while the panels pass over it.
 inline constexpr size_t kBlockRows = 288;
@@ -58,7 +60,7 @@ struct LinearTask {
   Split rows, panels;
   // Set if each row is a route. The items are then [visited experts, panels].
   std::optional<Linear> by_expert;
-  // What a compiled plan has fused in, in the order that it runs.
+  // What is fused in, in the order that it runs.
   std::optional<NormalizeTask> normalize;
   bool quantizes = false;
   std::optional<Product> second;  // a gated MLP's up projection

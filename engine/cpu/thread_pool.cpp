@@ -1,5 +1,6 @@
 #include "engine/cpu/thread_pool.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "base/error.h"
@@ -36,6 +37,18 @@ void ThreadPool::stop() {
   ++round_;
   round_.notify_all();
   for (std::thread& worker : workers_) worker.join();
+}
+
+ThreadPlaces ThreadPool::places() {
+  ThreadPlaces places{std::vector<int>(threads_)};
+  for_each(threads_,
+           [&](size_t /*item*/, size_t thread) { places.cpus[thread] = current_cpu().value_or(-1); });
+  for (const Cpus& core : cores_) {
+    const auto count =
+        std::ranges::count_if(places.cpus, [&](int cpu) { return std::ranges::count(core, cpu) > 0; });
+    places.most_on_a_core = std::max(places.most_on_a_core, static_cast<size_t>(count));
+  }
+  return places.most_on_a_core > 0 ? places : ThreadPlaces{};
 }
 
 template <class Ready>
@@ -78,6 +91,7 @@ void ThreadPool::take_items(size_t thread) {
 }
 
 void ThreadPool::serve(size_t thread) {
+  const Confinement own(hands_[thread]);
   for (uint32_t seen = 0;; ++seen) {
     if (!spin_until([&] { return round_.load(std::memory_order_acquire) != seen; })) round_.wait(seen);
     if (call_ == nullptr) return;

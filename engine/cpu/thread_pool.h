@@ -7,11 +7,14 @@
 #include <vector>
 
 #include "base/immovable.h"
+#include "engine/thread_places.h"
+#include "machine/placement.h"
 
 namespace nightbench {
 
 // Threads that live as long as the model. A decode step hands out hundreds of tasks of a few microseconds,
-// so workers spin between them, and sleep only after a pause. One thread at a time may call for_each.
+// so workers spin between them, and sleep only after a pause. Each has cores of its own, since two that
+// share one take turns at every task. One thread at a time may call for_each.
 class ThreadPool : Immovable {
  public:
   // The caller counts as one of the threads.
@@ -19,6 +22,11 @@ class ThreadPool : Immovable {
   ~ThreadPool();
 
   size_t threads() const { return threads_; }
+
+  // Keeps the caller off the workers' cores, for as long as it holds the result.
+  [[nodiscard]] Confinement place_caller() const { return Confinement(hands_.front()); }
+  // Asks each thread where it is.
+  ThreadPlaces places();
 
   // Calls body(item, thread) for each item below `items`, and returns when all are done. Thread t starts
   // on item t; the other items go to whoever is free. `body` must not throw.
@@ -47,6 +55,8 @@ class ThreadPool : Immovable {
   size_t items_ = 0;
   size_t threads_;
   bool crowded_;  // more threads than cores: spinning would hold up the thread that is waited for
+  std::vector<Cpus> cores_ = allowed_cores();
+  std::vector<Cpus> hands_ = deal_cores(cores_, threads_);  // [thread]
   std::vector<std::thread> workers_;
   alignas(kCacheLine) std::atomic<size_t> next_item_ = 0;
   alignas(kCacheLine) std::atomic<size_t> working_ = 0;

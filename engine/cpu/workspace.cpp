@@ -17,15 +17,16 @@ double buffer_bytes(const Buffer& buffer, const Settings& settings) {
          static_cast<double>(buffer_stride(buffer) * sizeof(float));
 }
 
-// The largest of what `size` gives for any buffer that a product with a quantized matrix reads.
+// The largest of what `size` gives for any buffer that a product may read rounded.
 template <class Size>
 double largest_input(const Model& model, const Settings& settings, Size size) {
   double largest = 0;
   for (const auto* operations : {&model.step, &model.refinement.pass, &model.refinement.finish}) {
     for (const Operation& operation : *operations) {
       const auto* linear = std::get_if<Linear>(&operation);
-      if (linear != nullptr &&
-          is_quantized(type_in_memory(model.weights[linear->matrix], settings.precision)))
+      if (linear == nullptr) continue;
+      const WeightType type = type_in_memory(model.weights[linear->matrix], settings.precision);
+      if (is_quantized(type) || type == WeightType::bf16)
         largest = std::max(largest, size(model.buffers[linear->in]));
     }
   }
@@ -84,9 +85,8 @@ struct TaskItem {
   void operator()(const QuantizeTask& task) const { quantize(task, item, space.quantized_inputs()); }
 
   void quantize(const QuantizeTask& task, size_t part, InputBlock* out) const {
-    const auto kernel = task.shares_scales ? space.kernels.quantize_sharing_scales : space.kernels.quantize;
     for (size_t row = task.rows.first(part); row < task.rows.first(part + 1); ++row)
-      kernel(task.in.row(row), task.width, out + row * input_stride(task.width));
+      task.kernel(task.in.row(row), task.width, out + row * input_stride(task.width));
   }
 
   void multiply_by_expert(const LinearTask& task) const {
@@ -114,7 +114,8 @@ struct TaskItem {
       TaskItem{space, state, 0, thread}(norm);
     }
     if (task.quantizes) {
-      quantize({whole.in, whole.depth, false, {whole.rows}}, 0, space.own_blocks[thread].data());
+      quantize({whole.in, whole.depth, space.kernels.quantize, {whole.rows}}, 0,
+               space.own_blocks[thread].data());
       whole.quantized = space.own_blocks[thread].data();
     }
     const size_t row = task.rows.first(item / task.panels.parts);
@@ -210,7 +211,9 @@ Workspace::Workspace(const Model& described, const PackedWeights& packed, const 
       weights(packed),
       settings(chosen),
       kernels(table),
-      requantizes(kernels.quantize_sharing_scales != nullptr && has_coarse_layers(model, settings.precision)),
+      requantizes((kernels.requantizes || kernels.extensions.bytes.multiply != nullptr) &&
+                  has_coarse_layers(model, settings.precision)),
+      rounds_to_bf16(settings.precision == Precision::bf16 && stored_block_types(model).empty()),
       routing(model.config, settings, kernels),
       quantized(static_cast<size_t>(quantized_bytes(model, settings))) {
   const ModelConfig& config = model.config;
@@ -220,8 +223,7 @@ Workspace::Workspace(const Model& described, const PackedWeights& packed, const 
       largest_input(model, settings, [](const Buffer& buffer) { return static_cast<double>(buffer.width); }));
   own_rows.assign(settings.threads,
                   std::vector<float>(kFewRows * std::max(config.hidden, config.blocks.layer_input_size)));
-  if (settings.compile)
-    own_blocks.assign(settings.threads, std::vector<InputBlock>(kFewRows * input_stride(widest)));
+  own_blocks.assign(settings.threads, std::vector<InputBlock>(kFewRows * input_stride(widest)));
   for (const Buffer& shape : model.buffers)
     buffers.emplace_back(static_cast<size_t>(buffer_bytes(shape, settings)));
 }

@@ -36,6 +36,7 @@ struct Workspace {
   Settings settings;
   const Kernels& kernels;
   bool requantizes;                  // K-quants, in products of many rows: see requantized_tiles-inl.h
+  bool rounds_to_bf16;               // the inputs of such products, if there is a matrix unit for that
   std::vector<Attention> attention;  // [kind]
   std::optional<DeltaNet> delta_net;
   Routing routing;
@@ -45,8 +46,7 @@ struct Workspace {
   std::vector<std::vector<InputBlock>> own_blocks;
 };
 
-// Appends the tasks that run these operations, fused if the settings say `compile`. It allocates only if
-// `tasks` lacks the room.
+// Appends the tasks that run these operations. It allocates only if `tasks` lacks the room.
 void lower(const Workspace& workspace, std::span<const Operation> operations, const StepShape& shape,
            std::vector<Task>& tasks);
 

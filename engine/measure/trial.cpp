@@ -1,5 +1,7 @@
 #include "engine/measure/trial.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -23,6 +25,7 @@ class NativeGenerator {
   TimedGeneration operator()(const GenerationRequest& request) {
     Generation generation(request.steps, workload_.settings.batch);
     session_.generate(request.prompt, generation);
+    const ThreadPlaces places = session_.thread_places();
     report_condition(request.is_warmup);
     if (!first_) {
       first_ = generation;
@@ -35,12 +38,15 @@ class NativeGenerator {
     if (request.is_whole && calibration_.limits)
       report_shares(cost_, *calibration_.limits, workload_.settings.precision, timed.token_times,
                     request.is_warmup, emit_);
-    fmt::print("{} {} tokens in {}\n", request.is_warmup ? "warm-up: " : "measured:", request.steps,
-               format_quantity(timed.token_times.back(), "s"));
+    if (!request.is_warmup) threads_per_core_ = std::max(threads_per_core_, places.most_on_a_core);
+    fmt::print("{} {} tokens in {}{}{}\n", request.is_warmup ? "warm-up: " : "measured:", request.steps,
+               format_quantity(timed.token_times.back(), "s"), places.cpus.empty() ? "" : ", on CPU ",
+               fmt::join(places.cpus, " "));
     return timed;
   }
 
   const Generation& first() const { return first_.value(); }
+  size_t threads_per_core() const { return threads_per_core_; }
 
  private:
   void report_condition(bool warmup) const {
@@ -60,6 +66,7 @@ class NativeGenerator {
   const Emit& emit_;
   std::optional<Generation> first_;
   GenerationCost cost_;
+  size_t threads_per_core_ = 0;
 };
 
 ModelShape shape_of(const Model& model) {
@@ -118,6 +125,8 @@ void run_trial(Backend& backend, const Workload& workload, const Calibration& ca
   const TrialOutput output =
       run_generations(workload.known, workload.model.config.vocabulary, std::ref(generator), emit);
   report_work(workload, generator.first(), session->compiled(), emit);
+  if (generator.threads_per_core() > 0)
+    emit(SamplesEvent{"cpu.threads_per_core", "", {static_cast<double>(generator.threads_per_core())}});
   const auto generate = [&](size_t steps) {
     Generation generation(steps, workload.settings.batch);
     session->generate(output.prompt, generation);

@@ -10,6 +10,7 @@
 #include "engine/model/cost.h"
 #include "engine/model/presets.h"
 #include "engine/reference/reference.h"
+#include "machine/placement.h"
 #include "tests/support/allocations.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
@@ -75,7 +76,18 @@ TEST_F(Trial, KeepsEveryGenerationAndSaysWhatItUsed) {
   EXPECT_EQ(result.metrics.at("decode_2_steps.latency").values.size(), 2);
   EXPECT_THAT(result.metrics.at("cache_bytes").values, ElementsAre(2 * 2 * 2 * 18 * 2 * 3 * 9));
   EXPECT_EQ(result.types.weights, "bf16");
-  EXPECT_EQ(result.types.activations, "fp32");
+  EXPECT_EQ(result.types.activations, cpu_kernels().extensions.bf16.multiply != nullptr ? "bf16" : "fp32");
+}
+
+TEST_F(Trial, SaysWhetherItsThreadsSharedACore) {
+  const size_t cores = allowed_cores().size();
+  for (const size_t threads : {cores, cores + 1}) {
+    if (cores == 0) break;  // macOS does not tell
+    EXPECT_THAT(
+        measure({{"threads", static_cast<int64_t>(threads)}}).metrics.at("cpu.threads_per_core").values,
+        ElementsAre(
+            testing::AllOf(testing::Ge(threads - cores + 1), testing::Le(threads == cores ? 1 : threads))));
+  }
 }
 
 TEST_F(Trial, AFingerprintDependsOnTheComputationAndNotOnTheJobsSizes) {

@@ -21,6 +21,7 @@ function(nightbench_conformance_on_hardware backend)
 endfunction()
 
 nightbench_conformance(nightbench-conformance-cpu cpu backend_cpu)
+set_source_files_properties(../cpu/emulated_dots.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TARGET backend_cuda)
   nightbench_conformance_on_hardware(cuda)

@@ -56,9 +56,9 @@ TEST_F(MixedBlocks, AreAllowedMoreErrorOnlyWhereTheyAreRequantized) {
   };
   EXPECT_EQ(widening(WeightType::q4_0), 1);
   EXPECT_EQ(widening(WeightType::q6_k), 1);
-  const bool has_vnni = backend->device() == Device::cpu &&
-                        describe_engine(*backend).instruction_set.value_or("").starts_with("AVX3_");
-  EXPECT_NEAR(widening(WeightType::q4_k), has_vnni ? 2 : 1, 0.05);
+  const std::string set = describe_engine(*backend).instruction_set.value_or("");
+  const bool requantizes = testing::Value(set, testing::ContainsRegex("^AVX3_|avx_vnni|i8mm"));
+  EXPECT_NEAR(widening(WeightType::q4_k), requantizes ? 2 : 1, 0.05);
 }
 
 // The queries, keys and values then have a product each, and so have gate and up.

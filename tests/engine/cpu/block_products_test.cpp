@@ -5,6 +5,8 @@
 #include "base/random.h"
 #include "core/fingerprint.h"
 #include "engine/cpu/packed_weights.h"
+#include "tests/engine/cpu/emulated_dots.h"
+#include "tests/engine/cpu/emulated_units.h"
 #include "tests/support/expect.h"
 #include "tests/support/random_model.h"
 
@@ -16,6 +18,7 @@ TEST(BlockProducts, AreThoseOfTheDequantizedWeightsOnEveryInstructionSet) {
   constexpr size_t kDepth = 1280;
   constexpr size_t kOutputs = 3 * kPanelWidth;
   constexpr size_t kMostRows = 131;
+  using Counts = std::vector<size_t>;
   Random random(3);
   std::vector<float> inputs(kMostRows * kDepth);
   for (float& value : inputs) value = static_cast<float>(random.below(2001)) / 1000 - 1;
@@ -49,54 +52,67 @@ TEST(BlockProducts, AreThoseOfTheDequantizedWeightsOnEveryInstructionSet) {
         exact[row * kOutputs + output] =
             std::inner_product(weights.begin(), weights.end(), &rounded[row * kDepth], 3.0);
     }
-    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      std::vector<InputBlock> blocks(kMostRows * input_stride(kDepth));
-      for (size_t row = 0; row < kMostRows; ++row)
-        cpu_kernels().quantize(&inputs[row * kDepth], kDepth, &blocks[row * input_stride(kDepth)]);
-      for (const size_t rows : {size_t{1}, size_t{2}, size_t{7}, size_t{11}, kMostRows}) {
-        std::vector<float> out(rows * kOutputs, 1);
-        cpu_kernels().multiply({{},
-                                packed.matrix(0),
-                                {out.data(), kOutputs},
-                                rows,
-                                3,
-                                kDepth,
-                                bias.data(),
-                                true,
-                                blocks.data()});
-        for (size_t at = 0; at < out.size(); ++at)
-          ASSERT_NEAR(out[at], exact[at], 1e-5)
-              << name << " on " << hwy::TargetName(target) << ", " << rows << " rows";
-      }
-    }
-    hwy::SetSupportedTargetsForTest(0);
-    if (cpu_kernels().quantize_sharing_scales == nullptr || !is_k_quant(parse_name<WeightType>(name)))
-      continue;
-
-    // Requantized, a weight is off by about 1% of a usual one's size.
-    for (const size_t rows : {size_t{1}, size_t{7}, kMostRows}) {
+    const auto multiplied = [&](Multiply multiply, MatrixUnit unit, bool shares_scales, size_t rows) {
+      const RoundInputs round =
+          shares_scales ? cpu_kernels().quantize_sharing_scales : cpu_kernels().quantize;
       std::vector<InputBlock> blocks(rows * input_stride(kDepth));
       for (size_t row = 0; row < rows; ++row)
-        cpu_kernels().quantize_sharing_scales(&inputs[row * kDepth], kDepth,
-                                              &blocks[row * input_stride(kDepth)]);
+        round(&inputs[row * kDepth], kDepth, &blocks[row * input_stride(kDepth)]);
       std::vector<float> out(rows * kOutputs, 1);
-      cpu_kernels().multiply({{},
-                              packed.matrix(0),
-                              {out.data(), kOutputs},
-                              rows,
-                              3,
-                              kDepth,
-                              bias.data(),
-                              true,
-                              blocks.data(),
-                              true});
-      std::vector<double> ours, wanted;
-      for (size_t at = 0; at < out.size(); ++at) {
-        ours.push_back(out[at] - 3);
-        wanted.push_back(exact[at] - 3);
+      multiply({{},
+                packed.matrix(0),
+                {out.data(), kOutputs},
+                rows,
+                3,
+                kDepth,
+                bias.data(),
+                true,
+                blocks.data(),
+                shares_scales,
+                unit});
+      return out;
+    };
+    const auto expect_exact = [&](const char* where, Multiply multiply, MatrixUnit unit,
+                                  const Counts& counts) {
+      for (const size_t rows : counts) {
+        const std::vector<float> out = multiplied(multiply, unit, false, rows);
+        for (size_t at = 0; at < out.size(); ++at)
+          ASSERT_NEAR(out[at], exact[at], 1e-5) << name << " on " << where << ", " << rows << " rows";
       }
-      EXPECT_LT(relative_error(ours, wanted), 0.014) << name << ", " << rows << " rows";
+    };
+    // Requantized, a weight is off by about 1% of a usual one's size.
+    const auto expect_close = [&](const char* where, Multiply multiply, MatrixUnit unit,
+                                  const Counts& counts) {
+      for (const size_t rows : counts) {
+        std::vector<double> ours, wanted;
+        for (const float value : multiplied(multiply, unit, true, rows)) {
+          wanted.push_back(exact[ours.size()] - 3);
+          ours.push_back(value - 3);
+        }
+        EXPECT_LT(relative_error(ours, wanted), 0.014) << name << " on " << where << ", " << rows << " rows";
+      }
+    };
+
+    const auto type = parse_name<WeightType>(name);
+    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      const Kernels& kernels = cpu_kernels();
+      expect_exact(kernels.target, kernels.multiply, nullptr, {1, 2, 7, 11, kMostRows});
+      if (kernels.requantizes && is_k_quant(type))
+        expect_close(kernels.target, kernels.multiply, nullptr, {1, 7, kMostRows});
+    }
+    hwy::SetSupportedTargetsForTest(0);
+    if (const Multiply emulated = multiply_with_emulated_vnni()) {
+      expect_exact("emulated AVX-VNNI", emulated, nullptr, {1, 2, 7});
+      if (is_k_quant(type)) expect_close("emulated AVX-VNNI", emulated, nullptr, {1, 11});
+    }
+    for (const Extensions& units : units_to_test()) {
+      const auto [unit_name, unit] = units.bytes;
+      if (unit == nullptr) continue;
+      if (is_k_quant(type))
+        expect_close(unit_name, cpu_kernels().multiply, unit, {1, type == WeightType::q4_k ? 49U : 7U});
+      if (type == WeightType::q8_0 || type == WeightType::q4_0)
+        expect_exact(unit_name, cpu_kernels().multiply, unit, {1, 16, 49});
     }
   }
 }

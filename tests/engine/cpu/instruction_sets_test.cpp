@@ -15,7 +15,8 @@ TEST_P(InstructionSets, OfThisCpuAgreeInEveryPrecision) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     backend = make_backend();
-    ASSERT_EQ(describe_engine(*backend).instruction_set, hwy::TargetName(target));
+    ASSERT_EQ(describe_engine(*backend).instruction_set,
+              hwy::TargetName(target) + cpu_kernels().extensions.suffix());
     for (const std::string& precision : precisions()) expect_agreement({{"precision", precision}});
   }
 }

@@ -30,18 +30,24 @@ add_executable(neon-tests stand_ins.cpp ${gtest}/googletest/src/gtest-all.cc ${g
 target_include_directories(neon-tests PRIVATE ${gtest}/googletest ${gtest}/googlemock)
 target_link_options(neon-tests PRIVATE -static -Wl,--gc-sections)
 part(core -O0 base/*.cpp base/statistics/*.cpp base/expressions/*.cpp core/*.cpp core/engines/*.cpp core/serving/*.cpp
-     machine/host.cpp machine/rapl.cpp machine/apple_chip.cpp)
+     machine/host.cpp machine/placement.cpp machine/rapl.cpp machine/apple_chip.cpp)
 part(model -O1 engine/model/*.cpp)
 part(oracle -O1 engine/reference/*.cpp engine/measure/check.cpp engine/measure/workload.cpp)
-part(cpu -O2 engine/cpu/*.cpp)
+part(cpu -O2 engine/cpu/*.cpp engine/cpu/units/*.cpp)
 set_source_files_properties("${root}/engine/cpu/kernels.cpp" "${root}/engine/cpu/block_products.cpp"
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 part(tests -O0 tests/engine/conformance/*.cpp tests/engine/quantization_test.cpp
-     tests/engine/cpu/block_products_test.cpp)
+     tests/engine/cpu/block_products_test.cpp tests/engine/cpu/matrix_units_test.cpp)
 
 enable_testing()
-foreach(shard RANGE 3)
-  add_test(NAME neon/${shard} COMMAND qemu-aarch64 -cpu neoverse-n1 $<TARGET_FILE:neon-tests>)
-  set_tests_properties(neon/${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}"
-                       PASS_REGULAR_EXPRESSION "On cpu NEON.*PASSED" FAIL_REGULAR_EXPRESSION "FAILED")
-endforeach()
+function(on cpu instruction_set shards filter)
+  foreach(shard RANGE 1 ${shards})
+    math(EXPR index "${shard} - 1")
+    add_test(NAME ${cpu}/${shard} COMMAND qemu-aarch64 -cpu ${cpu} $<TARGET_FILE:neon-tests> --gtest_filter=${filter})
+    set_tests_properties(${cpu}/${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}"
+                         PASS_REGULAR_EXPRESSION "On cpu ${instruction_set}[^+].*PASSED" FAIL_REGULAR_EXPRESSION "FAILED")
+  endforeach()
+endfunction()
+on(max NEON.dotprod.bf16.i8mm 4 *)
+on(neoverse-n1 NEON.dotprod 1 BlockProducts.*)
+on(cortex-a72 NEON 1 BlockProducts.*)

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include "base/build_info.h"
 #include "base/quick_json.h"
+#include "tests/engine/cpu/emulated_dots.h"
 
 int64_t hwy::SupportedTargets() { return HWY_STATIC_TARGET; }
 void hwy::SetSupportedTargetsForTest(int64_t /*targets*/) {}
@@ -19,6 +20,8 @@ utf8proc_ssize_t utf8proc_iterate(const utf8proc_uint8_t* /*text*/, utf8proc_ssi
 std::optional<nightbench::Json> nightbench::parse_json_quickly(std::string_view /*text*/) {
   return std::nullopt;
 }
+
+nightbench::Multiply nightbench::multiply_with_emulated_vnni() { return nullptr; }
 
 namespace nightbench::build_info {
 const char* const version = "";
