@@ -35,12 +35,14 @@ constexpr bool is_looked_up(WeightType type) {
 constexpr bool has_zero_of_32(WeightType type) {
   return type == WeightType::q3_k || type == WeightType::q6_k;
 }
+constexpr int code_bits(WeightType type) {
+  if (is_looked_up(type)) return 8;
+  return has_zero_of_32(type) ? 6 : std::max(4, static_cast<int>(block_layout(type).bits));
+}
 
 template <WeightType Type, class Dots = OwnDots>
-using CodingOf = Coding<is_looked_up(Type)                                      ? 8
-                        : has_zero_of_32(Type) || (block_layout(Type).bits > 4) ? 6
-                                                                                : 4,
-                        scales_half_runs(Type) ? 2 : 1, !is_looked_up(Type) && !has_zero_of_32(Type), Dots>;
+using CodingOf = Coding<code_bits(Type), scales_half_runs(Type) ? 2 : 1,
+                        !is_looked_up(Type) && !has_zero_of_32(Type), Dots>;
 
 // A strip is the kLanes outputs of a panel from `lane` on.
 template <WeightType Type>

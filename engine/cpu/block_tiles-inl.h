@@ -44,8 +44,8 @@ HWY_INLINE Quads group_of(const InputBlock& in, size_t group) {
 }
 
 template <class Coded>
-HWY_INLINE Vector add_part(Vector total, Quads sums, Vector scale, Vector offset, const InputBlock& in,
-                           size_t part) {
+HWY_INLINE Vector add_part(Vector total, typename Coded::Bytes::Sums sums, Vector scale, Vector offset,
+                           const InputBlock& in, size_t part) {
   if constexpr (Coded::kHasOffsets) total = hn::NegMulAdd(offset, splat(Coded::scaled_sum(in, part)), total);
   return hn::MulAdd(hn::ConvertTo(Floats(), Coded::Bytes::end(sums, Coded::correction(in, part))),
                     hn::Mul(scale, splat(in.scale)), total);
@@ -97,21 +97,22 @@ HWY_NOINLINE void multiply_row(const Product& product) {
       HWY_UNROLL(16) for (size_t stage = 0; stage < kSteps / kGroups; ++stage) {
         const size_t first = stage / Coded::kScales * kTogether;
         const size_t part = stage % Coded::kScales;
-        Quads sums[kChains];
+        typename Bytes::Sums sums[kChains];
         HWY_UNROLL(4)
         for (size_t i = 0; i < kChains; ++i)
           sums[i] = Bytes::begin(Coded::correction(in[first + i / kStrips], part));
         HWY_UNROLL(8) for (size_t step = stage * kGroups; step < (stage + 1) * kGroups; ++step) {
           HWY_UNROLL(2)
           for (size_t line = step * kLines / kSteps; line < (step + 1) * kLines / kSteps; ++line) {
-            prefetch_after(sums[0], strips[0].line(line));
-            if (kVectorsAPanel == 1) prefetch_after(sums[1], strips[1].line(line));
+            prefetch_after(Bytes::latest(sums[0], step % kGroups), strips[0].line(line));
+            if (kVectorsAPanel == 1)
+              prefetch_after(Bytes::latest(sums[1], step % kGroups), strips[1].line(line));
           }
           HWY_UNROLL(4) for (size_t i = 0; i < kChains; ++i) {
             const size_t run = first + i / kStrips;
             sums[i] = Bytes::add(
                 sums[i], Bytes::prepare(strips[i % kStrips].at(run).codes(static_cast<int>(step % 8))),
-                group_of(in[run], step % 8));
+                group_of(in[run], step % 8), step % kGroups);
           }
         }
         HWY_UNROLL(4) for (size_t i = 0; i < kChains; ++i) {
@@ -205,7 +206,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair, c
   for (const UnpackedRun<Coded>*run = slice.runs, *end = run + slice.count; run != end; ++run, ++in) {
     ahead.fetch();
     HWY_UNROLL(2) for (size_t part = 0; part < Coded::kScales; ++part) {
-      Quads sums[RowCount][kStrips];
+      typename Bytes::Sums sums[RowCount][kStrips];
       HWY_UNROLL(12)
       for (size_t i = 0; i < RowCount * kStrips; ++i)
         sums[i / kStrips][i % kStrips] = Bytes::begin(Coded::correction(in[i / kStrips * stride], part));
@@ -214,7 +215,8 @@ HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair, c
         HWY_UNROLL(6) for (size_t r = 0; r < RowCount; ++r) {
           const Quads inputs = group_of(in[r * stride], group);
           HWY_UNROLL(2)
-          for (size_t s = 0; s < kStrips; ++s) sums[r][s] = Bytes::add(sums[r][s], codes[s], inputs);
+          for (size_t s = 0; s < kStrips; ++s)
+            sums[r][s] = Bytes::add(sums[r][s], codes[s], inputs, group % kGroups);
         }
       }
       HWY_UNROLL(12) for (size_t i = 0; i < RowCount * kStrips; ++i) {

@@ -73,19 +73,22 @@ using ExtraDots = NoDots;
 #endif
 
 // Sums up to 32 weights per output: call begin(), then add() with prepare(weights) for each group of four,
-// then end(). With 8 Bits the weights are signed, and with 4 or 6 they are unsigned codes of at most that
-// many bits. Both begin() and end() take the `correction` for what the codes have had added. For 8 Bits that
-// is -128 times the inputs' sum, which only begin() reads, and only where the instruction is mixed.
+// counting those from 0, then end(). With 8 Bits the weights are signed, and with 4 to 6 they are unsigned
+// codes of at most that many bits. Both begin() and end() take the `correction` for what the codes have had
+// added. For 8 Bits that is -128 times the inputs' sum, which only begin() reads, and only where the
+// instruction is mixed.
 template <int Bits, class Dots>
 struct ByteProducts {
   using Weights = Quads;
+  using Sums = Quads;
+  static HWY_INLINE Quads& latest(Sums& sums, size_t /*group*/) { return sums; }
   static HWY_INLINE Quads begin(int32_t correction) {
     return hn::Set(Counts(), Bits == 8 && !Dots::kIsMixed ? 0 : correction);
   }
   static HWY_INLINE Weights prepare(Quads weights) {
     return Bits == 8 && Dots::kIsMixed ? hn::Xor(weights, each_byte(128)) : weights;
   }
-  static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs) {
+  static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs, size_t /*group*/) {
     return Dots::add(sums, weights, inputs);
   }
   static HWY_INLINE Quads end(Quads sums, int32_t /*correction*/) { return sums; }
@@ -103,13 +106,21 @@ struct ByteProducts<Bits, NoDots> {
 #define NIGHTBENCH_X86(name) _mm_##name
 #endif
 
-  // maddubs multiplies unsigned bytes by signed bytes, and adds each pair of products in 16 bits. A whole
-  // int4 block fits in 16 bits: 8 * 2 * 15 * 127. An int8 pair fits only if the unsigned side is the weights'
-  // magnitudes, so the weights' signs move to the inputs.
+  // maddubs multiplies unsigned bytes by signed bytes, and adds each pair of products in 16 bits. Eight
+  // groups of 4-bit codes fit in those, 8 * 2 * 15 * 127, or four of 5 bits, or two of 6. An int8 pair fits
+  // only if the unsigned side is the weights' magnitudes, so the weights' signs move to the inputs.
+  static constexpr size_t kChain = Bits == 8 ? 1 : 128 >> Bits;
+  struct Sums {
+    Quads pairs, words;
+  };
+  // What was last written before this group.
+  static HWY_INLINE Quads& latest(Sums& sums, size_t group) {
+    return Bits > 4 && group % kChain == 0 ? sums.words : sums.pairs;
+  }
   struct Weights {
     Quads magnitudes, signs;
   };
-  static HWY_INLINE Quads begin(int32_t /*correction*/) { return hn::Zero(Counts()); }
+  static HWY_INLINE Sums begin(int32_t /*correction*/) { return {hn::Zero(Counts()), hn::Zero(Counts())}; }
   static HWY_INLINE Weights prepare(Quads weights) {
     return {Bits == 8 ? Quads{NIGHTBENCH_X86(abs_epi8)(weights.raw)} : weights, weights};
   }
@@ -124,17 +135,22 @@ struct ByteProducts<Bits, NoDots> {
     return Quads{NIGHTBENCH_X86(sign_epi8)(inputs.raw, signs.raw)};
 #endif
   }
-  static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs) {
+  static HWY_INLINE Sums add(Sums sums, Weights weights, Quads inputs, size_t group) {
     if (Bits == 8) inputs = with_signs(inputs, weights.signs);
     const Quads pairs{NIGHTBENCH_X86(maddubs_epi16)(weights.magnitudes.raw, inputs.raw)};
-    sums =
-        Bits > 4 ? hn::Add(sums, join_pairs(pairs)) : Quads{NIGHTBENCH_X86(add_epi16)(sums.raw, pairs.raw)};
-    // Without this barrier, g++ puts all of a block's additions last, and spills their terms.
-    asm("" : "+v"(sums.raw));
+    sums.pairs = group % kChain == 0 ? pairs : Quads{NIGHTBENCH_X86(add_epi16)(sums.pairs.raw, pairs.raw)};
+    // Without these barriers, g++ puts all of a block's additions last, and spills their terms.
+    if (Bits > 4 && (group + 1) % kChain == 0) {
+      sums.words = hn::Add(sums.words, join_pairs(sums.pairs));
+      asm("" : "+v"(sums.words.raw));
+    } else {
+      asm("" : "+v"(sums.pairs.raw));
+    }
     return sums;
   }
-  static HWY_INLINE Quads end(Quads sums, int32_t correction) {
-    return Bits == 8 ? sums : hn::Add(Bits == 4 ? join_pairs(sums) : sums, hn::Set(Counts(), correction));
+  static HWY_INLINE Quads end(Sums sums, int32_t correction) {
+    if (Bits == 8) return sums.words;
+    return hn::Add(Bits == 4 ? join_pairs(sums.pairs) : sums.words, hn::Set(Counts(), correction));
   }
 
 #undef NIGHTBENCH_X86
@@ -142,9 +158,11 @@ struct ByteProducts<Bits, NoDots> {
 #else
 
   using Weights = Quads;
+  using Sums = Quads;
+  static HWY_INLINE Quads& latest(Sums& sums, size_t /*group*/) { return sums; }
   static HWY_INLINE Quads begin(int32_t correction) { return hn::Set(Counts(), Bits == 8 ? 0 : correction); }
   static HWY_INLINE Weights prepare(Quads weights) { return weights; }
-  static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs) {
+  static HWY_INLINE Quads add(Quads sums, Weights weights, Quads inputs, size_t /*group*/) {
 #if HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
     const int8x16_t a = vreinterpretq_s8_s32(weights.raw);
     const int8x16_t b = vreinterpretq_s8_s32(inputs.raw);

@@ -13,12 +13,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 
-template <class T>
+// `Prefetches` is for weights that come from further than the second-level cache, or in wide vectors.
+template <class T, bool Prefetches = true>
 struct FloatTiles {
   static constexpr size_t kSumVectors = kSums;
   static constexpr size_t kRows = std::clamp<size_t>(kSums / kVectorsAPanel, 1, 8);
-  // A tile's weights of this depth stay near the core while the rows pass over them.
-  static constexpr size_t kBlockDepth = kLanes == 16 ? 768 : 320;
 
   static size_t panel_bytes(size_t depth) { return depth * kPanelWidth * sizeof(T); }
 
@@ -39,7 +38,7 @@ struct FloatTiles {
     const size_t depth = tile.depth;
     HWY_UNROLL(2) for (size_t k = 0; k < depth; ++k) {
       // With narrow vectors and one row, four streams are faster without prefetching.
-      if constexpr (kLanes == 16 || RowCount > 1) {
+      if constexpr (Prefetches && (kLanes == 16 || RowCount > 1)) {
         HWY_UNROLL(4) for (size_t p = 0; p < PanelCount; ++p) prefetch_past(panels[p] + k * kPanelWidth);
       }
       // Whichever side has fewer vectors is held in registers; the other side is loaded a vector at a time.

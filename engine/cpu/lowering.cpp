@@ -187,9 +187,10 @@ class Lowering {
     task.rows = {whole.rows, divide_up(whole.rows, kBlockRows)};
     // An even share for each thread, and in a wide matrix several, so that a slow core can take fewer.
     const size_t threads = space_.settings.threads;
+    const size_t widest = whole.quantized == nullptr && whole.rows >= kManyRows ? 12 : 48;
     const size_t shares = whole.rows * whole.panels * whole.depth < kWorthSharing
                               ? 1
-                              : threads * divide_up(whole.panels, threads * 48);
+                              : threads * divide_up(whole.panels, threads * widest);
     task.panels = {whole.panels, std::min(whole.panels, shares)};
     tasks_.push_back({task, task.rows.parts * task.panels.parts});
   }

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "engine/cpu/byte_products-inl.h"
 
@@ -20,7 +19,6 @@ struct QuantizedTiles {
   // Each integer sum has a total beside it, which with only 16 registers lives on the stack.
   static constexpr size_t kSumVectors = kLanes == 16 ? 12 : kSums * 2 / 3;
   static constexpr size_t kRows = std::clamp<size_t>(kSumVectors / kVectorsAPanel, 1, 6);
-  static constexpr size_t kBlockDepth = std::numeric_limits<uint32_t>::max();
 
   static constexpr BlockLayout kLayout = block_layout(Bits == 8 ? WeightType::q8_0 : WeightType::q4_0);
 
@@ -41,7 +39,7 @@ struct QuantizedTiles {
       const InputBlock* in = tile.quantized + block;
       HWY_UNROLL(4)
       for (size_t p = 0; p < PanelCount; ++p) prefetch_past(panels[p] + panel_header_offset(kLayout, block));
-      Quads sums[RowCount][kWide];
+      typename Bytes::Sums sums[RowCount][kWide];
       HWY_UNROLL(16)
       for (size_t i = 0; i < RowCount * kWide; ++i)
         sums[i / kWide][i % kWide] = Bytes::begin(Bits == 8 ? in[i / kWide * blocks].minus_128_sums
@@ -69,8 +67,9 @@ struct QuantizedTiles {
 
   // The weights lie at `offset` in each panel; int4's, in the nibbles from bit Shift.
   template <int Shift, size_t RowCount, size_t Wide>
-  static HWY_INLINE void add_group(Quads (&sums)[RowCount][Wide], const std::byte* const* panels,
-                                   size_t offset, const InputBlock* in, size_t stride, size_t group) {
+  static HWY_INLINE void add_group(typename Bytes::Sums (&sums)[RowCount][Wide],
+                                   const std::byte* const* panels, size_t offset, const InputBlock* in,
+                                   size_t stride, size_t group) {
     typename Bytes::Weights weights[Wide];
     HWY_UNROLL(16) for (size_t v = 0; v < Wide; ++v) {
       const auto* line = reinterpret_cast<const int32_t*>(panels[v / kVectorsAPanel] + offset);
@@ -85,7 +84,7 @@ struct QuantizedTiles {
       std::memcpy(&quad, &in[r * stride].values[4 * group], sizeof quad);
       const Quads inputs = hn::Set(Counts(), quad);
       HWY_UNROLL(16)
-      for (size_t v = 0; v < Wide; ++v) sums[r][v] = Bytes::add(sums[r][v], weights[v], inputs);
+      for (size_t v = 0; v < Wide; ++v) sums[r][v] = Bytes::add(sums[r][v], weights[v], inputs, group);
     }
   }
 };
@@ -108,33 +107,38 @@ HWY_INLINE Quads round_to_bytes(const float* values, Vector inverse, int8_t* out
   return nearest;
 }
 
-HWY_INLINE void quantize_block(const float* run, InputBlock& out) {
-  const Counts integers;
-  const float step = step_for(run, kQuantBlock);
+// The block's sums, once its values and its scale are there.
+HWY_INLINE void add_sums(Quads low, Quads high, InputBlock& out) {
+  // Each half's sum fits in 16 bits, so one reduction gives both.
+  const int32_t both = hn::GetLane(hn::SumOfLanes(Counts(), hn::Add(low, hn::ShiftLeft<16>(high))));
+  const int32_t first = static_cast<int16_t>(both);
+  const int32_t second = (both - first) >> 16;
+  out.minus_32_half_sums = {-32 * first, -32 * second};
+  out.scaled_half_sums = {out.scale * static_cast<float>(first), out.scale * static_cast<float>(second)};
+  out.scaled_sum = out.scale * static_cast<float>(first + second);
+  out.minus_8_sums = -8 * (first + second);
+  out.minus_128_sums = -128 * (first + second);
+}
+
+HWY_INLINE void round_block(const float* run, float step, InputBlock& out) {
   const Vector inverse = splat(step != 0 ? 1 / step : 0);
-  Quads sums[2] = {hn::Zero(integers), hn::Zero(integers)};
+  Quads sums[2] = {hn::Zero(Counts()), hn::Zero(Counts())};
   for (size_t i = 0; i < kQuantBlock; i += kLanes)
     sums[i / 16] = hn::Add(sums[i / 16], round_to_bytes(run + i, inverse, &out.values[i]));
-  int32_t sum = 0;
-  for (size_t half = 0; half < 2; ++half) {
-    const int32_t own = hn::GetLane(hn::SumOfLanes(integers, sums[half]));
-    out.minus_32_half_sums[half] = -32 * own;
-    out.scaled_half_sums[half] = step * static_cast<float>(own);
-    sum += own;
-  }
-  out.scaled_sum = step * static_cast<float>(sum);
   out.scale = step;
-  out.minus_8_sums = -8 * sum;
-  out.minus_128_sums = -128 * sum;
+  add_sums(sums[0], sums[1], out);
 }
 
 // Gives the same values as quantize_inputs() of engine/model/quantization.h.
 inline void quantize(const float* in, size_t count, InputBlock* out) {
-  for (; count >= kQuantBlock; count -= kQuantBlock, in += kQuantBlock) quantize_block(in, *out++);
-  if (count == 0) return;
+  // The scales come first, so that no block waits for its own divisions.
+  const size_t whole = count / kQuantBlock;
+  for (size_t i = 0; i < whole; ++i) out[i].scale = step_for(in + i * kQuantBlock, kQuantBlock);
+  for (size_t i = 0; i < whole; ++i) round_block(in + i * kQuantBlock, out[i].scale, out[i]);
+  if (count % kQuantBlock == 0) return;
   float padded[kQuantBlock] = {};
-  std::copy_n(in, count, padded);
-  quantize_block(padded, *out);
+  std::copy(in + whole * kQuantBlock, in + count, padded);
+  round_block(padded, step_for(padded, kQuantBlock), out[whole]);
 }
 
 inline void round_to_bf16(const float* in, size_t count, InputBlock* out) {
@@ -147,14 +151,8 @@ inline void quantize_sharing_scales(const float* in, size_t count, InputBlock* o
   constexpr size_t kShared = 256;
   for (; count > 0; count -= kShared, in += kShared, out += kShared / kQuantBlock) {
     const float step = step_for(in, kShared);
-    const Vector inverse = splat(step != 0 ? 1 / step : 0);
-    Quads sums = hn::Zero(Counts());
-    for (size_t i = 0; i < kShared; i += kLanes) {
-      InputBlock& block = out[i / kQuantBlock];
-      sums = hn::Add(sums, round_to_bytes(in + i, inverse, &block.values[i % kQuantBlock]));
-      block.scale = step;
-    }
-    out->minus_128_sums = -128 * hn::GetLane(hn::SumOfLanes(Counts(), sums));
+    for (size_t i = 0; i < kShared / kQuantBlock; ++i) round_block(in + i * kQuantBlock, step, out[i]);
+    for (size_t i = 1; i < kShared / kQuantBlock; ++i) out->minus_128_sums += out[i].minus_128_sums;
   }
 }
 

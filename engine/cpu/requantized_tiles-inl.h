@@ -114,7 +114,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, const StripPair& pair,
           const Quads inputs = group_of(in[r * stride], group);
           HWY_UNROLL(2)
           for (size_t s = 0; s < kStrips; ++s)
-            sums[r][s] = Bytes::add(sums[r][s], Bytes::prepare(codes[s]), inputs);
+            sums[r][s] = Bytes::add(sums[r][s], Bytes::prepare(codes[s]), inputs, group);
         }
       }
     }

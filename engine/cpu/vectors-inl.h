@@ -37,9 +37,10 @@ HWY_INLINE void prefetch_past(const void* loaded) {
 // The part of a product whose sums fit in registers. Its panels (see kernels.h) lie `gap` apart.
 struct Tile : Product {
   size_t gap = 1;
-  size_t blocks = 0;  // from one row of `quantized` to the next
+  size_t panel_step = 0;  // in bytes
+  size_t blocks = 0;      // from one row of `quantized` to the next
 
-  const std::byte* panel(size_t index) const { return weights.data + index * gap * weights.stride; }
+  const std::byte* panel(size_t index) const { return weights.data + index * panel_step; }
 };
 
 template <size_t RowCount, size_t Wide>

@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -97,16 +98,31 @@ class Model:
         llama_cpp.llama_model_free(self.handle)
 
 
+@dataclass(frozen=True)
+class Setting:
+    flash: bool = False
+    unified: bool = False
+    cache: str = "F16"
+    n_ubatch: int = 512
+
+    def __str__(self) -> str:
+        switches = "flash, " * self.flash + "unified, " * self.unified
+        return f"{switches}{self.cache} cache, n_ubatch {self.n_ubatch}"
+
+
+PLAIN = Setting()
+
+
 class Context:
-    def __init__(
-        self, model: Model, threads: int, batch: int, length: int, flash: bool = False, unified: bool = False
-    ) -> None:
+    def __init__(self, model: Model, threads: int, batch: int, length: int, setting: Setting = PLAIN) -> None:
         params = llama_cpp.llama_context_default_params()
         params.n_ctx = params.n_batch = batch * length
         params.n_seq_max = batch
         params.n_threads = params.n_threads_batch = threads
-        params.flash_attn_type = int(flash)
-        params.kv_unified = unified
+        params.flash_attn_type = int(setting.flash)
+        params.kv_unified = setting.unified
+        params.type_k = params.type_v = gguf.GGMLQuantizationType[setting.cache]
+        params.n_ubatch = setting.n_ubatch
         self.handle = llama_cpp.llama_init_from_model(model.handle, params)
         if not self.handle:
             raise SystemExit("llama.cpp cannot make a context")

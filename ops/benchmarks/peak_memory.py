@@ -16,7 +16,7 @@ def main(program: str, preset: str, prompts: list[int]) -> None:
     print("|---" * 6 + "|")
     for prompt in prompts:
         params = {"model": f"random:{preset}", "device": "cpu", "threads": 2, "prompt_len": prompt}
-        params |= {"new_tokens": 4, "compile": True, "warmup": 0, "repeats": 1}
+        params |= {"new_tokens": 4, "warmup": 0, "repeats": 1}
         for result in measure(program, Experiment(params, "precision", list(BYTES_A_WEIGHT), []), trials=1):
             precision = result["params"]["precision"]
             cache, peak = result["metrics"]["cache_bytes"], result["metrics"]["peak_memory_bytes"]

@@ -3,9 +3,9 @@
 //
 //   nightbench-roofline-BACKEND [PRESET [PRECISION [ROUNDS]]]
 //
-// In place of a preset it takes a config.json to seed, or a GGUF. With `serve` for the rounds, another
-// program can take turns with it, in lines of JSON. It prints the model's folder. Then it answers each object
-// of parameters with the speeds of one generation.
+// In place of a preset it takes a config.json to seed, or a checkpoint. With `serve` for the rounds, another
+// program can take turns with it, in lines of JSON. It prints the model's folder. Then it answers each
+// Request with its Speeds.
 
 #include <unistd.h>
 
@@ -13,6 +13,7 @@
 #include <iostream>
 #include <map>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/statistics/estimates.h"
 #include "core/gguf_names.h"
@@ -34,10 +35,18 @@ struct Speeds {
   NIGHTBENCH_FIELDS(prefill_tokens, prefill_operations, decode_tokens, decode_bytes)
 };
 
+// One generation. If it `resumes`, it only decodes, from where the last such request ended, which spares a
+// long prompt. The context then grows a little with each.
+struct Request {
+  Params params;
+  bool resumes = false;
+  NIGHTBENCH_FIELDS(params, resumes)
+};
+
 class Benchmark {
  public:
   Benchmark(const std::string& model, const std::string& precision) : precision_(precision) {
-    if (names_gguf(model)) {
+    if (names_gguf(model) || (model.starts_with('/') && std::filesystem::is_directory(model))) {
       path_ = model;
       return;
     }
@@ -52,7 +61,7 @@ class Benchmark {
   Settings settings() const { return workload({}).settings; }
 
   // The first call with these parameters warms up first.
-  Speeds speeds(const Params& params) {
+  Speeds speeds(const Params& params, bool resumes = false) {
     const std::string key = to_json_text(params);
     if (!runs_.contains(key)) {
       const Workload wanted = workload(params);
@@ -64,17 +73,18 @@ class Benchmark {
       }
       generate(runs_.emplace(key, Run{wanted, loaded_->start(wanted.settings)}).first->second);
     }
-    return generate(runs_.at(key));
+    return resumes ? resume(runs_.at(key)) : generate(runs_.at(key));
   }
 
  private:
   struct Run {
     Workload workload;
     std::unique_ptr<Session> session;
+    size_t filled = workload.settings.prompt_len + workload.new_tokens - 1;
   };
 
   Workload workload(Params params) const {
-    params.insert({{"precision", precision_}, {"compile", true}});
+    params.emplace("precision", precision_);
     return {folder(), with_defaults(params)};
   }
 
@@ -92,6 +102,21 @@ class Benchmark {
       speeds.decode_bytes = cost.decode.bytes / decode;
     }
     return speeds;
+  }
+
+  static Speeds resume(Run& run) {
+    const Workload& job = run.workload;
+    const size_t steps = job.new_tokens - 1;
+    const std::vector<Token> tokens = seeded_tokens(0, 0, job.settings.batch, job.model.config.vocabulary);
+    double bytes = 0;
+    for (size_t step = 0; step < steps; ++step)
+      bytes += step_cost(job.model, job.settings, job.settings.shape(run.filled++, 1)).bytes;
+    const Seconds start = steady_now();
+    for (size_t step = 0; step < steps; ++step) run.session->feed(tokens);
+    run.session->logits(0);  // a GPU finishes first
+    const Seconds taken = steady_now() - start;
+    return {.decode_tokens = static_cast<double>(steps * tokens.size()) / taken,
+            .decode_bytes = bytes / taken};
   }
 
   std::string precision_;
@@ -135,8 +160,10 @@ void serve(Benchmark& benchmark) {
   const auto answer = [](const Json& value) { std::cout << canonical_json(value) << '\n' << std::flush; };
   answer({{"folder", benchmark.folder().native()},
           {"instruction_set", describe_engine(benchmark.backend()).instruction_set.value_or("")}});
-  for (std::string line; std::getline(std::cin, line);)
-    answer(encode(benchmark.speeds(from_json_text<Params>(line))));
+  for (std::string line; std::getline(std::cin, line);) {
+    const auto request = from_json_text<Request>(line);
+    answer(encode(benchmark.speeds(request.params, request.resumes)));
+  }
 }
 
 void benchmark(const std::string& preset, const std::string& precision, const std::string& rounds) {

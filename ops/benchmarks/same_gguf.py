@@ -14,14 +14,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import llama_cpp
 import llama_cpp_peer
-import numpy as np
 from effects import Experiment, measure
-from quantization_error import divergences, downloaded, sample_text
-from versus_llama_cpp import CASES, THREADS, Benchmark, Server
+from quantization_error import (
+    downloaded,
+    error_cells,
+    our_logits,
+    peer_context,
+    sample_text,
+    text_errors,
+    their_logits,
+)
+from turns import CASES, THREADS, Server
+from versus_llama_cpp import Benchmark
 
 CONVERTER = Path(__file__).resolve().parents[2] / "tests" / "external" / "convert_to_gguf.py"
 CONFIGS = {
@@ -36,13 +43,13 @@ CONFIGS = {
 }
 COMMON = {"rms_norm_eps": 1e-6, "rope_theta": 1e6, "max_position_embeddings": 4096, "dtype": "bfloat16"}
 # The ratios that decode and prefill are to reach.
-TARGETS = {"llama-1b": (1.3, 2.0), "moe": (1.2, 1.2), "qwen3.5-0.8b": (1.2, 1.2)}
+TARGETS = {"smollm2-135m": (1.5, 3.0), "llama-1b": (1.5, 3.0), "moe": (1.2, 1.2), "qwen3.5-0.8b": (1.2, 1.2)}
 SMALL, WIDENED = "HuggingFaceTB/SmolLM2-135M-Instruct", "SmolLM2-135M-Instruct, widened"
 # With K-quants, a CPU's prefill takes a way of its own.
 SCORED = {SMALL: ["decode"], "HuggingFaceTB/SmolLM2-360M-Instruct": ["decode"]}
 SCORED |= {name: ["decode", "prefill"] for name in ("wide", WIDENED)}
 TYPES = ["Q8_0", "Q4_K_M", "Q5_K_M", "IQ4_XS"]
-TEXTS, PROMPT = 60, 16
+TEXTS = 60
 
 
 @contextmanager
@@ -65,7 +72,7 @@ def checkpoint(options: argparse.Namespace, name: str) -> Iterator[Path]:
             "fp32",
             "serve",
         )
-        with seeder.process:
+        with seeder:
             yield Path(seeder.answer()["folder"])
 
 
@@ -97,18 +104,20 @@ def print_speeds(options: argparse.Namespace) -> None:
         "| model | case | tokens/s | limit | share | llama.cpp | its setting | ratio |\n" + "|---" * 8 + "|"
     )
     probe = Server(options.programs / "nightbench-cpu-probe", str(THREADS))
-    with probe.process:
+    with probe:
         for name in options.shapes:
             file = timed_file(options, name)
             engine = Server(options.programs / "nightbench-roofline-cpu", file, "int4", "serve")
             models = {form: llama_cpp_peer.Model(file, form) for form in ("mapped", "copied", "repacked")}
-            with engine.process:
+            with engine:
                 engine.answer()
                 for phase, target in zip(("decode", "prefill"), TARGETS[name], strict=True):
-                    case = replace(CASES[phase], ratios={"int4": target}, shares={})
-                    row = Benchmark(engine, probe, options).row(
-                        replace(case, steps=min(case.steps, 32)), "int4", models
+                    case = replace(
+                        CASES[phase],
+                        ratios={"int4": target},
+                        shares={"int4": 0.85} if phase == "decode" else {},
                     )
+                    row = Benchmark(engine, probe, options).row(case, "int4", models)
                     print("|", " | ".join([name, phase, *row]), "|", flush=True)
             for model in models.values():
                 model.close()
@@ -137,46 +146,6 @@ def print_memory(options: argparse.Namespace) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 
 
-def our_logits(options: argparse.Namespace, model: Path, texts: list[list[int]], phase: str) -> Any:
-    command = [options.programs / "nightbench-step-logits", model, str(PROMPT), phase]
-    printed = subprocess.check_output(command, input="\n".join(map(json.dumps, texts)).encode())
-    return np.frombuffer(printed, np.float32).reshape(len(texts), len(texts[0]) - PROMPT + 1, -1)
-
-
-@contextmanager
-def peer_context(file: Path) -> Iterator[llama_cpp_peer.Context]:
-    model = llama_cpp_peer.Model(file)
-    context = llama_cpp_peer.Context(model, THREADS, 1, 256)
-    yield context
-    context.close()
-    model.close()
-
-
-def their_logits(context: llama_cpp_peer.Context, tokens: list[int], phase: str) -> Any:
-    logits = []
-    for end in range(PROMPT, len(tokens) + 1):
-        first = 0 if end == PROMPT or phase == "prefill" else end - 1
-        if first == 0:
-            context.forget_from(0)
-        context.feed([tokens[first:end]], first)
-        logits.append(context.logits())
-    return np.array(logits)
-
-
-def error_cells(exact: Any, ours: Any, theirs: Any) -> list[str]:
-    a, b = (
-        np.array(
-            [divergences(x.astype(float), y.astype(float)).mean() for x, y in zip(exact, logits, strict=True)]
-        )
-        for logits in (ours, theirs)
-    )
-    draws = np.random.default_rng(0).integers(TEXTS, size=(10_000, TEXTS))
-    low, high = np.quantile(a[draws].mean(1) / b[draws].mean(1), [0.025, 0.975])
-    ratio = a.mean() / b.mean()
-    verdict = f"{ratio:.3f}x ({low:.3f} to {high:.3f}){', MISSES 1.05x' if ratio > 1.05 else ''}"
-    return [f"{a.mean():.5f}", f"{b.mean():.5f}", verdict]
-
-
 def print_errors(options: argparse.Namespace) -> None:
     print(
         "| model | type | phase | KL divergence | llama.cpp's | ratio (95% bootstrap interval) |\n"
@@ -189,13 +158,14 @@ def print_errors(options: argparse.Namespace) -> None:
             convert(options, folder, plain)
             with peer_context(plain) as context:
                 texts = [sample_text(context, seed) for seed in range(TEXTS)]
-            exact = our_logits(options, folder, texts, "decode")
+            exact = our_logits(options.programs, folder, texts)
             for kind in TYPES:
                 subprocess.run([options.llama_quantize, plain, file, kind], check=True, capture_output=True)
                 for phase in phases if kind == "Q4_K_M" else phases[:1]:
                     with peer_context(file) as context:
                         theirs = [their_logits(context, text, phase) for text in texts]
-                    cells = error_cells(exact, our_logits(options, file, texts, phase), theirs)
+                    ours = our_logits(options.programs, file, texts, phase)
+                    cells = error_cells(text_errors(exact, ours), text_errors(exact, theirs), 1.05)
                     print("|", " | ".join([name.split("/")[-1], kind, phase, *cells]), "|", flush=True)
 
 
@@ -210,7 +180,6 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
     parser.add_argument("--shapes", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     parser.add_argument("--rounds", type=int, default=7)
-    parser.set_defaults(uncompiled=True)
     options = parser.parse_args()
     options.files.mkdir(parents=True, exist_ok=True)
     print(llama_cpp_peer.describe_build(), end="\n\n")

@@ -1,6 +1,6 @@
 // The CPU engine's logits at every position of some texts, for measuring a quantized model's error.
 //
-//   nightbench-step-logits MODEL PROMPT_LEN decode|prefill <TEXTS >LOGITS
+//   nightbench-step-logits MODEL PROMPT_LEN decode|prefill [PRECISION] <TEXTS >LOGITS
 //
 // Each line of the input is a JSON list of tokens. The output is fp32 numbers, from the prompt's last token
 // on. With `prefill`, each position is the end of a prompt of its own.
@@ -14,8 +14,9 @@
 namespace nightbench {
 namespace {
 
-void write_logits(const std::string& model, size_t prompt_len, bool prefills) {
-  const Workload job(model, with_defaults({{"prompt_len", 128}, {"max_sequence_len", 1024}}));
+void write_logits(const std::string& model, size_t prompt_len, bool prefills, const std::string& precision) {
+  const Workload job(
+      model, with_defaults({{"precision", precision}, {"prompt_len", 128}, {"max_sequence_len", 1024}}));
   const auto backend = make_backend();
   const auto loaded = load_within_memory(*backend, job);
   const auto session = loaded->start(job.settings);
@@ -35,8 +36,10 @@ void write_logits(const std::string& model, size_t prompt_len, bool prefills) {
 }  // namespace nightbench
 
 int main(int argc, char** argv) try {
-  if (argc != 4) throw std::invalid_argument("usage: nightbench-step-logits MODEL PROMPT_LEN decode|prefill");
-  nightbench::write_logits(argv[1], std::stoul(argv[2]), std::string_view(argv[3]) == "prefill");
+  if (argc != 4 && argc != 5)
+    throw std::invalid_argument("usage: nightbench-step-logits MODEL PROMPT_LEN decode|prefill [PRECISION]");
+  nightbench::write_logits(argv[1], std::stoul(argv[2]), std::string_view(argv[3]) == "prefill",
+                           argc == 5 ? argv[4] : "fp32");
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

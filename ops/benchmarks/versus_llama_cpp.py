@@ -7,78 +7,44 @@ with the best median.
 
 import argparse
 import itertools
-import json
-import os
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import llama_cpp_peer
-
-THREADS = 2
-FLOATS = ["fp32", "fp16", "bf16"]
-QUANTIZED = ["int8", "int4"]
-
-
-@dataclass
-class Case:
-    batch: int
-    prompt: int
-    steps: int
-    # The targets, by precision. A case runs where it has one.
-    ratios: dict[str, float]
-    shares: dict[str, float]
-
-
-def each(precisions: list[str], target: float) -> dict[str, float]:
-    return dict.fromkeys(precisions, target)
-
-
-CASES = {
-    "decode": Case(1, 16, 64, each(FLOATS, 1.15) | {"fp32": 1.1} | each(QUANTIZED, 1.3), each(FLOATS, 0.88)),
-    "batch-8": Case(8, 16, 64, each(["fp16", "int8"], 1.4), {}),
-    "prefill": Case(1, 256, 0, each(FLOATS, 1) | each(QUANTIZED, 1.2), each(FLOATS, 0.78)),
-    "context-2048": Case(1, 2048, 64, {}, each(FLOATS + QUANTIZED, 0.8)),
-}
-
-
-class Server:
-    """A program that answers a line of JSON with another."""
-
-    def __init__(self, *command: str | Path) -> None:
-        plain = {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=plain
-        )
-
-    def answer(self) -> Any:
-        assert self.process.stdout
-        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.process.args!r} has stopped"))
-
-    def ask(self, request: Any = None) -> Any:
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        return self.answer()
+from llama_cpp_peer import Setting
+from turns import (
+    CASES,
+    FLOATS,
+    QUANTIZED,
+    THREADS,
+    Case,
+    Server,
+    fastest,
+    figure,
+    print_header,
+    print_row,
+    take_turns,
+)
 
 
 class Peer:
     """llama.cpp on one case, at one setting."""
 
-    def __init__(self, model: llama_cpp_peer.Model, case: Case, setting: dict[str, bool]) -> None:
-        self.case, self.setting = case, setting
+    def __init__(
+        self, models: dict[str, llama_cpp_peer.Model], case: Case, weights: str, setting: Setting
+    ) -> None:
+        self.case, self.weights, self.setting = case, weights, setting
         length = case.prompt + case.steps
-        self.context = llama_cpp_peer.Context(
-            model, THREADS, case.batch, length, setting["flash"], setting["unified"]
-        )
-        tokens = random.Random(0).choices(range(model.vocabulary), k=length)
+        self.context = llama_cpp_peer.Context(models[weights], THREADS, case.batch, length, setting)
+        tokens = random.Random(0).choices(range(models[weights].vocabulary), k=length)
         self.prompt, self.steps = [tokens[: case.prompt]], [[token] for token in tokens[case.prompt :]]
-        self.context.feed(self.prompt + self.steps[:2], 0)
+        self.context.feed(self.prompt + self.steps[:2] if self.steps else [tokens[:8]], 0)
 
     def speed(self, most_steps: int | None = None) -> float:
         position, steps = (self.case.prompt, self.steps[:most_steps]) if self.steps else (0, self.prompt)
@@ -92,42 +58,25 @@ def best_column(rounds: list[list[float]]) -> int:
     return medians.index(max(medians))
 
 
-def best_peer(models: dict[str, llama_cpp_peer.Model], case: Case, rounds: int) -> Peer:
-    speeds: dict[Peer, list[float]] = {
-        Peer(models[weights], case, {weights: True, "flash": flash, "unified": unified}): []
-        for weights, flash, unified in itertools.product(models, [False, True], {False, case.batch > 1})
-    }
-    # Short turns, since the settings are often closer to each other than one second is to the next. One that
-    # is far behind leaves the race.
-    racing = list(speeds)
-    for turn in range(max(rounds, case.steps // 4)):
-        for peer in racing:
-            speeds[peer].append(peer.speed(2))
-        racing.sort(key=lambda peer: -statistics.median(speeds[peer]))
-        floor = statistics.median(speeds[racing[0]]) * (0.7 if turn < 2 else 0.85)
-        racing = [peer for peer in racing if statistics.median(speeds[peer]) >= floor]
-        if len(racing) == 1:
-            break
-    for peer in speeds.keys() - racing[:1]:
-        peer.context.close()
-    return racing[0]
+def winner(peers: list[Peer], turns: int) -> Peer:
+    best = peers[fastest([partial(peer.speed, 2) for peer in peers], turns)]
+    for peer in peers:
+        if peer is not best:
+            peer.context.close()
+    return best
 
 
-def figure(values: list[float], form: str, target: float | None = None) -> str:
-    median = statistics.median(values)
-    text = f"{form.format(median)} ({form.format(min(values))} to {form.format(max(values))})"
-    if target is None:
-        return text
-    return f"{text}, {'meets' if median >= target else 'MISSES'} {form.format(target)}"
-
-
-def take_turns(runs: dict[str, Callable[[], Any]], rounds: int) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {name: [] for name in runs}
-    for index in range(rounds):
-        for name in reversed(runs) if index % 2 else runs:
-            time.sleep(0.03)  # for the last one's threads to stop spinning
-            found[name].append(runs[name]())
-    return found
+def best_peer(models: dict[str, llama_cpp_peer.Model], case: Case) -> Peer:
+    """First the form of the weights and of attention, and then the cache's type and the size of a step."""
+    turns = 8 if case.steps else 2
+    forms = list(models)[-1:] if case.resumes else list(models)
+    first = itertools.product(forms, [False, True], {False, case.batch > 1})
+    best = winner(
+        [Peer(models, case, weights, Setting(flash, unified)) for weights, flash, unified in first], turns
+    )
+    others = [replace(best.setting, cache="F32"), replace(best.setting, cache="Q8_0", flash=True)]
+    others += [replace(best.setting, n_ubatch=size) for size in (64, 128) if not case.steps]
+    return winner([best, *(Peer(models, case, best.weights, setting) for setting in others)], turns)
 
 
 @dataclass
@@ -137,22 +86,15 @@ class Benchmark:
     options: argparse.Namespace
 
     def row(self, case: Case, precision: str, models: dict[str, llama_cpp_peer.Model]) -> list[str]:
-        params: dict[str, Any] = {
-            "batch": case.batch,
-            "prompt_len": case.prompt,
-            "new_tokens": case.steps + 1,
-        }
-        params |= {"precision": precision, "threads": THREADS, "compile": not self.options.uncompiled}
-        runs: dict[str, Callable[[], Any]] = {"ours": lambda: self.engine.ask(params)}
-        peer = best_peer(models, case, self.options.rounds) if precision in case.ratios else None
+        runs: dict[str, Callable[[], Any]] = {"ours": partial(self.engine.ask, case.request(precision))}
+        peer = best_peer(models, case) if models and precision in case.ratios else None
         if peer:
             runs = {"theirs": peer.speed} | runs
-        self.engine.ask(params)
+        runs["ours"]()
         found = take_turns(runs | {"limits": self.probe.ask}, self.options.rounds)
 
-        phase, work, unit = (
-            ("decode", "bytes", "GB/s") if case.steps else ("prefill", "operations", "GFLOP/s")
-        )
+        phase = case.phase
+        work, unit = ("bytes", "GB/s") if case.steps else ("operations", "GFLOP/s")
         ours = [speeds[f"{phase}_tokens"] for speeds in found["ours"]]
         way = best_column([reading[work] for reading in found["limits"]])
         limits = [reading[work][way] for reading in found["limits"]]
@@ -170,7 +112,7 @@ class Benchmark:
         return [
             *cells,
             f"{statistics.median(found['theirs']):.1f}",
-            ", ".join(name for name, chosen in peer.setting.items() if chosen),
+            f"{peer.weights}, {peer.setting}",
             figure(
                 [a / b for a, b in zip(ours, found["theirs"], strict=True)], "{:.2f}x", case.ratios[precision]
             ),
@@ -178,20 +120,17 @@ class Benchmark:
 
     def print_rows(self, checkpoint: Path, precision: str) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "model.gguf")
-            llama_cpp_peer.write_gguf(checkpoint, precision, file)
-            # Only quantized weights have a repacked form.
-            forms = ["mapped", "copied", "repacked"] if precision in QUANTIZED else ["mapped", "copied"]
-            models = {weights: llama_cpp_peer.Model(file, weights) for weights in forms}
+            models = {}
+            if not self.options.alone:
+                file = Path(scratch, "model.gguf")
+                llama_cpp_peer.write_gguf(checkpoint, precision, file)
+                # Only quantized weights have a repacked form.
+                forms = ["mapped", "copied", "repacked"] if precision in QUANTIZED else ["mapped", "copied"]
+                models = {weights: llama_cpp_peer.Model(file, weights) for weights in forms}
             for name in self.options.cases:
                 case = replace(CASES[name], steps=min(CASES[name].steps, self.options.steps))
-                if precision in case.ratios | case.shares:
-                    print(
-                        "|",
-                        " | ".join([name, precision, *self.row(case, precision, models)]),
-                        "|",
-                        flush=True,
-                    )
+                if precision in (case.ratios | case.shares if models else case.shares):
+                    print_row(name, precision, *self.row(case, precision, models))
             for model in models.values():
                 model.close()
 
@@ -201,23 +140,22 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the folder of the built programs")
     parser.add_argument("preset")
     parser.add_argument("--rounds", type=int, default=11)
-    parser.add_argument("--steps", type=int, default=64, help="of decoding, at most 64")
+    parser.add_argument("--steps", type=int, default=32, help="of decoding, at most 32")
     parser.add_argument("--precisions", nargs="+", choices=FLOATS + QUANTIZED, default=FLOATS + QUANTIZED)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--uncompiled", action="store_true", help="run the engine with compile: false")
+    parser.add_argument("--alone", action="store_true", help="measure only the shares of the limits")
     options = parser.parse_args()
     if min(options.rounds, options.steps) < 1:
         parser.error("--rounds and --steps must be at least 1")
     print(llama_cpp_peer.describe_build())
     engine = Server(options.programs / "nightbench-roofline-cpu", options.preset, "fp32", "serve")
     probe = Server(options.programs / "nightbench-cpu-probe", str(THREADS))
-    with engine.process, probe.process:
+    with engine, probe:
         greeting = engine.answer()
         print(
             f"{options.preset}, {THREADS} threads, {greeting['instruction_set']}, {options.rounds} rounds\n"
         )
-        print("| case | precision | tokens/s | limit | share | llama.cpp | its setting | ratio |")
-        print("|---" * 8 + "|", flush=True)
+        print_header("case", "precision", "tokens/s", "limit", "share", "llama.cpp", "its setting", "ratio")
         for precision in options.precisions:
             Benchmark(engine, probe, options).print_rows(Path(greeting["folder"]), precision)
     print()
