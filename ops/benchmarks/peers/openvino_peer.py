@@ -14,14 +14,15 @@ MODEL = "openvino_model.xml"
 
 
 def export(dtype: str, source: Path, target: Path) -> None:
+    import torch
+
+    # The converter calls these by the public names that they had in earlier releases of PyTorch.
+    torch.jit.trace, torch.jit.script = torch.jit._trace.trace, torch.jit._script.script
+    torch.jit.freeze = torch.jit._freeze.freeze
     from optimum.exporters.openvino import export_from_model
     from transformers import AutoModelForCausalLM
 
     model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype)
-    if dtype != "float32":
-        from openvino.frontend.pytorch.patch_model import __make_16bit_traceable
-
-        __make_16bit_traceable(model)
     export_from_model(
         model, target, task="text-generation-with-past", stateful=True, patch_16bit_model=dtype != "float32"
     )
