@@ -52,7 +52,9 @@ struct RealPairDots {
     Words line;
     std::memcpy(&line, weights, sizeof line);
     const Words pairs = Words{} + pair;
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(line), "v"(pairs));
+    PanelSums held = sums;  // g++ would keep an operand that is a reference in memory
+    asm("vdpbf16ps %2, %1, %0" : "+v"(held) : "v"(line), "v"(pairs));
+    sums = held;
   }
 };
 
@@ -97,10 +99,14 @@ constexpr const char* kDotsName = "dotprod";
 
 struct RealMmla {
   static void add(FourWords& sums, FourWords inputs, FourWords weights) {
-    asm(".arch_extension i8mm\n\tsmmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(inputs), "w"(weights));
+    FourWords held = sums;  // g++ would keep an operand that is a reference in memory
+    asm(".arch_extension i8mm\n\tsmmla %0.4s, %1.16b, %2.16b" : "+w"(held) : "w"(inputs), "w"(weights));
+    sums = held;
   }
   static void add(FourFloats& sums, FourWords inputs, FourWords weights) {
-    asm(".arch_extension bf16\n\tbfmmla %0.4s, %1.8h, %2.8h" : "+w"(sums) : "w"(inputs), "w"(weights));
+    FourFloats held = sums;
+    asm(".arch_extension bf16\n\tbfmmla %0.4s, %1.8h, %2.8h" : "+w"(held) : "w"(inputs), "w"(weights));
+    sums = held;
   }
 };
 
