@@ -85,7 +85,7 @@ class AnswerFinder {
     for (const PointSummary& fresh : fresh_) {
       if (!meets(goal_, fresh)) continue;
       const auto has_its_trials = [&](const PointSummary& point) {
-        return find_by(point.ok, fresh.ok.front().id, &ResultRow::id) != nullptr;
+        return std::ranges::count(point.ok, fresh.ok.front()->id, &ResultRow::id) > 0;
       };
       const auto own = std::ranges::find_if(answer_.points, has_its_trials);
       answer_.is_confirmed = fresh.figures.at(goal_.metric).trials >= kConfirmingTrials;

@@ -5,6 +5,7 @@
 
 #include "analysis/environment.h"
 #include "analysis/ratio.h"
+#include "analysis/spilling.h"
 #include "core/fingerprint.h"
 
 namespace nightbench {
@@ -24,7 +25,7 @@ std::string where_run(const Result& result) {
 struct OutputGroup {
   std::optional<Precision> precision;
   std::optional<std::string> quantization;
-  std::map<std::vector<double>, std::vector<const Result*>> by_fingerprint;
+  std::map<std::vector<double>, Rows::Indices> by_fingerprint;
 
   std::string name() const {
     return (precision ? name_of(*precision) : "an unknown precision") +
@@ -37,51 +38,65 @@ struct OutputGroup {
 
 struct Gap {
   double distance = 0;
-  const Result* one = nullptr;
-  const Result* other = nullptr;
+  uint32_t one = 0;  // among the audit's results
+  uint32_t other = 0;
 };
 
 Gap widest_gap(const OutputGroup& a, const OutputGroup& b) {
-  Gap widest;
+  std::optional<Gap> widest;
   for (const auto& [ours, our_results] : a.by_fingerprint) {
     for (const auto& [theirs, their_results] : b.by_fingerprint) {
       const double distance = ours.size() != theirs.size()            ? HUGE_VAL
                               : b.is_quantized() && !a.is_quantized() ? relative_error(theirs, ours)
                                                                       : fingerprint_distance(ours, theirs);
-      if (widest.one == nullptr || distance > widest.distance)
+      if (!widest || distance > widest->distance)
         widest = {distance, our_results.front(), their_results.front()};
     }
   }
-  return widest;
+  return widest.value();
 }
 
-// The hash of a checkpoint's tensors, from the newest of its results that has one.
-std::optional<std::string> tensors_of(Sqlite& database, const std::vector<ResultRow>& results) {
-  constexpr size_t kMostRead = 100;
-  for (size_t back = 1; back <= std::min(results.size(), kMostRead); ++back) {
-    if (auto hash = whole_result(database, results[results.size() - back]).checkpoint.value().tensors_sha256)
-      return hash;
+Bounds of_checkpoint(const std::string& sha256) {
+  return {Bounds::Kind::between, {}, "checkpoint_sha256", sha256, sha256};
+}
+
+// Up to `most` results of a checkpoint, the newest first.
+std::vector<ResultRow> newest_of_checkpoint(Sqlite& database, const std::string& sha256, size_t most) {
+  std::vector<ResultRow> rows;
+  for_each_newest(database, of_checkpoint(sha256), INT64_MAX, SIZE_MAX, [&](ResultRow&& row) {
+    if (row.checkpoint_sha256 == sha256) rows.push_back(std::move(row));
+    return rows.size() < most;
+  });
+  return rows;
+}
+
+// So many of a checkpoint's newest results are asked for the hash of its tensors.
+constexpr size_t kMostAskedForTensors = 100;
+
+std::optional<std::string> tensors_of(Sqlite& database, const std::string& sha256) {
+  for (const ResultRow& row : newest_of_checkpoint(database, sha256, kMostAskedForTensors)) {
+    if (auto hash = whole_result(database, row).checkpoint.value().tensors_sha256) return hash;
   }
   return std::nullopt;
 }
 
+// It reads each record once, and keeps of it only the result's index under what it should agree with.
 class Auditor {
  public:
-  Auditor(Sqlite& database, const std::string& sha256)
-      : database_(database), audit_{sha256, results_of_checkpoint(database, sha256), {}} {
+  Auditor(Sqlite& database, const std::string& sha256) : database_(database), audit_{sha256, {}, {}} {
     std::vector<ResultId> retracted;
-    std::erase_if(audit_.results, [&](const ResultRow& row) {
-      if (row.retraction) retracted.push_back(row.id);
-      return row.retraction.has_value();
+    RowSpill rows;
+    for_each_result(database, of_checkpoint(sha256), [&](const ResultRow& row) {
+      if (row.checkpoint_sha256 != sha256) return;
+      if (row.retraction) return retracted.push_back(row.id);
+      note(row, whole_result(database, row), static_cast<uint32_t>(rows.size()));
+      rows.add(row);
     });
+    audit_.results = rows.rows();
+    agreeing_.resize(rows.size());
     if (!retracted.empty())
       find(FindingKind::retracted, Severity::warning,
            fmt::format("Left out, as retracted: {}.", counted(retracted.size(), "result")), retracted);
-    for (const ResultRow& row : audit_.results) {
-      Result& result = results_.emplace_back(whole_result(database, row));
-      result.metrics.clear();
-      result.discarded.clear();
-    }
   }
 
   Audit run() && {
@@ -90,19 +105,12 @@ class Auditor {
     check_timings();
     check_names();
     check_tensors();
-    const auto is_ok = [](const Result& result) { return result.status == Status::ok; };
-    list(FindingKind::wrong_output, Severity::disagreement, "The engine found its own output wrong",
-         [](const Result& result) { return result.status == Status::wrong_output; });
-    list(FindingKind::unknown_commit, Severity::warning, "The commit is unknown",
-         [&](const Result& result) { return is_ok(result) && !result.code.commit; });
-    list(FindingKind::dirty_commit, Severity::warning, "The code had changes that were not committed",
-         [&](const Result& result) { return is_ok(result) && result.code.dirty == true; });
-    list(FindingKind::no_output_check, Severity::warning, "There is no output check",
-         [&](const Result& result) {
-           return is_ok(result) && !result.output.sha256 && !has_fingerprint(result);
-         });
+    list(FindingKind::wrong_output, Severity::disagreement, "The engine found its own output wrong");
+    list(FindingKind::unknown_commit, Severity::warning, "The commit is unknown");
+    list(FindingKind::dirty_commit, Severity::warning, "The code had changes that were not committed");
+    list(FindingKind::no_output_check, Severity::warning, "There is no output check");
     std::ranges::stable_sort(audit_.findings, {}, &AuditFinding::severity);
-    audit_.agreeing = agreeing_.size();
+    audit_.agreeing = static_cast<size_t>(std::ranges::count(agreeing_, true));
     const Severity gravest = audit_.findings.empty() ? Severity::note : audit_.findings.front().severity;
     if (gravest == Severity::failure) audit_.verdict = AuditVerdict::not_reproducible;
     if (gravest > Severity::disagreement && audit_.agreeing >= 2) audit_.verdict = AuditVerdict::reproducible;
@@ -110,38 +118,53 @@ class Auditor {
   }
 
  private:
-  static bool has_fingerprint(const Result& result) {
-    return result.output.fingerprint && !result.output.fingerprint->empty();
+  // A retry does not undo an output, so superseded results count, except for their timings.
+  void note(const ResultRow& row, const Result& result, uint32_t index) {
+    const Checkpoint& checkpoint = result.checkpoint.value();
+    if (result.params.contains("model")) names_.insert(param(result.params, "model").spelled());
+    if (checkpoint.config_sha256) configs_.emplace(*checkpoint.config_sha256, result.id);
+    if (checkpoint.tensors_sha256) newest_tensors_ = {*checkpoint.tensors_sha256, index};
+    if (row.is_ok() && !row.superseded)
+      timed_[row.series_id.text + row.code_commit + row.traits.folder.value_or("")].push_back(index);
+    if (result.status == Status::wrong_output) listed_[FindingKind::wrong_output].push_back(result.id);
+    if (result.status != Status::ok) return;
+    const bool has_fingerprint = result.output.fingerprint && !result.output.fingerprint->empty();
+    if (!result.code.commit) listed_[FindingKind::unknown_commit].push_back(result.id);
+    if (result.code.dirty == true) listed_[FindingKind::dirty_commit].push_back(result.id);
+    if (!result.output.sha256 && !has_fingerprint) listed_[FindingKind::no_output_check].push_back(result.id);
+    if (result.output.sha256) {
+      outputs_[fmt::format("Series {} at commit {}", result.series_id.text,
+                           abbreviated(result.code.commit.value_or("unknown")))][*result.output.sha256]
+          .push_back(index);
+    }
+    if (!has_fingerprint) return;
+    const OutputGroup blank{precision_of(result), quantization_of(result), {}};
+    models_[fmt::format("{} {}", checkpoint.config_sha256.value_or(""),
+                        result.output.fingerprint_version.value_or(0))]
+        .emplace(blank.name(), blank)
+        .first->second.by_fingerprint[*result.output.fingerprint]
+        .push_back(index);
+  }
+
+  Result result_at(uint32_t index) { return whole_result(database_, *audit_.results.at(index)); }
+
+  void note_agreement(const Rows::Indices& results) {
+    if (results.size() < 2) return;
+    for (const uint32_t index : results) agreeing_[index] = true;
   }
 
   void find(FindingKind kind, Severity severity, std::string message, std::vector<ResultId> evidence) {
     audit_.findings.push_back({kind, severity, std::move(message), std::move(evidence)});
   }
 
-  void list(FindingKind kind, Severity severity, const char* what,
-            const std::function<bool(const Result&)>& holds) {
-    std::vector<ResultId> ids;
-    for (const Result& result : results_) {
-      if (holds(result)) ids.push_back(result.id);
-    }
-    if (!ids.empty())
-      find(kind, severity, fmt::format("{} in {}.", what, counted(ids.size(), "result")), ids);
+  void list(FindingKind kind, Severity severity, const char* what) {
+    std::vector<ResultId>& ids = listed_[kind];
+    const std::string message = fmt::format("{} in {}.", what, counted(ids.size(), "result"));
+    if (!ids.empty()) find(kind, severity, message, std::move(ids));
   }
 
-  // A retry does not undo an output, so superseded results count here.
   void check_fingerprints() {
-    std::map<std::string, std::map<std::string, OutputGroup>> models;
-    for (const Result& result : results_) {
-      if (result.status != Status::ok || !has_fingerprint(result)) continue;
-      const OutputGroup blank{precision_of(result), quantization_of(result), {}};
-      const std::string model = fmt::format("{} {}", result.checkpoint->config_sha256.value_or(""),
-                                            result.output.fingerprint_version.value_or(0));
-      models[model]
-          .emplace(blank.name(), blank)
-          .first->second.by_fingerprint[*result.output.fingerprint]
-          .push_back(&result);
-    }
-    for (const auto& [model, groups] : models) {
+    for (const auto& [model, groups] : models_) {
       for (auto group = groups.begin(); group != groups.end(); ++group) {
         check_within(group->second);
         for (auto other = std::next(group); other != groups.end(); ++other)
@@ -155,16 +178,18 @@ class Auditor {
     const Gap gap = widest_gap(group, group);
     if (const double tolerance = fingerprint_tolerance(group.precision, group.is_quantized());
         gap.distance > tolerance) {
+      const Result one = result_at(gap.one);
+      const Result other = result_at(gap.other);
       find(FindingKind::fingerprints_differ, Severity::failure,
            fmt::format("At {}, the logits of {} and {} differ by {:.2g}, and the tolerance is {}.",
-                       group.name(), where_run(*gap.one), where_run(*gap.other), gap.distance, tolerance),
-           {gap.one->id, gap.other->id});
+                       group.name(), where_run(one), where_run(other), gap.distance, tolerance),
+           {one.id, other.id});
       return;
     }
-    std::vector<const Result*> all;
+    Rows::Indices all;
     for (const auto& entry : group.by_fingerprint)
       all.insert(all.end(), entry.second.begin(), entry.second.end());
-    if (all.size() > 1) agreeing_.insert(all.begin(), all.end());
+    note_agreement(all);
   }
 
   void check_across(const OutputGroup& a, const OutputGroup& b) {
@@ -172,17 +197,18 @@ class Auditor {
     const Gap gap = widest_gap(a, b);
     const double tolerance = std::max(fingerprint_tolerance(a.precision), fingerprint_tolerance(b.precision));
     if (gap.distance <= tolerance) return;
+    const Result one = result_at(gap.one);
+    const Result other = result_at(gap.other);
     find(FindingKind::precisions_differ, Severity::disagreement,
          fmt::format("The logits of {} at {} and {} at {} differ by {:.2g}, and the tolerance is {}.",
-                     where_run(*gap.one), a.name(), where_run(*gap.other), b.name(), gap.distance, tolerance),
-         {gap.one->id, gap.other->id});
+                     where_run(one), a.name(), where_run(other), b.name(), gap.distance, tolerance),
+         {one.id, other.id});
   }
 
   // From the engine's own figure, or else from the most exact results that there are.
   void check_drift(const OutputGroup& group, const std::map<std::string, OutputGroup>& groups) {
     if (!group.is_quantized()) return;
-    const Result& example = *group.by_fingerprint.begin()->second.front();
-    const ResultRow& row = audit_.results[static_cast<size_t>(&example - results_.data())];
+    const ResultRow row = *audit_.results.at(group.by_fingerprint.begin()->second.front());
     std::optional<double> drift;
     for (const Precision exact : {Precision::bf16, Precision::fp16, Precision::fp32}) {
       if (groups.contains(name_of(exact))) drift = widest_gap(groups.at(name_of(exact)), group).distance;
@@ -192,24 +218,16 @@ class Auditor {
       find(FindingKind::quantization_drift, Severity::note,
            fmt::format("At {}, the logits are {:.2g} from those of the original weights.", group.name(),
                        *drift),
-           {example.id});
+           {row.id});
     }
   }
 
   void check_tokens() {
-    std::map<std::string, std::map<std::string, std::vector<const Result*>>> by_series;
-    for (const Result& result : results_) {
-      if (result.status == Status::ok && result.output.sha256) {
-        by_series[fmt::format("Series {} at commit {}", result.series_id.text,
-                              abbreviated(result.code.commit.value_or("unknown")))][*result.output.sha256]
-            .push_back(&result);
-      }
-    }
-    for (const auto& [series, outputs] : by_series) {
-      const std::vector<const Result*>& first = outputs.begin()->second;
-      if (outputs.size() == 1 && first.size() > 1) agreeing_.insert(first.begin(), first.end());
+    for (const auto& [series, outputs] : outputs_) {
+      if (outputs.size() == 1) note_agreement(outputs.begin()->second);
       if (outputs.size() == 1) continue;
-      auto examples = mapped(outputs, [&](const auto& entry) { return entry.second.front()->id; });
+      auto examples =
+          mapped(outputs, [&](const auto& entry) { return audit_.results.at(entry.second.front())->id; });
       find(FindingKind::tokens_differ, Severity::disagreement,
            fmt::format("{} gave {} different outputs.", series, outputs.size()), examples);
     }
@@ -217,24 +235,32 @@ class Auditor {
 
   // The fastest of a series' runs against the slowest, where a run is one machine's part in one sweep.
   void check_timings() {
-    std::map<std::string, std::map<std::string, std::vector<ResultRow>>> by_series;
-    for (const ResultRow& row : audit_.results) {
-      if (row.is_ok() && !row.superseded)
-        by_series[row.series_id.text + row.code_commit + row.traits.folder.value_or("")]
-                 [row.sweep_id.text + row.machine_id.text]
-                     .push_back(row);
-    }
-    for (auto& [series, runs] : by_series) {
-      std::vector<PointSummary> points;
-      for (auto& run : runs)
-        std::ranges::move(summarize_points(std::move(run.second)), std::back_inserter(points));
-      const std::vector<std::string> metrics = followed_metrics(points.front());
+    for (const auto& [series, indices] : timed_) {
+      std::map<std::string, Rows::Indices> runs;
+      for (const uint32_t index : indices) {
+        const Rows::Item row = audit_.results.at(index);
+        runs[row->sweep_id.text + row->machine_id.text].push_back(index);
+      }
+      PointSpill spill;
+      const auto points_of = [&](const auto& run) {
+        return spill.summarize(audit_.results.picked(run.second));
+      };
+      const std::vector<std::string> metrics = followed_metrics(*points_of(*runs.begin()).front());
       if (metrics.empty()) continue;
       const std::string& metric = metrics.front();
-      std::erase_if(points, [&](const PointSummary& point) { return trials_of(point, metric).size() < 3; });
+      // A quality score has its windows for trials, however few results there are.
+      if (!is_scored_metric(metric))
+        std::erase_if(runs, [](const auto& run) { return run.second.size() < 3; });
+      const Points all = concatenated(mapped(runs, points_of));
+      std::vector<std::pair<double, size_t>>
+          points;  // the median and the index of each that has enough trials
+      for (size_t index = 0; const PointSummary& point : all) {
+        if (trials_of(point, metric).size() >= 3) points.emplace_back(point.figures.at(metric).median, index);
+        ++index;
+      }
       if (points.size() < 2) continue;
-      const auto [low, high] = std::ranges::minmax_element(
-          points, {}, [&](const PointSummary& point) { return point.figures.at(metric).median; });
+      const Points::Item low = all.at(std::ranges::min(points).second);
+      const Points::Item high = all.at(std::ranges::max(points).second);
       const Ratio ratio(trials_of(*low, metric), trials_of(*high, metric), Better::lower);
       // They were picked as the two furthest apart, from so many pairs.
       const auto pairs = static_cast<double>(points.size() * (points.size() - 1)) / 2;
@@ -253,12 +279,6 @@ class Auditor {
   }
 
   void check_names() {
-    std::set<std::string> names;
-    std::map<std::string, ResultId> configs;
-    for (const Result& result : results_) {
-      if (result.params.contains("model")) names.insert(param(result.params, "model").spelled());
-      if (result.checkpoint->config_sha256) configs.emplace(*result.checkpoint->config_sha256, result.id);
-    }
     const auto warn_of_several = [&](FindingKind kind, const std::string& what,
                                      const std::map<std::string, ResultId>& hashes) {
       std::vector<std::string> shown;
@@ -271,32 +291,39 @@ class Auditor {
         find(kind, Severity::warning, fmt::format("{}: {}.", what, shorten(join(shown, ", "), 300)),
              examples);
     };
-    for (const std::string& name : names) {
+    for (const std::string& name : names_) {
       warn_of_several(FindingKind::name_has_several_hashes,
                       fmt::format("The name {} stands for several sets of weights", name),
                       checkpoints_named(database_, name));
     }
     warn_of_several(FindingKind::several_configs,
-                    "These weights ran under several configs, whose outputs are not compared", configs);
+                    "These weights ran under several configs, whose outputs are not compared", configs_);
   }
 
   void check_tensors() {
-    const auto tensors = tensors_of(database_, audit_.results);
-    for (const std::string& other :
-         tensors ? find_checkpoints(database_, *tensors) : std::vector<std::string>()) {
+    if (!newest_tensors_ || newest_tensors_->second + kMostAskedForTensors < audit_.results.size()) return;
+    const std::string& tensors = newest_tensors_->first;
+    for (const std::string& other : find_checkpoints(database_, tensors)) {
       if (other == audit_.checkpoint) continue;
-      const ResultRow newest = results_of_checkpoint(database_, other).back();
+      const ResultRow newest = newest_of_checkpoint(database_, other, 1).at(0);
       find(FindingKind::same_tensors, Severity::note,
            fmt::format("Checkpoint {} ({}) holds the same tensors, {}, in other files.", abbreviated(other),
-                       newest.model, abbreviated(*tensors)),
+                       newest.model, abbreviated(tensors)),
            {newest.id});
     }
   }
 
   Sqlite& database_;
   Audit audit_;
-  std::vector<Result> results_;  // as audit_.results, without their samples
-  std::set<const Result*> agreeing_;
+  // An index is one into audit_.results.
+  std::map<std::string, std::map<std::string, OutputGroup>> models_;  // by config and version, and by name()
+  std::map<std::string, std::map<std::string, Rows::Indices>> outputs_;  // by series and commit, and by hash
+  std::map<std::string, Rows::Indices> timed_;                           // by series, commit and folder
+  std::map<FindingKind, std::vector<ResultId>> listed_;
+  std::set<std::string> names_;
+  std::map<std::string, ResultId> configs_;
+  std::optional<std::pair<std::string, size_t>> newest_tensors_;  // their hash, and the result's index
+  std::vector<bool> agreeing_;
 };
 
 }  // namespace
@@ -306,7 +333,7 @@ std::string resolve_checkpoint(Sqlite& database, const std::string& prefix) {
   if (hashes.empty()) throw input_error("no result is from weights with the hash {}", prefix);
   if (hashes.size() == 1 || std::ranges::count(hashes, lowercase(prefix)) > 0)
     return hashes.size() == 1 ? hashes.front() : lowercase(prefix);
-  if (const auto tensors = tensors_of(database, results_of_checkpoint(database, hashes.front()));
+  if (const auto tensors = tensors_of(database, hashes.front());
       tensors && find_checkpoints(database, *tensors) == hashes && tensors->starts_with(lowercase(prefix)))
     return hashes.front();
   throw input_error("{} fits {} checkpoints, so name one of them: {}", prefix, hashes.size(),

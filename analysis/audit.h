@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/results.h"
+#include "analysis/pooling.h"
 
 namespace nightbench {
 
@@ -32,7 +32,7 @@ struct AuditFinding {
 
 struct Audit {
   std::string checkpoint;  // its SHA-256
-  std::vector<ResultRow> results;
+  Rows results;
   std::vector<AuditFinding> findings;  // the gravest first
   size_t agreeing = 0;                 // results whose output is the same as another's
   AuditVerdict verdict = AuditVerdict::not_enough_evidence;

@@ -5,30 +5,39 @@
 #include "analysis/environment.h"
 #include "analysis/filter.h"
 #include "analysis/percentiles.h"
+#include "analysis/spilling.h"
 #include "analysis/verdicts.h"
 #include "core/fingerprint.h"
 
 namespace nightbench {
 namespace {
 
+struct ComparedSide {
+  Rows rows;
+  std::vector<int64_t> positions;  // of the rows, rising
+};
+
 // A metric's condition judges the points that both filters leave.
-std::vector<ResultRow> select_side(Sqlite& database, const std::string& side, const CompareRequest& request) {
+ComparedSide select_side(Sqlite& database, const std::string& side, const CompareRequest& request) {
   const std::string& where = request.where;
-  std::vector<ResultRow> rows;
+  RowSpill rows;
+  std::vector<int64_t> positions;
   Filter(database,
          trim(side).empty() || trim(where).empty() ? side + where : fmt::format("({}) and ({})", side, where))
       .for_each(database, [&](ResultRow&& row) {
         if (rows.size() == request.most_results)
           throw input_error("a side has over {} results; narrow it, or use nightbench compare",
                             request.most_results);
-        rows.push_back(std::move(row));
+        add_percentiles(database, {&row, 1}, request.metrics);
+        rows.add(row);
+        positions.push_back(row.position);
       });
-  return rows;
+  return {rows.rows(), std::move(positions)};
 }
 
-void refuse_overlap(const std::vector<ResultRow>& base, const std::vector<ResultRow>& candidate) {
-  const auto shared = std::ranges::count_if(candidate, [&](const ResultRow& row) {
-    return std::ranges::binary_search(base, row.position, {}, &ResultRow::position);
+void refuse_overlap(const ComparedSide& base, const ComparedSide& candidate) {
+  const auto shared = std::ranges::count_if(candidate.positions, [&](int64_t position) {
+    return std::ranges::binary_search(base.positions, position);
   });
   if (shared > 0)
     throw input_error("both filters select the same {}, and a result cannot be compared with itself",
@@ -43,8 +52,8 @@ std::set<std::string> outputs_of(const PointSummary& point) {
 
 std::optional<std::string> output_warning(Sqlite& database, const PointSummary& base,
                                           const PointSummary& candidate) {
-  const Result ours = whole_result(database, base.ok.back());
-  const Result theirs = whole_result(database, candidate.ok.back());
+  const Result ours = whole_result(database, *base.ok.back());
+  const Result theirs = whole_result(database, *candidate.ok.back());
   const auto& a = ours.output.fingerprint;
   const auto& b = theirs.output.fingerprint;
   if (a && b && a->size() == b->size() &&
@@ -58,9 +67,10 @@ std::optional<std::string> output_warning(Sqlite& database, const PointSummary& 
   const bool same_work = std::ranges::all_of(
       spellings("batch", "prompt_len", "new_tokens", "seed", "policy", "budget", "forced_k"),
       [&](std::string_view name) { return lookup(ours.params, name) == lookup(theirs.params, name); });
-  if (same_work && !outputs_of(base).empty() && !outputs_of(candidate).empty() &&
-      outputs_of(base) != outputs_of(candidate))
-    return "the output differs: other tokens";
+  if (!same_work) return std::nullopt;
+  const std::set<std::string> before = outputs_of(base);
+  const std::set<std::string> after = outputs_of(candidate);
+  if (!before.empty() && !after.empty() && before != after) return "the output differs: other tokens";
   return std::nullopt;
 }
 
@@ -141,12 +151,12 @@ void part_unlike_loads(const Comparison& comparison, Matching& matching) {
   std::map<size_t, std::vector<std::string>> bases;
   std::map<size_t, std::vector<std::string>> candidates;
   std::erase_if(matching.matches, [&](const Matching::Match& match) {
-    const PointSummary& base = comparison.bases[match.base];
-    const PointSummary& candidate = comparison.candidates[match.candidate];
-    if (!base.example.is_import() && !candidate.example.is_import()) return false;
+    const Points::Item base = comparison.bases.at(match.base);
+    const Points::Item candidate = comparison.candidates.at(match.candidate);
+    if (!base->example.is_import() && !candidate->example.is_import()) return false;
     if (matching.apart.contains("point") || matching.apart.contains("series")) return false;
-    const Params ours = load_of(base);
-    const Params theirs = load_of(candidate);
+    const Params ours = load_of(*base);
+    const Params theirs = load_of(*candidate);
     std::vector<std::string> names;
     for (const char* name : {"concurrency", "request_rate"}) {
       if (ours.contains(name) != theirs.contains(name) && !matching.apart.contains(name))
@@ -166,8 +176,8 @@ void part_unlike_loads(const Comparison& comparison, Matching& matching) {
 
 void add_rows(Sqlite& database, const CompareRequest& request, const Matching::Match& match,
               const std::set<std::string>& intended, Comparison& comparison) {
-  const PointSummary& base = comparison.bases[match.base];
-  const PointSummary& candidate = comparison.candidates[match.candidate];
+  const PointSummary base = *comparison.bases.at(match.base);
+  const PointSummary candidate = *comparison.candidates.at(match.candidate);
   const auto miss = [&](bool is_base, const std::string& reason) {
     comparison.missing.push_back({is_base, is_base ? match.base : match.candidate, reason});
   };
@@ -224,10 +234,11 @@ Better direction_of(const std::string& metric, std::optional<Better> own, std::o
 }
 
 std::vector<Verdict> Comparison::verdicts(double margin) const {
-  std::vector<Contest> contests;
-  for (const Row& row : rows)
-    contests.push_back({&bases[row.base], &candidates[row.candidate], row.metric, row.better});
-  return verdicts_of(contests, margin);
+  const auto contest_at = [this](size_t index) {
+    const Row& row = rows[index];
+    return contest_between(bases.at(row.base), candidates.at(row.candidate), row.metric, row.better);
+  };
+  return verdicts_of({rows.size(), contest_at}, margin);
 }
 
 Comparison compare_results(Sqlite& database, const CompareRequest& request) {
@@ -235,12 +246,10 @@ Comparison compare_results(Sqlite& database, const CompareRequest& request) {
   const Filter base = with_context("BASE", [&] { return Filter(database, request.base); });
   const Filter candidate = with_context("CANDIDATE", [&] { return Filter(database, request.candidate); });
   with_context("--where", [&] { return Filter(database, request.where); });
-  std::vector<ResultRow> base_rows = select_side(database, request.base, request);
-  std::vector<ResultRow> candidate_rows = select_side(database, request.candidate, request);
-  refuse_overlap(base_rows, candidate_rows);
-  add_percentiles(database, base_rows, request.metrics);
-  add_percentiles(database, candidate_rows, request.metrics);
-  Comparison comparison{summarize_points(std::move(base_rows)), summarize_points(std::move(candidate_rows))};
+  const ComparedSide base_side = select_side(database, request.base, request);
+  const ComparedSide candidate_side = select_side(database, request.candidate, request);
+  refuse_overlap(base_side, candidate_side);
+  Comparison comparison{PointSpill().summarize(base_side.rows), PointSpill().summarize(candidate_side.rows)};
 
   std::set<std::string> named = base.names();
   named.merge(candidate.names());

@@ -37,8 +37,8 @@ struct Comparison {
     bool is_failure = false;  // the candidate fails where the base does not
   };
 
-  std::vector<PointSummary> bases;
-  std::vector<PointSummary> candidates;
+  Points bases;
+  Points candidates;
   std::vector<Row> rows;
   std::vector<Ratio> ratios;  // by row
   std::vector<Missing> missing;

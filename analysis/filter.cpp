@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <unordered_set>
 #include "analysis/percentiles.h"
-#include "analysis/summary.h"
+#include "analysis/spilling.h"
 #include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/imports.h"
@@ -223,22 +222,24 @@ Filter::Selection Filter::selection_in(Sqlite& database, const SweepId& sweep) c
     });
   };
   const Bounds bounds = near_matching_points(database, Bounds::all_of({of_sweep, without_metrics(bounds_)}));
-  std::vector<ResultRow> open;
+  RowSpill open;
   for_each_result(database, bounds, [&](ResultRow&& row) {
     std::erase_if(row.metrics, [&](const auto& metric) { return !point_metrics_.contains(metric.first); });
-    if ((sees_retracted_ || !row.retraction) && test(row, nullptr) != Truth::no)
-      open.push_back(std::move(row));
+    if ((row.retraction && !sees_retracted_) || test(row, nullptr) == Truth::no) return;
+    add_percentiles(database, {&row, 1}, percentiles_);
+    open.add(row);
   });
-  add_percentiles(database, open, percentiles_);
-  std::unordered_set<int64_t> chosen;
-  for (const std::vector<ResultRow>& trials : group_results(std::move(open))) {
-    const PointSummary point = summarize_points(trials).front();
+  std::vector<int64_t> chosen;
+  for (const Rows& trials : group_results(open.rows())) {
+    const PointSummary point = pool_results(trials);
     for (const ResultRow& row : trials) {
-      if (test(row, &point) == Truth::yes) chosen.insert(row.position);
+      if (test(row, &point) == Truth::yes) chosen.push_back(row.position);
     }
   }
-  return {bounds,
-          [positions = std::move(chosen)](const ResultRow& row) { return positions.contains(row.position); }};
+  std::ranges::sort(chosen);
+  return {bounds, [positions = std::move(chosen)](const ResultRow& row) {
+            return std::ranges::binary_search(positions, row.position);
+          }};
 }
 
 Slice Filter::newest(Sqlite& database, size_t most, const SweepId& sweep, int64_t before) const {
@@ -272,6 +273,17 @@ std::vector<ResultRow> Filter::select(Sqlite& database, const SweepId& sweep) co
   std::vector<ResultRow> rows;
   for_each(database, [&](ResultRow&& row) { rows.push_back(std::move(row)); }, sweep);
   return rows;
+}
+
+Rows spill_results(Sqlite& database, const std::string& filter, const std::vector<std::string>& metrics,
+                   Judging judging) {
+  const Transaction snapshot(database);
+  RowSpill rows;
+  Filter(database, filter, judging).for_each(database, [&](ResultRow&& row) {
+    add_percentiles(database, {&row, 1}, metrics);
+    rows.add(row);
+  });
+  return rows.rows();
 }
 
 std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep,

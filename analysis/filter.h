@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/pooling.h"
 #include "base/expressions/expression.h"
 #include "storage/results.h"
 
@@ -60,6 +61,10 @@ class Filter {
 // Parses the filter and returns its matches, oldest first, within one transaction.
 std::vector<ResultRow> select_results(Sqlite& database, const std::string& filter, const SweepId& sweep = {},
                                       Judging judging = Judging::whole_points);
+// Like select_results(), for any number of results: they stay out of memory. Each gets those of `metrics`
+// that are percentiles, as from add_percentiles().
+Rows spill_results(Sqlite& database, const std::string& filter, const std::vector<std::string>& metrics = {},
+                   Judging judging = Judging::whole_points);
 
 // Quotes text for use as a value in a filter.
 std::string quoted_for_filter(const std::string& text);

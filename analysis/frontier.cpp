@@ -7,12 +7,13 @@
 
 namespace nightbench {
 
-std::vector<Frontier> frontiers_of(const std::vector<PointSummary>& points, const std::string& first,
-                                   const std::string& second, std::optional<Better> better) {
+std::vector<Frontier> frontiers_of(const Points& points, const std::string& first, const std::string& second,
+                                   std::optional<Better> better) {
   using Costs = std::pair<double, double>;
   std::map<std::vector<std::string>, std::multimap<Costs, size_t>> comparable;
   for (size_t index = 0; index < points.size(); ++index) {
-    const PointSummary& point = points[index];
+    const Points::Item item = points.at(index);
+    const PointSummary& point = *item;
     if (!point.figures.contains(first) || !point.figures.contains(second) ||
         failing_share(point) > kMostFailing)
       continue;

@@ -14,7 +14,7 @@ struct Frontier {
 
 // Leaves out points that lack a metric or that often fail. `better` is for a metric with no direction of its
 // own.
-std::vector<Frontier> frontiers_of(const std::vector<PointSummary>& points, const std::string& first,
-                                   const std::string& second, std::optional<Better> better = {});
+std::vector<Frontier> frontiers_of(const Points& points, const std::string& first, const std::string& second,
+                                   std::optional<Better> better = {});
 
 }  // namespace nightbench

@@ -13,11 +13,11 @@ namespace nightbench {
 
 struct PointGroup {
   std::vector<std::optional<Value>> values;  // of the fields that it was grouped by
-  std::vector<PointSummary> points;
+  Points points;
 };
 
 // Returns groups ordered by value. A point whose trials differ in a field, such as `machine`, is split.
-std::vector<PointGroup> group_points(std::vector<ResultRow> results, const std::vector<FieldReader>& fields);
+std::vector<PointGroup> group_points(const Rows& results, const std::vector<FieldReader>& fields);
 
 // The point with the best median. It counts as the winner only if `doubt` is empty.
 struct Best {
@@ -29,8 +29,8 @@ struct Best {
 
 // Returns the best point of each hardware class, among those that have the metric. `contests` is how many
 // sets of points the caller ranks together; the chance of a wrong winner in any of them is under 5%.
-std::vector<Best> best_points(const std::vector<PointSummary>& points, const std::string& metric,
-                              Better better, size_t contests = 1);
+std::vector<Best> best_points(const Points& points, const std::string& metric, Better better,
+                              size_t contests = 1);
 
 // Such a field is ordered by `commit_number`, and never by its hash.
 inline bool names_commit(const std::string& field) { return is_any_of(field, "commit", "code_commit"); }

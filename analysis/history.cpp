@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/percentiles.h"
+#include "analysis/spilling.h"
 #include "base/json.h"
 
 namespace nightbench {
@@ -28,7 +29,7 @@ std::string lasting_identity(const ResultRow& row) {
 }
 
 // From one sweep to the next, a repository may only have moved.
-bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
+bool has_several_repos_at_once(const Rows& results) {
   std::map<std::string, Value> of_sweep;
   return std::ranges::any_of(results, [&](const ResultRow& row) {
     const auto repo = lookup(row.params, "repo");
@@ -36,82 +37,84 @@ bool has_several_repos_at_once(const std::vector<ResultRow>& results) {
   });
 }
 
-// The repository and folder of each result. One that lacks either takes that of another result of its
-// setting.
-std::vector<std::string> folders_of(const std::vector<ResultRow>& results) {
-  const auto place_of = [](const ResultRow& row) {
-    return row.traits.repository.value_or("") + row.traits.folder.value_or("");
-  };
-  std::map<std::string, std::map<std::string, const ResultRow*>> noted;  // by identity and place
-  for (const ResultRow& row : results) {
-    if (row.traits.folder) noted[lasting_identity(row)][place_of(row)] = &row;
+// The repository and folder of a result. One that lacks either takes that of another result of its setting.
+class ResultFolders {
+ public:
+  explicit ResultFolders(const Rows& results) {
+    for (const ResultRow& row : results) {
+      if (row.traits.folder)
+        noted_[lasting_identity(row)][place_of(row)] = {row.traits.repository, row.traits.folder,
+                                                        row.sweep_folder};
+    }
   }
-  std::vector<std::string> folders;
-  for (const ResultRow& row : results) {
-    const ResultRow* best = &row;
+
+  std::string of(const ResultRow& row, const std::string& identity) const {
+    const auto noted = noted_.find(identity);
+    if (!row.is_of_own_code() || row.traits.repository || noted == noted_.end()) return place_of(row);
     const auto rank = [&](const ResultRow& other) {
       return std::tuple(other.traits.folder.has_value(), other.traits.repository.has_value(),
                         other.sweep_folder == row.sweep_folder);
     };
-    if (row.is_of_own_code() && !row.traits.repository) {
-      for (const auto& entry : noted[lasting_identity(row)]) {
-        if (may_share_folder(row, *entry.second) && rank(*entry.second) > rank(*best)) best = entry.second;
-      }
+    auto best = std::pair(rank(row), place_of(row));
+    ResultRow other;
+    for (const auto& [place, parts] : noted->second) {
+      std::tie(other.traits.repository, other.traits.folder, other.sweep_folder) = parts;
+      if (may_share_folder(row, other) && rank(other) > best.first) best = {rank(other), place};
     }
-    folders.push_back(place_of(*best));
+    return best.second;
   }
-  return folders;
-}
 
-// Results belong together if they have one series, under whatever model name, or one lasting identity.
-std::vector<std::vector<ResultRow>> split_into_lines(std::vector<ResultRow> results) {
-  std::vector<std::vector<ResultRow>> lines;
-  std::map<std::string, size_t> known;
-  const bool by_repo = has_several_repos_at_once(results);
-  const std::vector<std::string> folders = folders_of(results);
-  for (size_t index = 0; index < results.size(); ++index) {
-    ResultRow& row = results[index];
-    if (row.superseded || !row.is_ok()) continue;
-    const std::string repo = (by_repo ? spelled(row.params, "repo") : "") + folders[index];
-    const std::string series = row.series_id.text + repo;
-    const std::string identity = lasting_identity(row) + repo;
-    const size_t line = known.contains(series)     ? known.at(series)
-                        : known.contains(identity) ? known.at(identity)
-                                                   : lines.size();
-    known.emplace(identity, line);
-    if (!row.series_id.empty()) known.emplace(series, line);
-    lines.resize(std::max(lines.size(), line + 1));
-    lines[line].push_back(std::move(row));
+ private:
+  static std::string place_of(const ResultRow& row) {
+    return row.traits.repository.value_or("") + row.traits.folder.value_or("");
   }
-  return lines;
-}
 
-std::vector<History::Step> steps_of(std::vector<ResultRow> rows, HistoryAxis axis,
-                                    const std::string& metric) {
-  std::map<std::string, std::vector<ResultRow>> parts;
-  for (ResultRow& row : rows) {
+  using Parts = std::tuple<std::optional<std::string>, std::optional<std::string>, std::string>;
+  std::map<std::string, std::map<std::string, Parts>> noted_;  // by identity and place
+};
+
+// Sets the history's `steps` and `unit`.
+void find_steps(const Rows& rows, History& history) {
+  std::map<std::string, Rows::Indices> parts;
+  for (uint32_t index = 0; const ResultRow& row : rows) {
     // One file may hold runs of several days.
     const std::string when = row.is_import() ? row.started_at : "";
-    if (row.metrics.contains(metric))
-      parts[axis == HistoryAxis::time ? row.sweep_id.text + when : ""].push_back(std::move(row));
+    if (row.metrics.contains(history.metric))
+      parts[history.axis == HistoryAxis::time ? row.sweep_id.text + when : ""].push_back(index);
+    ++index;
   }
-  std::vector<History::Step> steps;
-  for (auto& part : parts) {
-    for (PointSummary& point : summarize_points(std::move(part.second))) {
-      std::string first = point.ok.front().started_at;
-      for (const ResultRow& row : point.ok) first = std::min(first, row.started_at);
-      steps.push_back({std::move(point), first});
-    }
+  if (parts.empty()) return;
+  PointSpill spill;
+  const Points points = concatenated(
+      mapped(parts, [&](const auto& part) { return spill.summarize(rows.picked(part.second)); }));
+  struct Moment {
+    uint32_t point;
+    std::optional<int64_t> commit_number;
+    std::string time;
+    int64_t position;
+    std::string unit;
+  };
+  std::vector<Moment> moments;
+  for (const PointSummary& point : points) {
+    moments.push_back({static_cast<uint32_t>(moments.size()), point.example.commit_number,
+                       point.example.started_at, point.ok.front()->position,
+                       point.figures.at(history.metric).unit});
+    for (const ResultRow& row : point.ok) moments.back().time = std::min(moments.back().time, row.started_at);
   }
-  const auto all = [&](const auto& holds) { return std::ranges::all_of(steps, holds); };
   const bool numbered =
-      all([](const History::Step& step) { return step.point.example.commit_number.has_value(); });
-  const bool dated = all([](const History::Step& step) { return !step.time.empty(); });
-  std::ranges::sort(steps, {}, [&](const History::Step& step) {
-    return std::tuple(numbered && axis == HistoryAxis::commit ? *step.point.example.commit_number : 0,
-                      dated ? step.time : "", step.point.ok.front().position);
+      std::ranges::all_of(moments, [](const Moment& one) { return one.commit_number.has_value(); });
+  const bool dated = std::ranges::all_of(moments, [](const Moment& one) { return !one.time.empty(); });
+  std::ranges::sort(moments, {}, [&](const Moment& one) {
+    return std::tuple(numbered && history.axis == HistoryAxis::commit ? *one.commit_number : 0,
+                      dated ? std::string_view(one.time) : std::string_view(), one.position);
   });
-  return steps;
+  // An engine that changed the metric's unit has started it afresh.
+  history.unit = moments.back().unit;
+  std::erase_if(moments, [&](const Moment& one) { return one.unit != history.unit; });
+  history.steps = LazyList<History::Step>::made_by(
+      moments.size(),
+      [points = points.picked(mapped(moments, &Moment::point)), times = mapped(moments, &Moment::time)](
+          size_t index) { return History::Step{*points.at(index), times[index]}; });
 }
 
 void find_changes(Sqlite& database, double margin, History& history) {
@@ -122,8 +125,8 @@ void find_changes(Sqlite& database, double margin, History& history) {
                            &TrialValue::value);
   }
   const auto between = [&](size_t before, size_t after) {
-    return differences(environment_of(database, history.steps[before].point),
-                       environment_of(database, history.steps[std::min(after, values.size() - 1)].point));
+    return differences(environment_of(database, history.steps.at(before)->point),
+                       environment_of(database, history.steps.at(std::min(after, values.size() - 1))->point));
   };
   for (const ChangePoint& point : find_change_points(values, margin)) {
     History::Change change{point, between(point.step - 1, point.step),
@@ -138,33 +141,56 @@ void find_changes(Sqlite& database, double margin, History& history) {
 
 }  // namespace
 
+// Results belong together if they have one series, under whatever model name, or one lasting identity.
+std::vector<Rows> history_lines(const Rows& results) {
+  std::vector<Rows::Indices> lines;
+  std::map<std::string, size_t> known;
+  const bool by_repo = has_several_repos_at_once(results);
+  const ResultFolders folders(results);
+  for (uint32_t index = 0; index < results.size(); ++index) {
+    const Rows::Item row = results.at(index);
+    if (row->superseded || !row->is_ok()) continue;
+    const std::string setting = lasting_identity(*row);
+    const std::string repo = (by_repo ? spelled(row->params, "repo") : "") + folders.of(*row, setting);
+    const std::string series = row->series_id.text + repo;
+    const std::string identity = setting + repo;
+    const size_t line = known.contains(series)     ? known.at(series)
+                        : known.contains(identity) ? known.at(identity)
+                                                   : lines.size();
+    known.emplace(identity, line);
+    if (!row->series_id.empty()) known.emplace(series, line);
+    lines.resize(std::max(lines.size(), line + 1));
+    lines[line].push_back(index);
+  }
+  return mapped(lines, [&](const Rows::Indices& line) { return results.picked(line); });
+}
+
+std::vector<History> histories_of_line(Sqlite& database, const Rows& line, const HistoryRequest& request) {
+  const PointSummary newest = pool_results(line.part(line.size() - 1, 1));
+  std::vector<std::string> metrics =
+      request.is_of_all_guarded ? guarded_metrics(newest, true) : followed_metrics(newest);
+  if (request.metric) metrics = {*request.metric};
+  if (!request.is_of_all_guarded) metrics.resize(1);
+  const bool one_commit = std::ranges::all_of(
+      line, [&](const ResultRow& row) { return row.code_commit == newest.example.code_commit; });
+  std::vector<History> histories;
+  for (const std::string& metric : metrics) {
+    History history{.metric = metric,
+                    .axis = request.axis.value_or(one_commit ? HistoryAxis::time : HistoryAxis::commit)};
+    find_steps(line, history);
+    if (history.steps.empty()) continue;
+    find_changes(database, request.margin, history);
+    histories.push_back(std::move(history));
+  }
+  return histories;
+}
+
 std::vector<History> histories_of(Sqlite& database, std::vector<ResultRow> results,
                                   const HistoryRequest& request) {
   std::vector<History> histories;
   add_percentiles(database, results, {request.metric.value_or("")});
-  for (std::vector<ResultRow>& rows : split_into_lines(std::move(results))) {
-    const PointSummary newest = summarize_points({rows.back()}).front();
-    std::vector<std::string> metrics =
-        request.is_of_all_guarded ? guarded_metrics(newest, true) : followed_metrics(newest);
-    if (request.metric) metrics = {*request.metric};
-    if (!request.is_of_all_guarded) metrics.resize(1);
-    const bool one_commit = std::ranges::all_of(
-        rows, [&](const ResultRow& row) { return row.code_commit == rows.front().code_commit; });
-    for (const std::string& metric : metrics) {
-      History history{.metric = metric,
-                      .axis = request.axis.value_or(one_commit ? HistoryAxis::time : HistoryAxis::commit)};
-      history.steps =
-          steps_of(&metric == &metrics.back() ? std::exchange(rows, {}) : rows, history.axis, metric);
-      if (history.steps.empty()) continue;
-      // An engine that changed the metric's unit has started it afresh.
-      history.unit = history.steps.back().point.figures.at(metric).unit;
-      std::erase_if(history.steps, [&](const History::Step& step) {
-        return step.point.figures.at(metric).unit != history.unit;
-      });
-      find_changes(database, request.margin, history);
-      histories.push_back(std::move(history));
-    }
-  }
+  for (const Rows& line : history_lines(std::move(results)))
+    std::ranges::move(histories_of_line(database, line, request), std::back_inserter(histories));
   return histories;
 }
 

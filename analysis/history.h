@@ -36,10 +36,16 @@ struct History {
   std::string metric;
   std::string unit;
   HistoryAxis axis = HistoryAxis::time;
-  std::vector<Step> steps;  // oldest first; each has the metric
+  LazyList<Step> steps;  // oldest first; each has the metric
   std::vector<Change> changes;
 };
 
+// Parts the results that ended ok into lines: those of one setting on one kind of hardware.
+std::vector<Rows> history_lines(const Rows& results);
+// Returns a history for each metric that is followed. A percentile must be among the results' metrics.
+std::vector<History> histories_of_line(Sqlite& database, const Rows& line, const HistoryRequest& request);
+
+// Those of every line.
 std::vector<History> histories_of(Sqlite& database, std::vector<ResultRow> results,
                                   const HistoryRequest& request);
 

@@ -29,8 +29,8 @@ struct Matching {
 
 // Partners agree in every setting that applies to both, except the `ignored` ones, and those that the filters
 // have `named` and in which the two sides share no value. "hardware" stands for the hardware class.
-Matching match_points(const std::vector<PointSummary>& bases, const std::vector<PointSummary>& candidates,
-                      const std::set<std::string>& named, const std::set<std::string>& ignored);
+Matching match_points(const Points& bases, const Points& candidates, const std::set<std::string>& named,
+                      const std::set<std::string>& ignored);
 
 // Returns the setting that a filter's field selects by: "hardware" for machine, "model" for checkpoint.
 std::string setting_named_by(const std::string& field);

@@ -1,5 +1,8 @@
 #include "analysis/pooling.h"
 
+#include <array>
+
+#include "analysis/numbering.h"
 #include "base/json.h"
 
 namespace nightbench {
@@ -15,34 +18,79 @@ bool is_of_known_code(const ResultRow& row, Pooling pooling) {
          (!row.is_import() || !row.hardware_class.empty());
 }
 
-std::vector<std::string> pooling_key(const ResultRow& row, Pooling pooling) {
-  const std::string series = row.series_id.text;
-  std::vector<std::string> key = {series.empty() ? row.point_id.text : series, row.model, row.code_commit,
-                                  to_json_text(row.code_dirty),
-                                  is_of_known_code(row, pooling) ? "" : row.sweep_id.text};
-  if (pooling == Pooling::by_all_that_is_recorded)
-    key.insert(key.end(),
-               {row.traits.folder.value_or(row.sweep_folder), to_json_text(row.traits.environment)});
-  return key;
-}
+// What grouping needs to know of each result, in a few bytes.
+class PoolingKeys {
+ public:
+  struct Entry {
+    uint32_t index;  // among the results
+    uint32_t key;    // equal for those that measured the same thing
+    uint32_t point;  // equal for the jobs of one point of one sweep on one class of hardware
+    bool is_ok, has_failed, has_setup;
+  };
+
+  PoolingKeys(const Rows& results, Pooling pooling) {
+    for (uint32_t index = 0; const ResultRow& row : results) {
+      if (!row.superseded) {
+        const uint32_t point = number_in(points_, {number_(row.sweep_id.text), number_(row.point_id.text),
+                                                   number_(row.hardware_class.text)});
+        entries_.push_back({index, number_in(keys_, key_of(row, pooling)), point, row.is_ok(),
+                            !row.is_ok() && !was_called_off(row), row.traits.has_setup});
+      }
+      ++index;
+    }
+  }
+
+  std::vector<Entry> entries() && { return std::move(entries_); }
+
+ private:
+  using Key = std::array<uint32_t, 7>;
+
+  static uint32_t number_in(std::map<Key, uint32_t>& known, const Key& key) {
+    return known.try_emplace(key, static_cast<uint32_t>(known.size())).first->second;
+  }
+
+  Key key_of(const ResultRow& row, Pooling pooling) {
+    const bool by_all = pooling == Pooling::by_all_that_is_recorded;
+    return {number_(row.series_id.empty() ? row.point_id.text : row.series_id.text),
+            number_(row.model),
+            number_(row.code_commit),
+            number_(to_json_text(row.code_dirty)),
+            is_of_known_code(row, pooling) ? 0 : number_(row.sweep_id.text),
+            by_all ? number_(row.traits.folder.value_or(row.sweep_folder)) : 0,
+            by_all ? number_(to_json_text(row.traits.environment)) : 0};
+  }
+
+  Numbering number_;
+  std::map<Key, uint32_t> keys_, points_;
+  std::vector<Entry> entries_;
+};
 
 // A sweep that ran across an upgrade has earlier records that say less of the same environment.
-void complete_environments(std::vector<ResultRow>& results) {
+Rows with_environments_completed(const Rows& results) {
   const auto point_of = [](const ResultRow& row) {
     return row.sweep_id.text + row.series_id.text + row.machine_id.text;
   };
-  const auto has_setup = [](const ResultRow& row) { return row.traits.has_setup; };
-  if (std::ranges::all_of(results, has_setup) || std::ranges::none_of(results, has_setup)) return;
-  std::map<std::string, const Traits*> first_later;
+  std::set<SweepId> with_earlier;
   for (const ResultRow& row : results) {
-    if (has_setup(row) && row.is_ok()) first_later.try_emplace(point_of(row), &row.traits);
+    if (!row.traits.has_setup) with_earlier.insert(row.sweep_id);
   }
-  for (ResultRow& row : results) {
-    const auto later = first_later.find(point_of(row));
-    if (!has_setup(row) && later != first_later.end() &&
-        std::ranges::includes(later->second->environment, row.traits.environment))
-      row.traits.environment = later->second->environment;
+  std::map<std::string, size_t> first_later;
+  for (size_t index = 0; const ResultRow& row : results) {
+    if (row.traits.has_setup && row.is_ok() && !row.superseded && with_earlier.contains(row.sweep_id))
+      first_later.try_emplace(point_of(row), index);
+    ++index;
   }
+  if (first_later.empty()) return results;
+  return {results.size(), [=](size_t index) -> Rows::Item {
+            Rows::Item row = results.at(index);
+            const auto place = row->traits.has_setup ? std::nullopt : lookup(first_later, point_of(*row));
+            const Rows::Item later = place ? results.at(*place) : nullptr;
+            if (!later || !std::ranges::includes(later->traits.environment, row->traits.environment))
+              return row;
+            auto completed = std::make_shared<ResultRow>(*row);
+            completed->traits.environment = later->traits.environment;
+            return completed;
+          }};
 }
 
 }  // namespace
@@ -53,32 +101,35 @@ bool was_called_off(const ResultRow& row) {
 
 // A trial that fails early has not said its commit or quantization, and still counts against those of its
 // point that ended ok. One that was called off counts with those that failed, if none ended ok.
-std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results, Pooling pooling) {
-  using Key = std::vector<std::string>;
-  const auto point_of = [](const ResultRow& row) {
-    return Key{row.sweep_id.text, row.point_id.text, row.hardware_class.text};
-  };
-  std::erase_if(results, [](const ResultRow& row) { return row.superseded; });
-  if (pooling == Pooling::by_all_that_is_recorded) complete_environments(results);
-  std::set<Key> measured;
-  std::map<Key, Key> measured_as;
-  for (const ResultRow& row : results) {
-    if (row.is_ok()) measured_as[point_of(row)] = *measured.insert(pooling_key(row, pooling)).first;
+std::vector<Rows> group_results(const Rows& results, Pooling pooling) {
+  using Entry = PoolingKeys::Entry;
+  Rows rows = results;
+  std::vector<Entry> entries = PoolingKeys(rows, pooling).entries();
+  if (pooling == Pooling::by_all_that_is_recorded && std::ranges::any_of(entries, &Entry::has_setup) &&
+      !std::ranges::all_of(entries, &Entry::has_setup)) {
+    rows = with_environments_completed(results);
+    entries = PoolingKeys(rows, pooling).entries();
   }
-  for (const ResultRow& row : results) {
-    if (!row.is_ok() && !was_called_off(row))
-      measured_as.try_emplace(point_of(row), pooling_key(row, pooling));
+  std::vector<bool> measured(entries.size());  // by key
+  std::map<uint32_t, uint32_t> measured_as;    // a key for each point
+  for (const Entry& entry : entries) {
+    if (!entry.is_ok) continue;
+    measured[entry.key] = true;
+    measured_as[entry.point] = entry.key;
   }
-  std::map<Key, size_t> places;
-  std::vector<std::vector<ResultRow>> groups;
-  for (ResultRow& row : results) {
-    Key key = pooling_key(row, pooling);
-    if (!measured.contains(key) && measured_as.contains(point_of(row))) key = measured_as.at(point_of(row));
-    const size_t place = places.emplace(std::move(key), groups.size()).first->second;
-    groups.resize(places.size());
-    groups[place].push_back(std::move(row));
+  for (const Entry& entry : entries) {
+    if (entry.has_failed) measured_as.try_emplace(entry.point, entry.key);
   }
-  return groups;
+  std::map<uint32_t, size_t> places;
+  std::vector<Rows::Indices> members;
+  for (const Entry& entry : entries) {
+    const uint32_t key =
+        measured[entry.key] ? entry.key : lookup(measured_as, entry.point).value_or(entry.key);
+    const size_t place = places.emplace(key, members.size()).first->second;
+    members.resize(places.size());
+    members[place].push_back(entry.index);
+  }
+  return mapped(members, [&](const Rows::Indices& indices) { return rows.picked(indices); });
 }
 
 bool may_share_folder(const ResultRow& a, const ResultRow& b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/lazy_list.h"
 #include "storage/results.h"
 
 namespace nightbench {
@@ -7,14 +8,15 @@ namespace nightbench {
 // Decides which results measured the same thing, and so may be pooled into one median. For the terms series,
 // folder and environment, see docs/results.md#pooling.
 
+using Rows = LazyList<ResultRow>;
+
 enum class Pooling {
   by_all_that_is_recorded,  // series, commit, folder and environment must all agree
   by_series_and_commit,     // as the tables in bundles of version 1 were made
 };
 
 // Groups the results that may be pooled into one median, each group oldest first. Skips superseded results.
-std::vector<std::vector<ResultRow>> group_results(std::vector<ResultRow> results,
-                                                  Pooling pooling = Pooling::by_all_that_is_recorded);
+std::vector<Rows> group_results(const Rows& results, Pooling pooling = Pooling::by_all_that_is_recorded);
 
 bool was_called_off(const ResultRow& row);  // whether the job ended `skipped` or `cancelled`
 

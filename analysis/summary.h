@@ -31,21 +31,28 @@ struct PointSummary {
   std::set<std::string> flags;  // of all trials that ended ok
   std::string error;            // of the newest trial that did not end ok
   std::map<std::string, Figure> figures;
-  std::vector<ResultRow> ok;  // oldest first
-  bool adaptive = false;      // trials were adaptive, so intervals are valid under any stopping rule
-  size_t discarded = 0;       // runs that were disturbed, and done again
+  Rows ok;                // oldest first
+  bool adaptive = false;  // trials were adaptive, so intervals are valid under any stopping rule
+  size_t discarded = 0;   // runs that were disturbed, and done again
   std::optional<QualityScore> quality{};  // the newest, preferring one that has metrics
 
   size_t trials() const { return ok.size(); }
 };
 
-// Pools results into points, which are ordered by their parameters.
+using Points = LazyList<PointSummary>;
+
+// Pools one group of group_results().
+PointSummary pool_results(const Rows& rows);
+// Returns the points' indices, ordered by the parameters that vary, then by hardware and commit.
+Points::Indices parameter_order(const Points& points);
+
+// Pools results into points, which are ordered by their parameters. For any number of them, see PointSpill.
 std::vector<PointSummary> summarize_points(std::vector<ResultRow> results,
                                            Pooling pooling = Pooling::by_all_that_is_recorded);
 
 // Returns the parameters that differ among the points: those of the parameter table in its order, then the
 // user's own. One that is only derived from others, as max_sequence_len is by default, is left out.
-std::vector<std::string> varying_parameters(const std::vector<PointSummary>& points);
+std::vector<std::string> varying_parameters(const Points& points);
 
 // Choices go in the order of their table: fp32, fp16, bf16. An absent value comes first.
 bool parameter_less(const std::string& name, const Value* a, const Value* b);
@@ -63,10 +70,10 @@ std::vector<std::string> followed_metrics(const PointSummary& point);
 std::vector<std::string> guarded_metrics(const PointSummary& point, bool both_phases);
 
 // Returns the metrics to show when the user names none.
-std::vector<std::string> headline_metrics(const std::vector<PointSummary>& points);
+std::vector<std::string> headline_metrics(const Points& points);
 
 // Adds the metrics of quality and of money that any point has, so that speed is never shown without its cost.
-void add_quality_cost(std::vector<std::string>& metrics, const std::vector<PointSummary>& points);
+void add_quality_cost(std::vector<std::string>& metrics, const Points& points);
 
 // Whether the points' quality was scored against one reference, and so can be compared.
 bool share_reference(const PointSummary& a, const PointSummary& b);

@@ -3,19 +3,22 @@
 namespace nightbench {
 namespace {
 
-std::vector<Verdict> verdicts_by(std::span<const Contest> contests, double margin, Runs runs) {
-  std::vector<Ratio> ratios;
+std::vector<Verdict> verdicts_by(const LazyList<Contest>& contests, double margin, Runs runs) {
   std::vector<Verdict> verdicts;
-  for (const Contest& contest : contests)
-    verdicts.push_back(ratios.emplace_back(contest.ratio(runs)).verdict(margin));
-  if (contests.size() == 1) return verdicts;
+  std::map<Verdict, std::vector<double>> unadjusted;  // p-values, by claim
+  for (const Contest& contest : contests) {
+    const Ratio ratio = contest.ratio(runs);
+    verdicts.push_back(ratio.verdict(margin));
+    if (contests.size() == 1) return verdicts;
+    for (const Verdict claim : {Verdict::slower, Verdict::faster})
+      unadjusted[claim].push_back(ratio.strict_p(claim));
+  }
 
   std::ranges::replace_if(
       verdicts, [](Verdict verdict) { return verdict != Verdict::same; }, Verdict::inconclusive);
   for (const Verdict claim : {Verdict::slower, Verdict::faster}) {
-    auto p_values = mapped(ratios, [&](const Ratio& ratio) { return ratio.strict_p(claim); });
-    p_values = holm_adjusted(p_values);
-    for (size_t index = 0; index < ratios.size(); ++index) {
+    const std::vector<double> p_values = holm_adjusted(unadjusted[claim]);
+    for (size_t index = 0; index < verdicts.size(); ++index) {
       if (verdicts[index] != Verdict::same && p_values[index] <= kLevelOfAll) verdicts[index] = claim;
     }
   }
@@ -38,7 +41,15 @@ bool is_flattered(const PointSummary& winner, const PointSummary& loser) {
 
 }  // namespace
 
-std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margin) {
+LazyList<Contest>::Item contest_between(Points::Item base, Points::Item candidate, const std::string& metric,
+                                        Better better) {
+  const Contest contest{base.get(), candidate.get(), metric, better};
+  const auto all = std::make_shared<std::tuple<Contest, Points::Item, Points::Item>>(contest, std::move(base),
+                                                                                     std::move(candidate));
+  return {all, &std::get<Contest>(*all)};
+}
+
+std::vector<Verdict> verdicts_of(const LazyList<Contest>& contests, double margin) {
   std::vector<Verdict> verdicts = verdicts_by(contests, margin, Runs::kept);
   const bool has_discarded = std::ranges::any_of(contests, [](const Contest& contest) {
     return contest.base->discarded + contest.candidate->discarded > 0;
@@ -46,7 +57,8 @@ std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margi
   const std::vector<Verdict> with_all =
       has_discarded ? verdicts_by(contests, margin, Runs::with_discarded) : verdicts;
   for (size_t index = 0; index < contests.size(); ++index) {
-    const Contest& contest = contests[index];
+    const auto item = contests.at(index);
+    const Contest& contest = *item;
     Verdict& verdict = verdicts[index];
     const bool is_unfair = verdict == Verdict::faster   ? is_flattered(*contest.candidate, *contest.base)
                            : verdict == Verdict::slower ? is_flattered(*contest.base, *contest.candidate)

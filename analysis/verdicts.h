@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "analysis/ratio.h"
 
 namespace nightbench {
@@ -22,10 +20,14 @@ struct Contest {  // one pair of points, to compare on one metric
   }
 };
 
+// Returns a contest that keeps its two points alive.
+LazyList<Contest>::Item contest_between(Points::Item base, Points::Item candidate, const std::string& metric,
+                                        Better better);
+
 // Returns a verdict per contest. If nothing really differs, the chance of any `slower` or `faster` is under
 // 5%. A verdict must also hold with the discarded runs counted. No verdict favours a side whose failures may
 // have hidden its slow trials, or goes against a side that alone was disturbed in a separate sweep.
-std::vector<Verdict> verdicts_of(std::span<const Contest> contests, double margin);
+std::vector<Verdict> verdicts_of(const LazyList<Contest>& contests, double margin);
 
 // Returns the share of the point's jobs that failed, ran out of memory or time, or gave a wrong output.
 double failing_share(const PointSummary& point);

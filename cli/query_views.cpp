@@ -11,11 +11,8 @@
 namespace nightbench {
 namespace {
 
-std::vector<PointSummary> points_in(const std::vector<PointGroup>& groups) {
-  std::vector<PointSummary> points;
-  for (const PointGroup& group : groups)
-    points.insert(points.end(), group.points.begin(), group.points.end());
-  return points;
+Points points_in(const std::vector<PointGroup>& groups) {
+  return concatenated(mapped(groups, &PointGroup::points));
 }
 
 void erase_column(Table& table, size_t column) {
@@ -38,7 +35,7 @@ std::optional<std::vector<Cell>> value_by_group(const Table& labels, size_t colu
 
 }  // namespace
 
-Table groups_table(const std::vector<PointGroup>& groups, const std::vector<FieldReader>& fields,
+Table groups_table(const LazyList<PointGroup>& groups, const std::vector<FieldReader>& fields,
                    const std::vector<std::string>& metrics, TableFormat format) {
   Table table{{}, {}};
   for (const FieldReader& field : fields) table.columns.push_back(field.name());
@@ -75,7 +72,7 @@ Table pivot_table(const std::vector<PointGroup>& groups, const std::string& fiel
   constexpr size_t kMostPivotValues = 200;
   if (groups.size() > kMostPivotValues)
     throw input_error("{} has {} values, and a pivot takes up to {}", field, groups.size(), kMostPivotValues);
-  const std::vector<PointSummary> points = points_in(groups);
+  const Points points = points_in(groups);
   Table labels = label_table(points);
   std::vector<std::string> headings;
   for (const PointGroup& group : groups)
@@ -87,7 +84,7 @@ Table pivot_table(const std::vector<PointGroup>& groups, const std::string& fiel
     if (!values) continue;
     const std::string& name = labels.columns[column];
     const bool is_setting =
-        name != field && points.front().example.params.contains(name) && name != "threads";
+        name != field && points.front()->example.params.contains(name) && name != "threads";
     for (size_t group = 0; is_setting && group < groups.size(); ++group)
       headings[group] += fmt::format("\n{}={}", name, (*values)[group].value.value_or("").spelled());
     erase_column(labels, column);
@@ -116,7 +113,8 @@ Table pivot_table(const std::vector<PointGroup>& groups, const std::string& fiel
     for (std::vector<Cell>& row : table.rows) row.resize(table.columns.size());
     for (size_t point = 0; point < points.size(); ++point) {
       Cell cell = column.cells[point];
-      if (const std::string remarks = remarks_on(points[point]); is_for_people(format) && !remarks.empty())
+      if (const std::string remarks = remarks_on(*points.at(point));
+          is_for_people(format) && !remarks.empty())
         cell = Cell::figure(cell.value ? fmt::format("{} ({})", cell.value->spelled(), remarks) : remarks);
       table.rows[places[point].first][first_figure + index * groups.size() + places[point].second] = cell;
     }
@@ -126,7 +124,7 @@ Table pivot_table(const std::vector<PointGroup>& groups, const std::string& fiel
 
 Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldReader>& fields,
                  const std::vector<std::string>& metrics, std::optional<Better> better, TableFormat format) {
-  const std::vector<PointSummary> all = points_in(groups);
+  const Points all = points_in(groups);
   const std::string& metric = metrics.at(0);
   const auto measured =
       std::ranges::find_if(all, [&](const PointSummary& point) { return point.figures.contains(metric); });
@@ -134,23 +132,24 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   const Better direction = direction_of(metric, measured->figures.at(metric).better, better);
   const std::vector<std::string> settings = varying_parameters(all);
   Table table{{}, {}};
-  std::vector<PointSummary> winners;
+  std::vector<Points> won;
   std::vector<std::optional<Ratio>> leads;
   std::vector<std::optional<std::string>> doubts;
   for (const PointGroup& group : groups) {
     for (Best& best : best_points(group.points, metric, direction, groups.size())) {
-      const PointSummary& point = group.points[best.point];
+      const PointSummary point = *group.points.at(best.point);
       auto machines = distinct(point.ok, &ResultRow::machine_name);
       std::vector<Cell>& row = table.rows.emplace_back(group.values.begin(), group.values.end());
       row.insert(row.end(), {point.example.hardware_class.text,
                              Cell::text(shorten(join({machines.begin(), machines.end()}, ", "), 60))});
       for (const std::string& name : settings) row.push_back(parameter_cell(point.example.params, name));
       row.push_back(Cell::text(commit_text(point.example)));
-      winners.push_back(point);
+      won.push_back(group.points.part(best.point, 1));
       doubts.push_back(best.doubt);
       leads.push_back(std::move(best.lead));
     }
   }
+  const Points winners = concatenated(std::move(won));
   if (!is_for_people(format)) {
     table = summary_table(winners, {metric}, format);
     table.columns.insert(table.columns.end(), {"lead", "lead_low", "lead_high", "winner", "doubt"});
@@ -166,9 +165,9 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
   table.columns.insert(table.columns.end(), {"hardware", "machines"});
   table.columns.insert(table.columns.end(), settings.begin(), settings.end());
   table.columns.emplace_back("commit");
-  const bool one_commit = std::ranges::all_of(all, [&](const PointSummary& point) {
-    return commit_text(point.example) == commit_text(all[0].example);
-  });
+  const std::string first_commit = commit_text(all.front()->example);
+  const bool one_commit = std::ranges::all_of(
+      all, [&](const PointSummary& point) { return commit_text(point.example) == first_commit; });
   if (one_commit) erase_column(table, table.columns.size() - 1);
   for (size_t column = table.columns.size(); column-- > fields.size();) {
     if (std::ranges::count(fields, table.columns[column], &FieldReader::name) > 0)

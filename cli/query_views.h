@@ -8,7 +8,7 @@
 namespace nightbench {
 
 // One row per group and metric: the number of points, and the median and range of their medians.
-Table groups_table(const std::vector<PointGroup>& groups, const std::vector<FieldReader>& fields,
+Table groups_table(const LazyList<PointGroup>& groups, const std::vector<FieldReader>& fields,
                    const std::vector<std::string>& metrics, TableFormat format);
 
 // One column per group and metric. The groups must have been made by `field` alone.

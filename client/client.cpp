@@ -7,6 +7,7 @@
 #include "analysis/audit.h"
 #include "analysis/filter.h"
 #include "base/folders.h"
+#include "base/packing.h"
 #include "client/kept_payloads.h"
 #include "client/liveness.h"
 #include "client/upload.h"
@@ -23,6 +24,12 @@ namespace nightbench {
 namespace {
 
 constexpr Seconds kClientPatience = 10;
+
+void check_size_to_send(uint64_t bytes) {
+  if (bytes > kMaxSentImportBytes)
+    throw input_error("a coordinator takes files of up to {} MiB; split it, or import it while none is up",
+                      kMaxSentImportBytes >> 20);
+}
 
 Membership login_membership() { return Membership(data_folder() / "login"); }
 
@@ -157,39 +164,80 @@ std::vector<ResultId> Client::result_ids(const std::string& filter) {
     });
     return ids;
   }
-  for (const Json& row : parse_json(
-           output_there("query", {{"FILTER", {filter}}, {"--results", {"true"}}, {"--format", {"json"}}})))
-    ids.push_back(decoded<ResultId>(row.at("result_id")));
+  // It has a line for each row, between the two that have the brackets.
+  for_each_line(
+      output_there("query", {{"FILTER", {filter}}, {"--results", {"true"}}, {"--format", {"json"}}}),
+      [&](std::string_view line) {
+        if (line.starts_with('{'))
+          ids.push_back(decoded<ResultId>(parse_json(line.substr(0, line.rfind('}') + 1)).at("result_id")));
+        return true;
+      });
   return ids;
 }
 
-message::Imported Client::import_file(const message::Import& request, const ImportedFile& imported) {
-  constexpr size_t kMostSentBytes = size_t{63} << 20;
-  if (auto writer = own_writer())
-    return {store_import(writer->database, {request.file, imported.format, request.bytes}, imported.results,
-                         request.replace)};
-  if (request.bytes.size() > kMostSentBytes)
-    throw input_error("a coordinator takes files of up to 63 MiB; split it, or import it while none is up");
-  return requester_.ask<message::Imported>(request);
+LazyList<std::string> Client::read_for_import(const Path& file) {
+  const auto check = [&](uint64_t bytes) {
+    if (bytes <= kMaxImportBytes && bytes > kMaxSentImportBytes &&
+        (!database_ || database_->coordinator_is_up()))
+      with_context(file.native(), [&] { check_size_to_send(bytes); });
+  };
+  std::error_code unknown;
+  if (const uint64_t size = std::filesystem::file_size(file, unknown); !unknown) check(size);
+  LazyList<std::string> pieces = read_in_pieces(file, kMaxImportBytes);
+  if (unknown) check(total_size(pieces));
+  return pieces;
 }
 
-std::vector<StoredResult> Client::results(const std::string& filter) {
-  std::vector<StoredResult> found;
+message::Imported Client::import_file(const message::Import& request, const LazyList<std::string>& pieces,
+                                      const ParsedImport& parsed) {
+  if (auto writer = own_writer())
+    return {store_import(writer->database, {request.file, parsed.format, pieces}, parsed.results,
+                         request.replace)};
+  if (total_size(pieces) > kMaxWholeImportBytes) return send_in_parts(request, pieces);
+  message::Import whole = request;
+  whole.bytes = whole_text(pieces);
+  return requester_.ask<message::Imported>(whole);
+}
+
+message::Imported Client::send_in_parts(const message::Import& request, const LazyList<std::string>& pieces) {
+  const size_t size = total_size(pieces);
+  check_size_to_send(size);
+  message::ImportPart part{request, random_hex(16), static_cast<int64_t>(size)};
+  for (;;) {
+    const auto at = static_cast<size_t>(part.offset);
+    part.bytes = at < size ? pieces.at(at / kPieceBytes)->substr(at % kPieceBytes) : "";
+    if (part.bytes.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const Message answer = requester_.exchange(part);
+    if (const auto* imported = std::get_if<message::Imported>(&answer)) return *imported;
+    if (!std::holds_alternative<message::Stored>(answer))
+      throw environment_error("the coordinator at {} gave an answer of the wrong kind", describe(target_));
+    part.offset = std::get<message::Stored>(answer).offset;
+  }
+}
+
+LazyList<StoredResult> Client::results(const std::string& filter) {
+  SpilledList<StoredResult> found;
   if (database_) {
     Sqlite database = open_reader(*database_);
-    for (const ResultRow& row : select_results(database, filter))
-      found.push_back(stored_result(database, row));
-  } else if (!parse_json(output_there("query", {{"FILTER", {filter}}, {"--format", {"json"}}})).empty()) {
-    for (const std::string& line :
-         split(trim(output_there("export", {{"FILTER", {filter}}, {"--as", {"jsonl"}}})), '\n'))
-      found.push_back(read_jsonl_line(parse_json(line)));
+    const Transaction snapshot(database);
+    Filter(database, filter).for_each(database, [&](const ResultRow& row) {
+      found.add(stored_result(database, row));
+    });
+  } else if (!parse_json(whole_text(output_there(
+                             "query", {{"FILTER", {filter}}, {"--limit", {"1"}}, {"--format", {"json"}}})))
+                  .empty()) {
+    for_each_line(output_there("export", {{"FILTER", {filter}}, {"--as", {"jsonl"}}}),
+                  [&](std::string_view line) {
+                    found.add(read_jsonl_line(parse_json(line)));
+                    return true;
+                  });
   }
-  return found;
+  return found.list();
 }
 
 StoredResult Client::result(const std::string& id) {
   if (!database_) {
-    const std::string record = output_there("show", {{"RESULT", {id}}, {"--record", {"true"}}});
+    const std::string record = whole_text(output_there("show", {{"RESULT", {id}}, {"--record", {"true"}}}));
     return {record, sha256(record), ""};
   }
   Sqlite database = open_reader(*database_);
@@ -198,20 +246,20 @@ StoredResult Client::result(const std::string& id) {
 
 std::string Client::checkpoint(const std::string& hash) {
   if (!database_)
-    return parse_json(output_there("audit", {{"HASH_OR_PATH", {hash}}, {"--format", {"json"}}}))
+    return parse_json(whole_text(output_there("audit", {{"HASH_OR_PATH", {hash}}, {"--format", {"json"}}})))
         .at(0)
         .at("checkpoint_sha256");
   Sqlite database = open_reader(*database_);
   return resolve_checkpoint(database, hash);
 }
 
-std::string Client::output_there(const std::string& command,
-                                 const std::map<std::string, std::vector<std::string>>& arguments) {
+LazyList<std::string> Client::output_there(const std::string& command,
+                                           const std::map<std::string, std::vector<std::string>>& arguments) {
   constexpr std::string_view kPrefix = "error: ";
-  std::string output;
+  Spill output;
   const message::Answer answer =
-      run_there(command, arguments, [&](std::string_view piece) { output += piece; });
-  if (answer.exit_code <= 1) return output;
+      run_there(command, arguments, [&](std::string_view piece) { output.add(piece); });
+  if (answer.exit_code <= 1) return std::move(output).list();
   const std::string_view said = trim(answer.remarks);
   throw Error(answer.exit_code == 2 ? Fault::input : Fault::environment,
               std::string(said.substr(said.starts_with(kPrefix) ? kPrefix.size() : 0)));

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "checkpoints/download.h"
-#include "formats/imports.h"
+#include "formats/large_imports.h"
 #include "protocol/connection.h"
 #include "storage/database.h"
 
@@ -42,15 +42,18 @@ class Client {
   // Sends a request whose answer is message::Done. If no coordinator is up, this process briefly acts as one.
   message::Done change(const Message& request);
 
-  // `imported` is the parsed content of the request's file.
-  message::Imported import_file(const message::Import& request, const ImportedFile& imported);
+  // Reads a file to import. Throws an input error, as soon as it can, if it is too large for where it goes.
+  LazyList<std::string> read_for_import(const Path& file);
+  // `request` has no bytes: they are `pieces`, which parse to `parsed`.
+  message::Imported import_file(const message::Import& request, const LazyList<std::string>& pieces,
+                                const ParsedImport& parsed);
 
   // All or nothing, unless a coordinator is up: that takes it in parts. `check` may refuse a result.
   ImportCounts merge(Sqlite& other, const std::function<void(const StoredResult&)>& check);
 
   // The results that `query --results` lists.
   std::vector<ResultId> result_ids(const std::string& filter);
-  std::vector<StoredResult> results(const std::string& filter);
+  LazyList<StoredResult> results(const std::string& filter);
   // result() and checkpoint() take a prefix of an id or hash, and throw an input error unless it is unique.
   StoredResult result(const std::string& id);
   std::string checkpoint(const std::string& hash);
@@ -64,9 +67,11 @@ class Client {
  private:
   // Waits for another command that is writing. Nothing if there is a coordinator to ask instead.
   std::optional<Writer> own_writer();
-  // Like run_there, but returns the standard output. Throws the command's error message if it is refused.
-  std::string output_there(const std::string& command,
-                           const std::map<std::string, std::vector<std::string>>& arguments);
+  message::Imported send_in_parts(const message::Import& request, const LazyList<std::string>& pieces);
+  // Like run_there, but returns the standard output, in pieces. Throws the command's error message if it is
+  // refused.
+  LazyList<std::string> output_there(const std::string& command,
+                                     const std::map<std::string, std::vector<std::string>>& arguments);
 
   std::optional<DatabasePath> database_;
   std::optional<Sqlite> reader_;

@@ -23,7 +23,7 @@ void check_permission(const AccessKey& key, const Message& message) {
                        : key.role == Role::agent
                            ? is_one_of<Hello, Heartbeat, Report, Goodbye, Fetch>(message)
                            : is_one_of<Prepare, Submit, Store, Control, Retry, Watch, ListAgents, Ask, Import,
-                                       Merge, Relabel, Retract>(message);
+                                       ImportPart, Merge, Relabel, Retract>(message);
   if (allowed) return;
   const char* holder = key.is_invitation()       ? "a token"
                        : key.role == Role::agent ? "an agent's key"

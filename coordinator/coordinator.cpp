@@ -63,6 +63,7 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
   if (tick) {
     carry_out(scheduler_.on_tick(now));
     payloads_.forget_idle_uploads(now);
+    imports_.advance(database_, now);
     settings_.prepared->forget_if_stale(now);
   }
   transaction.commit();

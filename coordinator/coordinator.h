@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "coordinator/import_queue.h"
 #include "coordinator/payload_store.h"
 #include "coordinator/prepared_plan.h"
 #include "coordinator/scheduling/scheduler.h"
@@ -88,6 +89,7 @@ class Coordinator {
   void handle(const Peer& peer, const message::ListAgents& request);
   void handle(const Peer& peer, const message::Ask& request);
   void handle(const Peer& peer, const message::Import& request);
+  void handle(const Peer& peer, const message::ImportPart& part);
   void handle(const Peer& peer, const message::Merge& part);
   void handle(const Peer& peer, const message::Relabel& request);
   void handle(const Peer& peer, const message::Retract& request);
@@ -100,6 +102,8 @@ class Coordinator {
   Scheduler scheduler_;
   PayloadStore payloads_;
   SweepSecrets secrets_{path_};
+  ImportQueue imports_{path_, fleet_ ? std::optional(ImportQueue::kUsualSlice) : std::nullopt,
+                       settings_.notice};
   std::vector<SweepId> finished_;  // in this round
   Seconds now_;
   Seconds checkpointed_at_ = now_;

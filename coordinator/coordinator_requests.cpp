@@ -1,5 +1,6 @@
 // What clients ask of a coordinator.
 
+#include "base/spill.h"
 #include "coordinator/access.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/persistence.h"
@@ -139,9 +140,18 @@ void Coordinator::handle(const Peer& peer, const message::Retry& request) {
 }
 
 void Coordinator::handle(const Peer& peer, const message::Import& request) {
+  if (request.bytes.size() > kMaxWholeImportBytes)
+    throw input_error("a file of over {} bytes is sent in parts; upgrade nightbench where you import it",
+                      kMaxWholeImportBytes);
   const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
-  reply(peer, message::Imported{store_import(database_, {request.file, imported.format, request.bytes},
-                                             imported.results, request.replace)});
+  reply(peer,
+        message::Imported{store_import(database_, {request.file, imported.format, in_pieces(request.bytes)},
+                                       imported.results, request.replace)});
+}
+
+void Coordinator::handle(const Peer& peer, const message::ImportPart& part) {
+  imports_.advance(database_, now_);
+  reply_or_refuse(peer, [&] { return imports_.receive(part, now_); });
 }
 
 void Coordinator::handle(const Peer& peer, const message::Merge& part) {

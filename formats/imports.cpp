@@ -184,17 +184,14 @@ ImportedFile read_own(const std::vector<Document>& documents, const std::string&
   ImportedFile imported{"jsonl", {}, {notes.begin(), notes.end()}};
   if (is_bundle(documents.front().value)) {
     imported.format = "bundle";
-    Bundle bundle = read_bundle(documents, file);
-    if (!bundle.faults.empty())
-      throw error_at({file}, "the bundle has been changed: {}", bundle.faults.front());
-    imported.results = std::move(bundle.results);
+    const LazyList<StoredResult> results = results_to_import(read_bundle(documents, file), file);
+    imported.results.assign(results.begin(), results.end());
   } else {
     for (const Document& document : documents) {
       imported.results.push_back(
           with_context(Place{file, document.line}.text(), [&] { return read_jsonl_line(document.value); }));
     }
   }
-  if (imported.results.empty()) throw error_at({file}, "it has no results");
   return imported;
 }
 
@@ -212,11 +209,14 @@ bool looks_like_results(std::string_view text) {
          (has(text, " test |") && has(text, " t/s |"));
 }
 
+bool has_own_records(std::string_view text) {
+  return text.find(R"("record_sha256":)") != std::string_view::npos;
+}
+
 std::string import_without_secrets(std::string bytes, const std::string& file) {
   const std::string text = decode_text(bytes, file);
   // Our own records are hashed, so they stay as they are.
-  const bool is_own = text.find(R"("record_sha256":)") != std::string::npos;
-  return is_own || find_secrets(text).empty() ? std::move(bytes) : without_secrets(text);
+  return has_own_records(text) || find_secrets(text).empty() ? std::move(bytes) : without_secrets(text);
 }
 
 ImportedFile read_import(std::string_view bytes, const std::string& file, const ImportSettings& settings) {

@@ -34,6 +34,8 @@ ImportedFile read_import(std::string_view bytes, const std::string& file,
 // Whether the text has a key or heading typical of a benchmark tool's output, even if it cannot be parsed.
 bool looks_like_results(std::string_view text);
 
+// Whether the text has nightbench's own hashed results.
+bool has_own_records(std::string_view text);
 // Returns the file with its secrets masked. A file of nightbench's own hashed results is left unchanged.
 std::string import_without_secrets(std::string bytes, const std::string& file);
 

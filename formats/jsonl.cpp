@@ -40,6 +40,15 @@ std::string jsonl_line(const StoredResult& stored) {
          "\n";
 }
 
+std::optional<Json> json_line_in(std::string_view text) {
+  try {
+    if (!text.ends_with('\n')) return std::nullopt;
+    return std::make_optional<Json>(parse_json(text));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 bool is_jsonl_line(const Json& line) { return line.is_object() && member(line, "format") == "nightbench"; }
 
 void check_stored(const StoredResult& stored) {

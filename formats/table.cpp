@@ -11,25 +11,27 @@ std::string cell_text(const Cell& cell) { return cell.value ? cell.value->spelle
 
 std::string one_line(const std::string& heading) { return join(split(heading, '\n'), " "); }
 
-std::string render_json(const Table& table) {
+using CellRows = LazyList<std::vector<Cell>>;
+
+void write_json_table(const std::vector<std::string>& columns, const CellRows& rows, const TextSink& sink) {
   std::vector<std::string> keys;
-  for (const std::string& column : table.columns) {
+  for (const std::string& column : columns) {
     // A query may name two columns alike, and neither may be lost.
     std::string key = to_json_text(one_line(column));
     for (int copy = 2; std::ranges::count(keys, key) > 0; ++copy)
       key = to_json_text(fmt::format("{}_{}", one_line(column), copy));
     keys.push_back(key);
   }
-  std::string out = "[";
-  for (const std::vector<Cell>& row : table.rows) {
-    out += out.size() == 1 ? "\n{" : ",\n{";
+  sink("[");
+  for (bool first = true; const std::vector<Cell>& row : rows) {
+    std::string out = std::exchange(first, false) ? "\n{" : ",\n{";
     for (size_t i = 0; i < row.size(); ++i) {
       out += fmt::format("{}{}:{}", i == 0 ? "" : ",", keys[i],
                          row[i].is_json ? cell_text(row[i]) : to_json_text(row[i].value));
     }
-    out += '}';
+    sink(terminal_safe_json(out + '}'));
   }
-  return terminal_safe_json(out + (table.rows.empty() ? "]\n" : "\n]\n"));
+  sink(rows.empty() ? "]\n" : "\n]\n");
 }
 
 std::string csv_field(const Cell& cell) {
@@ -43,38 +45,40 @@ std::string csv_field(const Cell& cell) {
   return '"' + join(split(text, '"'), "\"\"") + '"';
 }
 
+Params parameters_in(const Cell& cell) {
+  return cell.is_json && cell_text(cell).starts_with('{') ? from_json_text<Params>(cell_text(cell))
+                                                          : Params();
+}
+
 // Adds `params.NAME` for each parameter in the JSON of `params`, and likewise for `base_params`.
-Table with_parameter_columns(Table table) {
-  for (size_t column = 0, end = table.columns.size(); column < end; ++column) {
-    const std::string heading = table.columns[column];
+void write_csv_table(std::vector<std::string> columns, const CellRows& rows, const TextSink& sink) {
+  std::map<size_t, std::map<std::string, size_t>> places;  // by the column of the JSON, and the parameter
+  for (size_t column = 0, end = columns.size(); column < end; ++column) {
+    const std::string heading = columns[column];
     if (!is_any_of(heading, "params", "base_params")) continue;
-    std::map<std::string, size_t> places;
-    for (std::vector<Cell>& row : table.rows) {
-      if (!row[column].is_json || !cell_text(row[column]).starts_with('{')) continue;
-      for (const auto& [name, value] : from_json_text<Params>(cell_text(row[column]))) {
-        const auto [place, is_new] = places.emplace(name, table.columns.size());
-        if (is_new) table.columns.push_back(fmt::format("{}.{}", heading, name));
-        row.resize(table.columns.size());
-        row[place->second] = value;
+    for (const std::vector<Cell>& row : rows) {
+      for (const auto& entry : parameters_in(row[column])) {
+        if (places[column].emplace(entry.first, columns.size()).second)
+          columns.push_back(fmt::format("{}.{}", heading, entry.first));
       }
     }
   }
-  for (std::vector<Cell>& row : table.rows) row.resize(table.columns.size());
-  return table;
+  std::string headings;
+  for (const std::string& column : columns)
+    headings += (headings.empty() ? "" : ",") + csv_field(one_line(column));
+  sink(headings + '\n');
+  for (std::vector<Cell> row : rows) {
+    row.resize(columns.size());
+    for (const auto& [column, place] : places) {
+      for (const auto& [name, value] : parameters_in(row[column])) row[place.at(name)] = value;
+    }
+    sink(csv_line(row));
+  }
 }
 
-std::string render_csv(const Table& table) {
-  std::string out;
-  for (const std::string& column : table.columns)
-    out += (out.empty() ? "" : ",") + csv_field(one_line(column));
-  out += '\n';
-  for (const std::vector<Cell>& row : table.rows) out += csv_line(row);
-  return out;
-}
-
-std::vector<bool> right_aligned(const Table& table) {
-  std::vector<bool> right(table.columns.size(), !table.rows.empty());
-  for (const std::vector<Cell>& row : table.rows) {
+std::vector<bool> right_aligned(size_t columns, const CellRows& rows) {
+  std::vector<bool> right(columns, !rows.empty());
+  for (const std::vector<Cell>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       if (row[i].value && !row[i].value->is_number() && !row[i].is_figure) right[i] = false;
     }
@@ -82,46 +86,49 @@ std::vector<bool> right_aligned(const Table& table) {
   return right;
 }
 
-std::string render_markdown(const Table& table) {
+void write_markdown_table(const std::vector<std::string>& columns, const CellRows& rows,
+                          const TextSink& sink) {
   std::string out = "|";
-  for (const std::string& column : table.columns) out += " " + markdown_text(one_line(column)) + " |";
+  for (const std::string& column : columns) out += " " + markdown_text(one_line(column)) + " |";
   out += "\n|";
-  for (const bool right : right_aligned(table)) out += right ? "---:|" : "---|";
-  for (const std::vector<Cell>& row : table.rows) {
-    out += "\n|";
+  for (const bool right : right_aligned(columns.size(), rows)) out += right ? "---:|" : "---|";
+  sink(out + "\n");
+  for (const std::vector<Cell>& row : rows) {
+    out = "|";
     for (const Cell& cell : row)
       out += " " + (cell.is_figure ? cell_text(cell) : markdown_text(cell_text(cell))) + " |";
+    sink(out + "\n");
   }
-  return out + "\n";
 }
 
-std::string render_aligned(const Table& table) {
-  const size_t count = table.columns.size();
-  std::vector<std::vector<std::string>> lines;
+void write_aligned_table(const std::vector<std::string>& columns, const CellRows& rows,
+                         const TextSink& sink) {
+  using Line = std::vector<std::string>;
+  const size_t count = columns.size();
+  std::vector<Line> headings;
   for (size_t i = 0; i < count; ++i) {
-    const std::vector<std::string> heading = split(table.columns[i], '\n');
-    lines.resize(std::max(lines.size(), heading.size()), std::vector<std::string>(count));
-    for (size_t line = 0; line < heading.size(); ++line) lines[line][i] = printable(heading[line]);
+    const std::vector<std::string> heading = split(columns[i], '\n');
+    headings.resize(std::max(headings.size(), heading.size()), Line(count));
+    for (size_t line = 0; line < heading.size(); ++line) headings[line][i] = printable(heading[line]);
   }
-  for (const std::vector<Cell>& row : table.rows) {
-    std::ranges::transform(row, std::back_inserter(lines.emplace_back()),
-                           [](const Cell& cell) { return printable(cell_text(cell)); });
-  }
+  const auto visit_lines = [&](const auto& visit) {
+    std::ranges::for_each(headings, visit);
+    for (const std::vector<Cell>& row : rows)
+      visit(mapped(row, [](const Cell& cell) { return printable(cell_text(cell)); }));
+  };
   std::vector<size_t> widths(count);
-  for (const std::vector<std::string>& line : lines) {
+  visit_lines([&](const Line& line) {
     for (size_t i = 0; i < count; ++i) widths[i] = std::max(widths[i], display_width(line[i]));
-  }
-  const std::vector<bool> right = right_aligned(table);
-  std::string out;
-  for (const std::vector<std::string>& line : lines) {
+  });
+  const std::vector<bool> right = right_aligned(count, rows);
+  visit_lines([&](const Line& line) {
     std::string text;
     for (size_t i = 0; i < count; ++i) {
       const std::string padding(widths[i] - display_width(line[i]), ' ');
       text += (right[i] ? padding + line[i] : line[i] + padding) + "  ";
     }
-    out += text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
-  }
-  return out;
+    sink(text.substr(0, text.find_last_not_of(' ') + 1) + "\n");
+  });
 }
 
 // Nothing if it is wider.
@@ -136,7 +143,7 @@ std::optional<std::string> render_columns(const Table& table, size_t keys, size_
   };
   Table part{chosen(table.columns), {}};
   std::ranges::transform(table.rows, std::back_inserter(part.rows), chosen);
-  const std::string text = render_aligned(part);
+  const std::string text = render(part, TableFormat::table);
   const auto fits = [&](const std::string& line) { return display_width(line) <= width; };
   return std::ranges::all_of(split(text, '\n'), fits) ? std::optional(text) : std::nullopt;
 }
@@ -210,13 +217,20 @@ Cell Cell::figure(std::string text) {
   return cell;
 }
 
-std::string render(const Table& table, TableFormat format) {
+void write_table(const std::vector<std::string>& columns, const LazyList<std::vector<Cell>>& rows,
+                 TableFormat format, const TextSink& sink) {
   switch (format) {
-    case TableFormat::json: return render_json(table);
-    case TableFormat::csv: return render_csv(with_parameter_columns(table));
-    case TableFormat::markdown: return render_markdown(table);
-    default: return render_aligned(table);
+    case TableFormat::json: write_json_table(columns, rows, sink); break;
+    case TableFormat::csv: write_csv_table(columns, rows, sink); break;
+    case TableFormat::markdown: write_markdown_table(columns, rows, sink); break;
+    case TableFormat::table: write_aligned_table(columns, rows, sink); break;
   }
+}
+
+std::string render(const Table& table, TableFormat format) {
+  std::string text;
+  write_table(table.columns, table.rows, format, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 }  // namespace nightbench

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lazy_list.h"
 #include "base/names.h"
 #include "base/value.h"
 
@@ -38,6 +39,7 @@ struct Cell {
   std::optional<Value> value;
   bool is_json = false;
   bool is_figure = false;
+  NIGHTBENCH_FIELDS(value, is_json, is_figure)
 };
 
 struct Table {
@@ -51,6 +53,10 @@ std::string markdown_text(std::string_view text);
 // Cells are escaped in every format: control characters cannot steer a terminal, markup is escaped in
 // Markdown, and a CSV cell that a spreadsheet would take for a formula gets an apostrophe in front.
 std::string render(const Table& table, TableFormat format);
+using TextSink = std::function<void(std::string_view)>;
+// Like render(), a row at a time. It may go through the rows more than once.
+void write_table(const std::vector<std::string>& columns, const LazyList<std::vector<Cell>>& rows,
+                 TableFormat format, const TextSink& sink);
 // Renders as TableFormat::table, within `width` columns. A table that is too wide is split into several that
 // each repeat the first `keys` columns. If that does not help, each row becomes a paragraph.
 std::string render_within(const Table& table, size_t keys, size_t width);

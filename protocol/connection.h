@@ -65,9 +65,10 @@ class Requester {
     throw environment_error("the coordinator at {} gave an answer of the wrong kind", describe(target_));
   }
 
- private:
+  // Like ask(), for a question that has several kinds of answer.
   Message exchange(const Message& question);
 
+ private:
   Target target_;
   Seconds patience_;
   std::unique_ptr<Connection> connection_;

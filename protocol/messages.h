@@ -21,6 +21,8 @@ namespace nightbench {
 // thing.
 inline constexpr int kProtocolVersion = 2;
 inline constexpr size_t kMaxMessageBytes = size_t{64} << 20;
+inline constexpr size_t kMaxWholeImportBytes = size_t{64} << 10;
+inline constexpr size_t kMaxSentImportBytes = size_t{63} << 20;
 
 // Ten heartbeats, so that a busy machine or a short outage costs no work.
 inline constexpr Seconds kDefaultLease = 30;
@@ -254,7 +256,7 @@ struct Invited {
   NIGHTBENCH_FIELDS(token)
 };
 
-// A file for `nightbench import`. Answered by Imported.
+// A file of up to kMaxWholeImportBytes for `nightbench import`. Answered by Imported.
 struct Import {
   static constexpr std::string_view kName = "import";
   std::string file;
@@ -263,6 +265,16 @@ struct Import {
   bool replace = false;
   std::string bytes;
   NIGHTBENCH_FIELDS(file, sets, unit, replace)
+};
+
+// A piece of a larger file, or with no bytes a question after it. Answered by Stored, and at last by
+// Imported.
+struct ImportPart : Import {
+  static constexpr std::string_view kName = "import_part";
+  std::string id;  // 16 hex digits, which the sender draws
+  int64_t size = 0;
+  int64_t offset = 0;
+  NIGHTBENCH_FIELDS(file, sets, unit, replace, id, size, offset)
 };
 
 struct Imported : ImportCounts {
@@ -322,7 +334,7 @@ using Message =
                  message::Control, message::Retry, message::Watch, message::Progress, message::ListAgents,
                  message::Agents, message::Ask, message::Answer, message::Invite, message::Invited,
                  message::Import, message::Imported, message::Revoke, message::Done, message::Refusal,
-                 message::Prepare, message::Merge, message::Relabel, message::Retract>;
+                 message::Prepare, message::Merge, message::Relabel, message::Retract, message::ImportPart>;
 
 // Throws an input error past kMaxMessageBytes: ZeroMQ would drop such a frame without a word.
 std::string encode_message(const Message& message);

@@ -82,7 +82,7 @@ Sqlite open_unwritable(const DatabasePath& path) {
   const size_t version = schema_version(database);
   if (version == 0) throw input_error("{} is empty", path.file().native());
   if (version == schema_steps().size()) return database;
-  Sqlite copy = database.copy_in_memory();
+  Sqlite copy = database.temporary_copy();
   migrate(copy);
   return copy;
 }
@@ -151,7 +151,7 @@ std::optional<Writer> try_open_writer(const DatabasePath& path, const Notice& no
 }
 
 Sqlite scratch_database() {
-  Sqlite database = Sqlite::in_memory();
+  Sqlite database = Sqlite::temporary();
   migrate(database);
   return database;
 }

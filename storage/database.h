@@ -50,7 +50,7 @@ std::optional<Writer> try_open_writer(
 Sqlite scratch_database();
 
 // Opens a read-only connection, which never blocks the writer. A database of an older version is migrated
-// first, in a copy in memory if the file cannot be written. Throws an input error if the file is missing.
+// first, in a temporary copy if the file cannot be written. Throws an input error if the file is missing.
 Sqlite open_reader(const DatabasePath& path);
 // Like open_reader(), but never changes the file.
 Sqlite open_unwritable(const DatabasePath& path);

@@ -35,8 +35,9 @@ std::vector<Result> current_imports(Sqlite& database, const char* column, const 
 
 // What an earlier release made of these very bytes, and this one does not. The last is the file's first row.
 std::vector<Result> outdated_readings(Sqlite& database, const std::string& hash,
-                                      const std::vector<StoredResult>& results) {
+                                      const LazyList<StoredResult>& results) {
   std::vector<Result> earlier = current_imports(database, "source_sha256", hash);
+  if (earlier.empty()) return earlier;
   const std::set<std::string> measurements = distinct(results, [](const StoredResult& stored) {
     return from_record(stored.record).origin.value_or(Origin{}).measurement;
   });
@@ -89,23 +90,16 @@ void add_measurement(Sqlite& database, Result result, const std::string& log, bo
   ++counts.added;
 }
 
-void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& counts) {
-  const Result result = from_record(stored.record);
-  counts.sweep = result.job.sweep_id;
-  if (was_purged(database, result)) {
-    ++counts.purged;
-    return;
-  }
+// Whether the database has the record. Throws an input error if it cannot take it.
+bool has_record(Sqlite& database, const Result& result, const std::string& record_sha256) {
   if (Query known = database.query(
           "SELECT record_sha256, measurement FROM result_rows WHERE result_id = ? OR job_id = ?", result.id,
           result.job.id);
       known.next()) {
     // Two people may have imported one file, each under a name of their own.
-    if (known.text(0) != stored.record_sha256 &&
-        !(result.origin && known.text(1) == result.origin->measurement))
+    if (known.text(0) != record_sha256 && !(result.origin && known.text(1) == result.origin->measurement))
       throw input_error("result {} differs from the one that the database has under that id", result.id.text);
-    ++counts.present;
-    return;
+    return true;
   }
   // The coordinator could yet make a job of that id, and would then have two results for it.
   if (database.integer("SELECT 1 FROM sweeps WHERE sweep_id = ?", result.job.sweep_id) != 0) {
@@ -116,8 +110,19 @@ void add_record(Sqlite& database, const StoredResult& stored, ImportCounts& coun
   if (database.integer("SELECT 1 FROM result_rows JOIN sweeps USING (sweep_id) WHERE result_id = ?",
                        result.supersedes) != 0)
     throw input_error("result {} claims to supersede one that was measured here", result.id.text);
-  insert_record(database, stored);
-  ++counts.added;
+  return false;
+}
+
+void add_record(Sqlite& database, const Result& result, const StoredResult& stored, ImportCounts& counts) {
+  counts.sweep = result.job.sweep_id;
+  if (was_purged(database, result)) {
+    ++counts.purged;
+  } else if (has_record(database, result, stored.record_sha256)) {
+    ++counts.present;
+  } else {
+    insert_record(database, stored);
+    ++counts.added;
+  }
 }
 
 }  // namespace
@@ -129,7 +134,7 @@ void merge_record(Sqlite& database, const StoredResult& stored, ImportCounts& co
   };
   if (!result.origin || has(result.id) || has(result.supersedes) ||
       current_imports(database, "measurement", result.origin->measurement).empty())
-    return add_record(database, stored, counts);
+    return add_record(database, result, stored, counts);
   std::vector<Result> none;
   counts.sweep = result.job.sweep_id;
   add_measurement(database, std::move(result), stored.log, false, none, counts);
@@ -139,32 +144,91 @@ void note_arrival(Sqlite& database, const SweepId& sweep) {
   if (!sweep.empty()) database.run("INSERT INTO arrival_rows VALUES (?, ?)", sweep, iso_now());
 }
 
-ImportCounts store_import(Sqlite& database, const SourceFile& source,
-                          const std::vector<StoredResult>& results, bool replace) {
+FileImport::FileImport(Sqlite& database, SourceFile source, LazyList<StoredResult> results, bool replace)
+    : source_(std::move(source)), results_(std::move(results)), replace_(replace) {
+  Digest digest;
+  for (const std::string& piece : source_.pieces) {
+    digest.add(piece);
+    size_ += piece.size();
+  }
+  hash_ = digest.finish();
+  if (database.integer("SELECT 1 FROM import_rows WHERE source_sha256 = ?", hash_) != 0)
+    outdated_ = outdated_readings(database, hash_, results_);
+  has_purged_ = database.integer("SELECT 1 FROM purged_rows LIMIT 1") != 0 &&
+                std::ranges::any_of(results_, [&](const StoredResult& stored) {
+                  return was_purged(database, from_record(stored.record));
+                });
+}
+
+int64_t FileImport::check(Sqlite& database) const {
+  // What the file's earlier results will have added, in the columns that has_record() reads.
+  Sqlite added = Sqlite::temporary();
+  const Transaction scratch(added);
+  added.execute(
+      "CREATE TABLE result_rows (result_id TEXT UNIQUE, job_id TEXT UNIQUE, record_sha256, measurement, "
+      "sweep_id);"
+      "CREATE TABLE sweeps (sweep_id)");
+  for (const StoredResult& stored : results_) {
+    const Result result = from_record(stored.record);
+    if (is_measurement(result) || was_purged(database, result) ||
+        has_record(database, result, stored.record_sha256) || has_record(added, result, stored.record_sha256))
+      continue;
+    added.run("INSERT INTO result_rows VALUES (?, ?, ?, ?, NULL)", result.id, result.job.id,
+              stored.record_sha256, result.origin ? std::optional(result.origin->measurement) : std::nullopt);
+  }
+  return database.integer("SELECT max(number) FROM import_rows");
+}
+
+void FileImport::resume(Sqlite& database, int64_t imports_before) {
+  Query row = database.query("SELECT number, results FROM import_rows WHERE source_sha256 = ? AND number > ?",
+                             hash_, imports_before);
+  if (!row.next()) return;
+  import_row_ = row.integer(0);
+  added_before_ = static_cast<size_t>(row.integer(1));
+}
+
+void FileImport::store_source(Sqlite& database) {
+  if (database.integer("SELECT 1 FROM source_rows WHERE source_sha256 = ?", hash_) == 0) {
+    database.run("INSERT INTO source_rows VALUES (?, zeroblob(?))", hash_, size_);
+    database.write_blob({"source_rows", "content", database.last_inserted_row()}, source_.pieces);
+  }
+  database.run("INSERT INTO import_rows VALUES (NULL, ?, ?, ?, NULL, 0, ?)", hash_,
+               Path(source_.name).filename().native(), source_.format, iso_now());
+  import_row_ = database.last_inserted_row();
+}
+
+bool FileImport::store(Sqlite& database, std::optional<Seconds> duration) {
+  const Seconds start = steady_now();
   Transaction transaction(database);
-  const std::string hash = sha256(source.bytes);
-  ImportCounts counts;
-  std::vector<Result> outdated;
-  if (database.integer("SELECT 1 FROM import_rows WHERE source_sha256 = ?", hash) != 0)
-    outdated = outdated_readings(database, hash, results);
-  for (const StoredResult& stored : results) {
-    Result result = from_record(stored.record);
-    counts.sweep = result.job.sweep_id;
-    if (result.origin && result.origin->sha256 == hash) {
-      add_measurement(database, std::move(result), stored.log, replace, outdated, counts);
+  while (next_ < results_.size()) {
+    const auto stored = results_.at(next_++);
+    Result result = from_record(stored->record);
+    counts_.sweep = result.job.sweep_id;
+    if (is_measurement(result)) {
+      add_measurement(database, std::move(result), stored->log, replace_, outdated_, counts_);
     } else {
-      add_record(database, stored, counts);
+      add_record(database, result, *stored, counts_);
     }
+    if (counts_.added > 0 && import_row_ == 0 && !has_purged_) store_source(database);
+    if (duration && steady_now() >= start + *duration) break;
   }
-  if (counts.added > 0 && counts.purged > 0) {
-    note_arrival(database, counts.sweep);  // the file would bring back what was purged
-  } else if (counts.added > 0) {
-    database.run("INSERT OR IGNORE INTO source_rows VALUES (?, ?)", hash, Blob{source.bytes});
-    database.run("INSERT INTO import_rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", hash,
-                 Path(source.name).filename().native(), source.format, counts.sweep, counts.added, iso_now());
-  }
+  const bool is_done = next_ == results_.size();
+  database.run("UPDATE import_rows SET sweep_id = ?, results = ? WHERE number = ?", counts_.sweep,
+               added_before_ + counts_.added, import_row_);
+  if (is_done && counts_.added > 0 && has_purged_) note_arrival(database, counts_.sweep);
   transaction.commit();
-  return counts;
+  if (is_done) {
+    counts_.added += added_before_;
+    counts_.present -= std::min(counts_.present, added_before_);
+  }
+  return is_done;
+}
+
+ImportCounts store_import(Sqlite& database, const SourceFile& source, const LazyList<StoredResult>& results,
+                          bool replace) {
+  FileImport whole(database, source, results, replace);
+  whole.store(database, std::nullopt);
+  return whole.counts();
 }
 
 std::optional<SweepId> find_sweep_of_results(Sqlite& database, const std::string& reference) {

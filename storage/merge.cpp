@@ -23,7 +23,7 @@ void merge_source(Sqlite& database, const ImportEntry& entry, const std::string&
   for (const Withdrawal& withdrawal : all_withdrawals(database)) {
     if (std::ranges::count(withdrawal.sources, hash) > 0) return;
   }
-  if (names_any_result(bytes, purged)) return;
+  if (!purged.empty() && names_any_result(bytes, purged)) return;
   database.run("INSERT INTO source_rows VALUES (?, ?)", hash, Blob{bytes});
   database.run("INSERT INTO import_rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", hash, entry.file, entry.format,
                entry.sweep, entry.results, entry.imported_at);

@@ -18,16 +18,16 @@ namespace {
 
 Error sqlite_error(sqlite3* connection) {
   const int code = sqlite3_errcode(connection);
-  const char* file = sqlite3_db_filename(connection, "main");
+  const char* name = sqlite3_db_filename(connection, "main");
+  const char* file = name == nullptr ? "the database" : *name == '\0' ? "a temporary database" : name;
   if (code == SQLITE_ERROR || code == SQLITE_TOOBIG || code == SQLITE_MISMATCH)
     return input_error("SQL: {}", sqlite3_errmsg(connection));
   const bool full =
       code == SQLITE_FULL || (code == SQLITE_IOERR && (sqlite3_system_errno(connection) == ENOSPC ||
                                                        sqlite3_system_errno(connection) == EDQUOT));
-  if (full)
-    return {Fault::disk_full, fmt::format("the disk of {} is full", file != nullptr ? file : "the database")};
+  if (full) return {Fault::disk_full, fmt::format("the disk of {} is full", file)};
   return {code == SQLITE_NOTADB ? Fault::input : Fault::environment,
-          fmt::format("{}: {}", file != nullptr ? file : "the database", sqlite3_errmsg(connection))};
+          fmt::format("{}: {}", file, sqlite3_errmsg(connection))};
 }
 
 void check_sqlite(int code, sqlite3_stmt* statement) {
@@ -71,6 +71,16 @@ void drop_log(const std::string& file) {
   if (sqlite3_open_v2(file.c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr) == SQLITE_OK)
     sqlite3_exec(connection, "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
   sqlite3_close_v2(connection);
+}
+
+using OpenBlob = std::unique_ptr<sqlite3_blob, int (*)(sqlite3_blob*)>;
+
+OpenBlob open_blob(sqlite3* connection, const Sqlite::BlobPlace& place, bool for_writing) {
+  sqlite3_blob* blob = nullptr;
+  if (sqlite3_blob_open(connection, "main", place.table, place.column, place.row, for_writing ? 1 : 0,
+                        &blob) != SQLITE_OK)
+    throw sqlite_error(connection);
+  return {blob, sqlite3_blob_close};
 }
 
 // SQLite gives the log and its index the mode of the database.
@@ -191,7 +201,7 @@ Sqlite::Sqlite(Path path, const char* name, int flags) : path_(std::move(path)) 
                           nullptr, nullptr);
 }
 
-Sqlite Sqlite::in_memory() { return {"the database in memory", ":memory:", SQLITE_OPEN_READWRITE}; }
+Sqlite Sqlite::temporary() { return {"a temporary database", "", SQLITE_OPEN_READWRITE}; }
 
 void Sqlite::set_patience(double seconds) {
   sqlite3_busy_timeout(connection_.get(), static_cast<int>(1000 * seconds));
@@ -212,8 +222,8 @@ void Sqlite::copy_to(const Path& file) {
   copy.execute("PRAGMA journal_mode = DELETE");
 }
 
-Sqlite Sqlite::copy_in_memory() {
-  Sqlite copy(path_, ":memory:", SQLITE_OPEN_READWRITE);
+Sqlite Sqlite::temporary_copy() {
+  Sqlite copy(path_, "", SQLITE_OPEN_READWRITE);
   copy_into(copy);
   return copy;
 }
@@ -247,6 +257,29 @@ sqlite3_stmt* Sqlite::prepared(std::string_view sql) {
     throw sqlite_error(connection_.get());
   statements_[text].reset(statement);
   return statement;
+}
+
+void Sqlite::write_blob(const BlobPlace& place, const LazyList<std::string>& pieces) {
+  const OpenBlob blob = open_blob(connection_.get(), place, true);
+  for (int at = 0; const std::string& piece : pieces) {
+    const auto size = static_cast<int>(piece.size());
+    if (sqlite3_blob_write(blob.get(), piece.data(), size, at) != SQLITE_OK)
+      throw sqlite_error(connection_.get());
+    at += size;
+  }
+}
+
+void Sqlite::read_blob(const BlobPlace& place, const std::function<void(std::string_view)>& visit) {
+  constexpr int kMostAtOnce = 1 << 18;
+  const OpenBlob blob = open_blob(connection_.get(), place, false);
+  std::string piece;
+  for (int at = 0, size = 0; at < sqlite3_blob_bytes(blob.get()); at += size) {
+    size = std::min(kMostAtOnce, sqlite3_blob_bytes(blob.get()) - at);
+    piece.resize(static_cast<size_t>(size));
+    if (sqlite3_blob_read(blob.get(), piece.data(), size, at) != SQLITE_OK)
+      throw sqlite_error(connection_.get());
+    visit(piece);
+  }
 }
 
 Query Sqlite::user_query(const std::string& sql) {

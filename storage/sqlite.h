@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/files.h"
+#include "base/lazy_list.h"
 #include "base/value.h"
 #include "core/ids.h"
 
@@ -79,12 +80,13 @@ class Sqlite {
   // digits.
   Sqlite(const Path& path, Access access);
 
-  static Sqlite in_memory();
+  // An empty database. What outgrows its cache goes to a file that has no name, and ends with it.
+  static Sqlite temporary();
 
   const Path& path() const { return path_; }
   // Copies a consistent snapshot of the database into a single file.
   void copy_to(const Path& file);
-  Sqlite copy_in_memory();
+  Sqlite temporary_copy();
 
   // Whether the file's header says that it is in WAL mode, even if there is no log file. It takes no lock.
   bool expects_log();
@@ -126,6 +128,16 @@ class Sqlite {
     Query row = query(sql, values...);
     return row.next() ? row.integer(0) : 0;
   }
+
+  // One value of a table, for reading and writing one that may be too large for memory.
+  struct BlobPlace {
+    const char* table;
+    const char* column;
+    int64_t row;
+  };
+  // Writes over a blob of the pieces' size, such as zeroblob() makes.
+  void write_blob(const BlobPlace& place, const LazyList<std::string>& pieces);
+  void read_blob(const BlobPlace& place, const std::function<void(std::string_view)>& visit);
 
   // Prepares a user's SQL. Throws an input error unless it is one statement that only reads this database.
   Query user_query(const std::string& sql);

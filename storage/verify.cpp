@@ -173,10 +173,16 @@ class ChainChecker {
   }
 
   void check_sources() {
-    for (Query source =
-             database_.query("SELECT source_sha256 FROM source_rows WHERE sha256(content) != source_sha256");
-         source.next();)
-      fault(fmt::format("the imported file {} has been edited", source.text(0)));
+    for (Query source = database_.query(
+             "SELECT source_sha256, rowid, typeof(content) IN ('blob', 'text') FROM source_rows");
+         source.next();) {
+      Digest digest;
+      if (source.integer(2) != 0)
+        database_.read_blob({"source_rows", "content", source.integer(1)},
+                            [&](std::string_view piece) { digest.add(piece); });
+      if (digest.finish() != source.text(0))
+        fault(fmt::format("the imported file {} has been edited", source.text(0)));
+    }
     // A record that came in one of our own files names a source that was never here. A purge erases sources.
     for (Query source = database_.query(
              "SELECT source_sha256 FROM import_rows UNION SELECT source_sha256 FROM result_rows WHERE "

@@ -138,7 +138,7 @@ std::string pair_label(const Plan& plan, const GateRow& row) {
 Json point_json(const Goal& goal, const PointSummary& point) {
   Json figures = Json::object();
   std::vector<std::string> metrics = goal.metrics();
-  add_quality_cost(metrics, {point});
+  add_quality_cost(metrics, std::vector{point});
   for (const std::string& metric : metrics) {
     const auto figure = lookup(point.figures, metric);
     if (!figure) continue;

@@ -13,14 +13,14 @@ constexpr size_t kMostUnpartnered = 20;
 
 // Columns for what varies among the candidates, and for what else varies among their bases.
 Table comparison_labels(const Comparison& comparison) {
-  std::vector<PointSummary> bases;
-  std::vector<PointSummary> candidates;
+  Points::Indices bases;
+  Points::Indices candidates;
   for (const Comparison::Row& row : comparison.rows) {
-    bases.push_back({.example = comparison.bases[row.base].example});
-    candidates.push_back({.example = comparison.candidates[row.candidate].example});
+    bases.push_back(static_cast<uint32_t>(row.base));
+    candidates.push_back(static_cast<uint32_t>(row.candidate));
   }
-  Table table = label_table(candidates);
-  const Table theirs = label_table(bases);
+  Table table = label_table(comparison.candidates.picked(candidates));
+  const Table theirs = label_table(comparison.bases.picked(bases));
   for (size_t column = 0; column < theirs.columns.size(); ++column) {
     const auto own =
         static_cast<size_t>(std::ranges::find(table.columns, theirs.columns[column]) - table.columns.begin());
@@ -50,8 +50,8 @@ Table comparison_for_people(const Comparison& comparison, double margin, const G
   for (size_t i = 0; i < comparison.rows.size(); ++i) {
     const Comparison::Row& row = comparison.rows[i];
     const Ratio& ratio = comparison.ratios[i];
-    const Figure& base = comparison.bases[row.base].figures.at(row.metric);
-    const Figure& candidate = comparison.candidates[row.candidate].figures.at(row.metric);
+    const Figure base = comparison.bases.at(row.base)->figures.at(row.metric);
+    const Figure candidate = comparison.candidates.at(row.candidate)->figures.at(row.metric);
     table.rows[i].insert(
         table.rows[i].end(),
         {row.metric, median_text(base), median_text(candidate), Cell::figure(ratio_text(ratio)),
@@ -62,20 +62,20 @@ Table comparison_for_people(const Comparison& comparison, double margin, const G
   return table;
 }
 
-Table comparison_for_programs(const Comparison& comparison, double margin, const Gate* gate) {
+Table comparison_for_programs(const Comparison& comparison, const std::vector<Verdict>& verdicts,
+                              const Gate* gate, size_t first, size_t end) {
   Table table{{"params", "metric", "unit", "better", "verdict", "ratio", "low", "high", "base", "candidate",
                "pairs", "base_trials", "candidate_trials", "fails_gate", "warnings", "base_params"},
               {}};
-  const std::vector<Verdict> verdicts = comparison.verdicts(margin);
   const std::vector<std::string> copied = {"series_id", "hardware_class", "code_commit", "checkpoint_sha256"};
   for (const std::string& column : copied)
     table.columns.insert(table.columns.end(), {column, "base_" + column});
   table.columns.emplace_back("folder");
-  for (size_t i = 0; i < comparison.rows.size(); ++i) {
+  for (size_t i = first; i < std::min(end, comparison.rows.size()); ++i) {
     const Comparison::Row& row = comparison.rows[i];
     const Ratio& ratio = comparison.ratios[i];
-    const PointSummary& base = comparison.bases[row.base];
-    const PointSummary& candidate = comparison.candidates[row.candidate];
+    const PointSummary base = *comparison.bases.at(row.base);
+    const PointSummary candidate = *comparison.candidates.at(row.candidate);
     const auto interval = ratio.interval();
     std::vector<Cell>& cells = table.rows.emplace_back(std::vector<Cell>{
         Cell::nested(to_json_text(candidate.example.params)), row.metric, base.figures.at(row.metric).unit,
@@ -114,7 +114,8 @@ std::vector<std::string> comparison_notes(const Comparison& comparison) {
     notes.push_back(fmt::format("Warning, in {}: {}", counted(rows, "row"), warning));
   for (const Comparison::Missing& missing :
        std::span(comparison.missing).first(std::min(comparison.missing.size(), kMostUnpartnered))) {
-    const PointSummary& point = (missing.is_base ? comparison.bases : comparison.candidates)[missing.point];
+    const PointSummary point =
+        *(missing.is_base ? comparison.bases : comparison.candidates).at(missing.point);
     notes.push_back(fmt::format("{} the {} {}: {}.",
                                 missing.is_failure ? "Too many trials fail in" : "No partner for",
                                 missing.is_base ? "base" : "candidate", point_title(point), missing.reason));

@@ -17,14 +17,16 @@ const History::Change* change_at(const History& history, size_t step) {
 
 }  // namespace
 
+std::pair<bool, size_t> interest_of(const History& history) {
+  return {!history.changes.empty(), history.steps.size()};
+}
+
 void put_changed_first(std::vector<History>& histories) {
-  std::ranges::stable_sort(histories, std::greater{}, [](const History& history) {
-    return std::pair(!history.changes.empty(), history.steps.size());
-  });
+  std::ranges::stable_sort(histories, std::greater{}, interest_of);
 }
 
 std::string step_label(const History& history, size_t index) {
-  const History::Step& step = history.steps[index];
+  const History::Step step = *history.steps.at(index);
   const std::string commit = commit_text(step.point.example);
   if (history.axis == HistoryAxis::commit && !commit.empty()) return shorten(commit, 24);
   return step.time.empty() ? "sweep " + step.point.example.sweep_id.text : step.time.substr(0, 16) + "Z";
@@ -32,7 +34,7 @@ std::string step_label(const History& history, size_t index) {
 
 std::string change_text(const History& history, const History::Change& change) {
   const ChangePoint& at = change.at;
-  const auto better = history.steps.back().point.figures.at(history.metric).better;
+  const auto better = history.steps.back()->point.figures.at(history.metric).better;
   const auto list = [](const std::vector<Difference>& changed) {
     auto texts = mapped(changed, &Difference::text);
     return join(texts, "; ");
@@ -58,7 +60,7 @@ std::string no_change_text(const History& history) {
 Table steps_for_people(const History& history) {
   Table table{{"commit", "time", history.metric, "trials", "remarks"}, {}};
   for (size_t index = 0; index < history.steps.size(); ++index) {
-    const History::Step& step = history.steps[index];
+    const History::Step step = *history.steps.at(index);
     const Figure& figure = step.point.figures.at(history.metric);
     const std::string remarks = remarks_on(step.point);
     table.rows.push_back({commit_text(step.point.example), step.time.substr(0, 16), figure_text(figure),
@@ -70,7 +72,7 @@ Table steps_for_people(const History& history) {
   return table;
 }
 
-Table steps_for_programs(const std::vector<History>& histories) {
+Table steps_for_programs(const History& history, size_t number, size_t first, size_t most) {
   const std::vector<std::string> copied = {"code_commit", "code_dirty",     "series_id",
                                            "sweep_id",    "hardware_class", "checkpoint_sha256"};
   Table table{{"history", "step", "time", "metric", "unit", "median", "low", "high", "trials", "flags",
@@ -78,25 +80,30 @@ Table steps_for_programs(const std::vector<History>& histories) {
               {}};
   table.columns.insert(table.columns.end(), copied.begin(), copied.end());
   table.columns.emplace_back("too_few_samples");
-  for (size_t number = 0; number < histories.size(); ++number) {
-    const History& history = histories[number];
-    for (size_t index = 0; index < history.steps.size(); ++index) {
-      const History::Step& step = history.steps[index];
-      const Figure& figure = step.point.figures.at(history.metric);
-      const History::Change* change = change_at(history, index);
-      const bool changed = change != nullptr;
-      std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-          number, index, Cell::text(step.time), history.metric, history.unit, figure.median,
-          Cell::low(figure.interval), Cell::high(figure.interval), figure.trials,
-          Cell::nested(to_json_text(step.point.flags)), changed, changed ? Cell(change->at.before) : Cell(),
-          changed ? Cell(change->at.after) : Cell(),
-          changed ? Cell::nested(to_json_text(change->differences)) : Cell(),
-          changed ? Cell::nested(to_json_text(change->nearby)) : Cell(),
-          Cell::nested(to_json_text(step.point.example.params))});
-      for (const std::string& column : copied) row.push_back(Cell(step.point.example.column(column)));
-      row.emplace_back(figure.has_too_few_samples);
-    }
+  for (size_t index = first; index < history.steps.size() && index - first < most; ++index) {
+    const History::Step step = *history.steps.at(index);
+    const Figure& figure = step.point.figures.at(history.metric);
+    const History::Change* change = change_at(history, index);
+    const bool changed = change != nullptr;
+    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
+        number, index, Cell::text(step.time), history.metric, history.unit, figure.median,
+        Cell::low(figure.interval), Cell::high(figure.interval), figure.trials,
+        Cell::nested(to_json_text(step.point.flags)), changed, changed ? Cell(change->at.before) : Cell(),
+        changed ? Cell(change->at.after) : Cell(),
+        changed ? Cell::nested(to_json_text(change->differences)) : Cell(),
+        changed ? Cell::nested(to_json_text(change->nearby)) : Cell(),
+        Cell::nested(to_json_text(step.point.example.params))});
+    for (const std::string& column : copied) row.push_back(Cell(step.point.example.column(column)));
+    row.emplace_back(figure.has_too_few_samples);
   }
+  return table;
+}
+
+Table steps_for_programs(const std::vector<History>& histories) {
+  Table table = steps_for_programs({}, 0, 0, 0);
+  for (size_t number = 0; number < histories.size(); ++number)
+    std::ranges::move(steps_for_programs(histories[number], number, 0, SIZE_MAX).rows,
+                      std::back_inserter(table.rows));
   return table;
 }
 

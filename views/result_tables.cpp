@@ -20,7 +20,7 @@ void add_leaves(Table& table, const std::string& path, const Json& json) {
 
 }  // namespace
 
-Table results_for_people(const std::vector<ResultRow>& results, const std::vector<std::string>& names,
+Table results_for_people(const Rows& results, const std::vector<std::string>& names,
                          const std::vector<std::string>& metrics) {
   Table table{{"result", "trial", "machine", "status"}, {}};
   table.columns.insert(table.columns.end(), names.begin(), names.end());
@@ -41,7 +41,7 @@ Table results_for_people(const std::vector<ResultRow>& results, const std::vecto
   return table;
 }
 
-Table results_for_programs(const std::vector<ResultRow>& results, const std::vector<std::string>& columns) {
+Table results_for_programs(const Rows& results, const std::vector<std::string>& columns) {
   Table table{columns, {}};
   table.columns.emplace_back("metrics");
   for (const ResultRow& result : results) {

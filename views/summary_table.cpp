@@ -25,7 +25,7 @@ std::string files_quantization(const ResultRow& row) {
 }
 
 // For a quantization, having none is a value too.
-bool some_lack(const std::vector<PointSummary>& points, const Context& context) {
+bool some_lack(const Points& points, const Context& context) {
   return std::ranges::any_of(points, [&](const PointSummary& point) {
     return point.example.status == Status::ok && context.text(point.example).empty();
   });
@@ -40,7 +40,7 @@ std::vector<Context> row_contexts() {
 }
 
 // One for each part of the environment that any of the points has.
-std::vector<Context> environment_contexts(const std::vector<PointSummary>& points) {
+std::vector<Context> environment_contexts(const Points& points) {
   std::set<std::string> names;
   for (const PointSummary& point : points) {
     for (const auto& entry : point.example.traits.environment) names.insert(entry.first);
@@ -58,16 +58,20 @@ std::vector<Context> environment_contexts(const std::vector<PointSummary>& point
   return contexts;
 }
 
-std::set<std::string> distinct_texts(const std::vector<PointSummary>& points, const Context& context) {
-  auto texts = distinct(points, [&](const PointSummary& point) { return context.text(point.example); });
-  texts.erase("");
+// Up to two of them.
+std::set<std::string> distinct_texts(const Points& points, const Context& context) {
+  std::set<std::string> texts;
+  for (const PointSummary& point : points) {
+    if (std::string text = context.text(point.example); !text.empty()) texts.insert(std::move(text));
+    if (texts.size() == 2) break;
+  }
   return texts;
 }
 
-void add_column(Table& table, const std::string& heading, const std::vector<PointSummary>& points,
+void add_column(Table& table, const std::string& heading, const Points& points,
                 const std::function<Cell(const PointSummary&)>& cell) {
   table.columns.push_back(heading);
-  for (size_t i = 0; i < points.size(); ++i) table.rows[i].push_back(cell(points[i]));
+  for (size_t i = 0; i < points.size(); ++i) table.rows[i].push_back(cell(*points.at(i)));
 }
 
 size_t twin_rows(const Table& table) {
@@ -80,7 +84,7 @@ size_t twin_rows(const Table& table) {
   return table.rows.size() - seen.size();
 }
 
-Table table_for_programs(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics) {
+Table table_for_programs(const Points& points, const std::vector<std::string>& metrics) {
   const std::vector<std::string> copied = {"point_id",    "series_id",      "sweep_id",
                                            "sweep_name",  "hardware_class", "checkpoint_sha256",
                                            "code_commit", "code_dirty"};
@@ -116,7 +120,7 @@ Table table_for_programs(const std::vector<PointSummary>& points, const std::vec
   return table;
 }
 
-void add_quality_notes(const std::vector<PointSummary>& points, std::vector<std::string>& notes) {
+void add_quality_notes(const Points& points, std::vector<std::string>& notes) {
   constexpr size_t kMostOfAKind = 4;
   std::set<std::string> references;
   std::map<std::string, size_t> reasons;
@@ -142,7 +146,7 @@ void add_quality_notes(const std::vector<PointSummary>& points, std::vector<std:
   }
 }
 
-void add_users_notes(const std::vector<PointSummary>& points, std::vector<std::string>& notes) {
+void add_users_notes(const Points& points, std::vector<std::string>& notes) {
   constexpr size_t kMostShown = 10;
   std::map<std::string, size_t> written;
   for (const PointSummary& point : points) {
@@ -210,8 +214,7 @@ std::string point_title(const PointSummary& point) {
                      hardware.empty() ? "" : " on " + hardware);
 }
 
-MetricColumn metric_column(const std::string& metric, const std::vector<PointSummary>& points,
-                           bool for_people) {
+MetricColumn metric_column(const std::string& metric, const Points& points, bool for_people) {
   std::set<std::string> units;
   double smallest = HUGE_VAL;
   for (const PointSummary& point : points) {
@@ -238,8 +241,8 @@ MetricColumn metric_column(const std::string& metric, const std::vector<PointSum
   return column;
 }
 
-Table label_table(const std::vector<PointSummary>& points, const std::vector<PointSummary>& among) {
-  const std::vector<PointSummary>& all = among.empty() ? points : among;
+Table label_table(const Points& points, const Points& among) {
+  const Points& all = among.empty() ? points : among;
   Table table{{}, std::vector<std::vector<Cell>>(points.size())};
   std::vector<std::string> varying = varying_parameters(all);
   // A revision that is spelt as its hash is shown once.
@@ -261,9 +264,10 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
                          context.heading == "folder" ||
                          (context.heading == "checkpoint" && std::ranges::count(varying, "model") == 0);
     const bool is_quantization = context.heading == "quantization";
+    if (!matters && !is_quantization && twins == 0) continue;
     const size_t values =
         distinct_texts(all, context).size() + (is_quantization && some_lack(all, context) ? 1 : 0);
-    if ((!matters && !is_quantization && twins == 0) || values < 2) continue;
+    if (values < 2) continue;
     add_column(table,
                std::ranges::count(varying, context.heading) > 0 ? context.heading + " hash" : context.heading,
                points, [&](const PointSummary& point) { return Cell::text(context.text(point.example)); });
@@ -275,7 +279,7 @@ Table label_table(const std::vector<PointSummary>& points, const std::vector<Poi
   return table;
 }
 
-std::vector<std::string> setting_labels(const std::vector<PointSummary>& points) {
+std::vector<std::string> setting_labels(const Points& points) {
   const Table table = label_table(points);
   std::vector<std::string> labels;
   for (const std::vector<Cell>& row : table.rows) {
@@ -289,8 +293,7 @@ std::vector<std::string> setting_labels(const std::vector<PointSummary>& points)
   return labels;
 }
 
-void add_figures(Table& table, const std::vector<PointSummary>& points,
-                 const std::vector<std::string>& metrics) {
+void add_figures(Table& table, const Points& points, const std::vector<std::string>& metrics) {
   for (const std::string& metric : metrics) {
     const MetricColumn column = metric_column(metric, points, true);
     table.columns.push_back(column.heading);
@@ -302,15 +305,15 @@ void add_figures(Table& table, const std::vector<PointSummary>& points,
                [](const PointSummary& point) { return Cell::text(remarks_on(point)); });
 }
 
-Table summary_table(const std::vector<PointSummary>& points, const std::vector<std::string>& metrics,
-                    TableFormat format, const std::vector<PointSummary>& among) {
+Table summary_table(const Points& points, const std::vector<std::string>& metrics, TableFormat format,
+                    const Points& among) {
   if (!is_for_people(format)) return table_for_programs(points, metrics);
   Table table = label_table(points, among);
   add_figures(table, points, metrics);
   return table;
 }
 
-std::vector<std::string> summary_notes(const std::vector<PointSummary>& points) {
+std::vector<std::string> summary_notes(const Points& points) {
   std::vector<std::string> notes;
   const std::set<size_t> trials = distinct(points, &PointSummary::trials);
   if (trials.lower_bound(kTrialsForInterval) != trials.end())

@@ -57,7 +57,7 @@ PointAxis commit_axis(const std::string& name, const std::vector<std::optional<V
   std::ranges::stable_sort(order, {}, [&](size_t index) {
     const PointSummary& point = points[index];
     return std::pair(point.example.commit_number,
-                     (point.ok.empty() ? point.example : point.ok.front()).position);
+                     point.ok.empty() ? point.example.position : point.ok.front()->position);
   });
   PointAxis axis = axis_of(name, mapped(order, [&](size_t index) { return values[index]; }), false);
   const std::vector<size_t> levels = axis.level_of;

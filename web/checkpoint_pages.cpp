@@ -48,7 +48,7 @@ Page checkpoint_page(const Visit& visit) {
   const std::string name = abbreviated(audit.checkpoint);
   auto models = distinct(audit.results, &ResultRow::model);
   models.erase("");
-  Table listing = audit_listing(audit, false);
+  Table listing = audit_listing(audit);
   const Paging paging = visit.paging(listing.rows.size(), 100);
   listing.rows = paging.of(listing.rows);
   return {

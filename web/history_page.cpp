@@ -14,7 +14,7 @@ Html history_article(const History& history, const std::string& setting) {
   for (size_t step = 0; step < history.steps.size(); ++step) x.levels.push_back(step_label(history, step));
   Plot plot(PlotKind::lines, x, {history.metric, plotted_unit(history.metric, history.unit)});
   for (size_t step = 0; step < history.steps.size(); ++step) {
-    const PointSummary& point = history.steps[step].point;
+    const PointSummary point = history.steps.at(step)->point;
     const Figure& figure = point.figures.at(history.metric);
     const std::string remarks = remarks_on(point);
     plot.add("", "",
@@ -25,11 +25,11 @@ Html history_article(const History& history, const std::string& setting) {
   for (const History::Change& change : history.changes) {
     plot.add_rule(static_cast<double>(change.at.step) - 0.5);
     changes += tag("li", Html(change_text(history, change)) + " " +
-                             result_link(result_of(history.steps[change.at.step].point)));
+                             result_link(result_of(history.steps.at(change.at.step)->point)));
   }
   return tag("section.history",
              tag("h2", history.metric + (setting.empty() ? "" : " at " + shorten(setting, 120))) +
-                 remark(point_title(history.steps.back().point)) + plot.html() +
+                 remark(point_title(history.steps.back()->point)) + plot.html() +
                  (changes.empty() ? remark(no_change_text(history)) : tag("ul.changes", changes)));
 }
 
@@ -52,10 +52,10 @@ Page history_page(const Visit& visit) {
                                         : "Nothing here has run twice. A series gets a history once it has "
                                           "run at two commits, or in two sweeps.");
   const std::vector<History> shown = paging.of(histories.list);
-  auto newest = mapped(shown, [&](const History& history) { return history.steps.back().point; });
+  auto newest = mapped(shown, [&](const History& history) { return history.steps.back()->point; });
   const std::vector<std::string> varying = varying_parameters(newest);
   for (const History& history : shown) {
-    Params setting = history.steps.back().point.example.params;
+    Params setting = history.steps.back()->point.example.params;
     std::erase_if(setting, [&](const auto& entry) {
       return entry.first == "commit" || std::ranges::count(varying, entry.first) == 0;
     });

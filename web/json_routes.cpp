@@ -88,13 +88,16 @@ std::string checkpoints_json(const Visit& visit) {
 }
 
 std::string checkpoint_json(const Visit& visit) {
-  return canonical_json(rows_of(audit_for_programs(visit.audit())).at(0));
+  std::string rows;
+  write_audit_for_programs(visit.audit(), TableFormat::json, [&](std::string_view piece) { rows += piece; });
+  return canonical_json(parse_json(rows).at(0));
 }
 
 std::string compare_json(const Visit& visit) {
-  Table table = comparison_for_programs(visit.comparison(), kDefaultMargin, nullptr);
-  const Paging paging = visit.paging(table.rows.size(), 100);
-  table.rows = paging.of(table.rows);
+  const Comparison comparison = visit.comparison();
+  const Paging paging = visit.paging(comparison.rows.size(), 100);
+  const Table table = comparison_for_programs(comparison, comparison.verdicts(kDefaultMargin), nullptr,
+                                              paging.first, paging.end);
   return canonical_json(listed(rows_of(table), paging.next));
 }
 

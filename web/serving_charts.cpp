@@ -55,7 +55,7 @@ Html throughput_by_latency(Sqlite& database, const PointAxes& axes, const SloLin
     const PointSummary& point = axes.points()[index];
     if (!is_serving_point(point) || !point.figures.contains(metric) || !point.figures.contains(y.name))
       continue;
-    std::vector<ResultRow> trials = point.ok;
+    std::vector<ResultRow> trials(point.ok.begin(), point.ok.end());
     add_percentiles(database, trials, {tail});
     const auto latency = lookup(summarize_points(std::move(trials)).front().figures, tail);
     if (!latency) continue;
@@ -83,8 +83,8 @@ Html percentile_plot(Sqlite& database, const PointAxes& axes, const SloLines& sl
   std::vector<std::pair<size_t, Mark>> marks;
   for (size_t index = 0; index < places.size(); ++index) {
     const PointSummary& point = axes.points()[index];
-    const ResultRow* trial = find_by(point.ok, point.typical, &ResultRow::id);
-    if (!is_serving_point(point) || trial == nullptr) continue;
+    const auto trial = std::ranges::find(point.ok, point.typical, &ResultRow::id);
+    if (!is_serving_point(point) || trial == point.ok.end()) continue;
     const std::vector<double> values = stored_samples(database, *trial, metric).measured();
     for (const double rank : kRanks) {
       if (static_cast<double>(values.size()) * (100 - rank) >= 100)

@@ -160,7 +160,7 @@ class Bisector {
   BisectEvidence read_evidence() {
     const bool has_database = !client_.database() || std::filesystem::exists(client_.database()->file());
     Sqlite database = database_of(has_database ? client_.results("sweep_name = " + report_.name)
-                                               : std::vector<StoredResult>{});
+                                               : LazyList<StoredResult>());
     std::vector<ResultRow> rows = select_results(database, "status not in (skipped, cancelled)");
     forget_old_failures(rows);
     add_percentiles(database, rows, {report_.metric});

@@ -5,8 +5,9 @@
 
 #include "analysis/filter.h"
 #include "analysis/percentiles.h"
-#include "analysis/summary.h"
+#include "analysis/spilling.h"
 #include "base/digest.h"
+#include "base/spill.h"
 #include "formats/bundle.h"
 #include "formats/imports.h"
 #include "storage/database.h"
@@ -18,17 +19,21 @@ namespace nightbench {
 namespace {
 
 // Bundles are checked against this, so what it gives for a version and its records must not change.
-std::vector<Json> frozen_table(const Bundle& bundle) {
+// `database` holds the bundle's results and nothing else.
+LazyList<std::string> frozen_table(Sqlite& database, const Bundle& bundle) {
   const std::vector<std::string>& metrics = bundle.metrics;
-  Sqlite database = database_of(bundle.results);
-  std::vector<ResultRow> rows = select_results(database, "");
-  // As they are stored, whatever is taken for a secret today.
-  for (ResultRow& row : rows) row.params = whole_result(database, row).params;
-  add_percentiles(database, rows, metrics);
-  std::vector<Json> table;
+  const Transaction snapshot(database);
+  RowSpill rows;
+  Filter(database, "").for_each(database, [&](ResultRow&& row) {
+    // As they are stored, whatever is taken for a secret today.
+    if (!row.traits.has_setup) row.params = whole_result(database, row).params;
+    add_percentiles(database, {&row, 1}, metrics);
+    rows.add(row);
+  });
+  Spill table;
   for (const PointSummary& point :
-       summarize_points(std::move(rows), bundle.version == 1 ? Pooling::by_series_and_commit
-                                                             : Pooling::by_all_that_is_recorded)) {
+       PointSpill().summarize(rows.rows(), bundle.version == 1 ? Pooling::by_series_and_commit
+                                                               : Pooling::by_all_that_is_recorded)) {
     Json row = {{"params", encode(point.example.params)}, {"flags", point.flags}, {"results", Json::array()}};
     if (bundle.version > 1)
       row.update({{"folder", encode(point.example.traits.folder)},
@@ -46,10 +51,10 @@ std::vector<Json> frozen_table(const Bundle& bundle) {
                   {"median", figure.median},
                   {"low", figure.interval ? Json(figure.interval->low) : Json()},
                   {"high", figure.interval ? Json(figure.interval->high) : Json()}});
-      table.push_back(row);
+      table.add(canonical_json(row));
     }
   }
-  return table;
+  return std::move(table).list();
 }
 
 // A machine that fuses a multiplication and an addition may round a median of two otherwise.
@@ -59,6 +64,39 @@ bool is_same_row(Json stored, Json computed) {
           1e-15 * std::abs(computed["median"].get<double>()))
     stored["median"] = computed["median"];
   return canonical_json(stored) == canonical_json(computed);
+}
+
+// One that has been saved otherwise, as with CRLF, is read whole.
+Bundle read_bundle_file(const Path& file) {
+  const LazyList<std::string> pieces = read_in_pieces(file, kMaxImportBytes);
+  if (auto bundle = read_bundle_as_written(pieces, file)) return std::move(*bundle);
+  Notes notes;
+  const std::string text = decode_text(whole_text(pieces), file);
+  const std::vector<Document> lines = read_pasted(text, file, notes);
+  Bundle bundle = read_bundle(lines, file);
+  // The hashes are of what the lines mean. Another reader might take more from them, so they may hold nothing
+  // else.
+  std::string meant;
+  for (const Document& line : lines) meant += canonical_json(line.value) + "\n";
+  if (const auto [ours, theirs] = std::ranges::mismatch(trim(meant), trim(text));
+      trim(meant) != trim(text) && bundle.faults.empty())
+    bundle.faults.push_back(
+        fmt::format("line {} is not as it was written", 1 + std::count(trim(meant).begin(), ours, '\n')));
+  return bundle;
+}
+
+std::optional<std::string> fault_in_table(const LazyList<std::string>& stored,
+                                          const LazyList<std::string>& computed) {
+  size_t row = 0;
+  while (row < std::min(stored.size(), computed.size()) &&
+         is_same_row(parse_json(*stored.at(row)), parse_json(*computed.at(row))))
+    ++row;
+  if (row == std::max(stored.size(), computed.size())) return std::nullopt;
+  const std::string fault = fmt::format("row {} of its table does not follow from its samples", row + 1);
+  if (row == computed.size()) return fault;
+  const Json right = parse_json(*computed.at(row));
+  return fmt::format("{}, which give {} a median of {}", fault, right.at("metric").get<std::string>(),
+                     right.at("median").get<double>());
 }
 
 }  // namespace
@@ -79,7 +117,7 @@ void refuse_if_secret(const StoredResult& stored) {
   }
 }
 
-Sqlite database_of(const std::vector<StoredResult>& results) {
+Sqlite database_of(const LazyList<StoredResult>& results) {
   Sqlite database = scratch_database();
   {
     Transaction transaction(database);
@@ -100,10 +138,13 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
     if (size > kMaxImportBytes)
       throw input_error("a bundle holds up to {} bytes; narrow the filter", kMaxImportBytes);
   };
-  for (const ResultRow& row : select_results(database, filter)) {
+  Spill submissions;
+  RowSpill bundled;
+  for (const ResultRow& row : spill_results(database, filter)) {
     refuse_if_retracted(row);
     if (row.superseded) continue;
-    const StoredResult& stored = bundle.results.emplace_back(stored_result(database, row));
+    bundled.add(row);
+    const StoredResult stored = stored_result(database, row);
     check_size(bytes += stored.record.size() + stored.log.size());
     if (sha256(stored.record) != stored.record_sha256)
       throw environment_error("result {} has been edited; nightbench verify says more", row.id.text);
@@ -111,54 +152,45 @@ FrozenQuery freeze_query(Sqlite& database, const std::string& filter,
     if (!sweeps.insert(row.sweep_id.text).second) continue;
     if (auto sweep = load_submission(database, row.sweep_id)) {
       mask_secrets(*sweep);
-      bundle.sweeps.push_back({{"sweep_id", sweep->id.text},
-                               {"file", Path(sweep->file).filename()},
-                               {"text", sweep->text},
-                               {"sets", sweep->sets}});
+      submissions.add(canonical_json({{"sweep_id", sweep->id.text},
+                                      {"file", Path(sweep->file).filename()},
+                                      {"text", sweep->text},
+                                      {"sets", sweep->sets}}));
     }
   }
-  if (bundle.results.empty()) throw input_error("no result matches");
-  bundle.table = frozen_table(bundle);
-  std::string text = write_bundle(bundle);
-  check_size(text.size());
-  return {std::move(text), bundle.sha256, bundle.results.size(), bundle.table.size()};
+  if (bundled.size() == 0) throw input_error("no result matches");
+  bundle.sweeps = std::move(submissions).list();
+  bundle.results = LazyList<StoredResult>::made_by(bundled.size(), [&, rows = bundled.rows()](size_t index) {
+    return stored_result(database, *rows.at(index));
+  });
+  Sqlite own = database_of(bundle.results);
+  bundle.table = frozen_table(own, bundle);
+  const LazyList<std::string> lines = write_bundle(bundle);
+  check_size(total_size(lines));
+  return {lines, bundle.sha256, bundle.results.size(), bundle.table.size()};
 }
 
 BundleCheck check_bundle(const Path& file) {
-  Notes notes;
-  const std::string text = decode_text(read_file(file, kMaxImportBytes), file);
-  const std::vector<Document> lines = read_pasted(text, file, notes);
-  Bundle bundle = read_bundle(lines, file);
-  // The hashes are of what the lines mean. Another reader might take more from them, so they may hold nothing
-  // else.
-  std::string meant;
-  for (const Document& line : lines) meant += canonical_json(line.value) + "\n";
-  if (const auto [ours, theirs] = std::ranges::mismatch(trim(meant), trim(text));
-      trim(meant) != trim(text) && bundle.faults.empty())
-    bundle.faults.push_back(
-        fmt::format("line {} is not as it was written", 1 + std::count(trim(meant).begin(), ours, '\n')));
+  const Bundle bundle = read_bundle_file(file);
   BundleCheck check{bundle.sha256, bundle.results.size(), bundle.table.size(), {}, bundle.faults};
+  Sqlite database = scratch_database();
+  Transaction filling(database);
   std::set<std::string> seen;
-  std::set<std::string> ids;
   for (const StoredResult& stored : bundle.results) {
     const Result result = from_record(stored.record);
     if (result.checkpoint && seen.insert(to_json_text(*result.checkpoint)).second)
       check.checkpoints.push_back(*result.checkpoint);
-    if (!ids.insert(result.id.text).second ||
-        (!result.job.id.empty() && !ids.insert("job " + result.job.id.text).second))
+    if (database.integer("SELECT 1 FROM result_rows WHERE result_id = ? OR job_id = ?", result.id,
+                         result.job.id) != 0) {
       check.faults.push_back(fmt::format("result {} is there twice", result.id.text));
+    } else {
+      insert_record(database, stored);
+    }
   }
+  filling.commit();
   if (!check.faults.empty()) return check;
-  const std::vector<Json> table = frozen_table(bundle);
-  const auto [stored, computed] = std::ranges::mismatch(bundle.table, table, is_same_row);
-  if (stored != bundle.table.end() || computed != table.end()) {
-    check.faults.push_back(fmt::format(
-        "row {} of its table does not follow from its samples{}", stored - bundle.table.begin() + 1,
-        computed == table.end()
-            ? ""
-            : fmt::format(", which give {} a median of {}", computed->at("metric").get<std::string>(),
-                          computed->at("median").get<double>())));
-  }
+  if (const auto fault = fault_in_table(bundle.table, frozen_table(database, bundle)))
+    check.faults.push_back(*fault);
   return check;
 }
 

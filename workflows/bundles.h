@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/lazy_list.h"
 #include "core/result.h"
 #include "storage/results.h"
 #include "storage/sqlite.h"
@@ -13,7 +14,7 @@
 namespace nightbench {
 
 struct FrozenQuery {  // a bundle file's contents, ready to write
-  std::string bytes;
+  LazyList<std::string> lines;
   std::string sha256;
   size_t results = 0;
   size_t rows = 0;
@@ -34,8 +35,8 @@ struct BundleCheck {
 // Checks each part against the manifest, and recomputes the table from the samples. It needs no database.
 BundleCheck check_bundle(const Path& file);
 
-// Returns an in-memory database that holds only these results.
-Sqlite database_of(const std::vector<StoredResult>& results);
+// Returns a temporary database that holds only these results.
+Sqlite database_of(const LazyList<StoredResult>& results);
 
 // Throws an input error if a result or its log holds a secret, as those of earlier releases may. Masking the
 // secret would change the result's `record_sha256`.

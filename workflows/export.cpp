@@ -1,7 +1,7 @@
 #include "workflows/export.h"
 
 #include "analysis/filter.h"
-#include "analysis/summary.h"
+#include "analysis/spilling.h"
 #include "base/json.h"
 #include "core/metrics.h"
 #include "formats/exports.h"
@@ -58,12 +58,11 @@ void tell_caveats(const std::vector<Result>& trials, const Notice& notice) {
                        error));
 }
 
-std::vector<Result> typical_trials(Sqlite& database, const std::vector<ResultRow>& rows,
-                                   const Notice& notice) {
+std::vector<Result> typical_trials(Sqlite& database, const Rows& rows, const Notice& notice) {
   std::vector<Result> trials;
   size_t without = 0;
   bool several = false;
-  for (const PointSummary& point : summarize_points(rows)) {
+  for (const PointSummary& point : PointSpill().summarize(rows)) {
     several = several || point.trials() > 1;
     if (point.typical.empty()) {
       ++without;
@@ -97,7 +96,7 @@ void export_results(Sqlite& database, const std::string& filter, ExportFormat fo
     for (const auto& entry : row.params) parameters.insert(entry.first);
   });
   if (!any) throw input_error("no result matches");
-  const auto trials = [&] { return typical_trials(database, wanted.select(database), notice); };
+  const auto trials = [&] { return typical_trials(database, spill_results(database, filter), notice); };
   switch (format) {
     case ExportFormat::jsonl:
       wanted.for_each(database, [&](const ResultRow& row) {

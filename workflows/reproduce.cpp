@@ -235,7 +235,7 @@ ReproductionReport report_reproduction(Client& client, const Result& original, c
   Environment before;
   Environment after;
   add_environment(before, original);
-  const std::vector<StoredResult> fresh = client.results(fmt::format("sweep_id = {}", sweep.text));
+  const LazyList<StoredResult> fresh = client.results(fmt::format("sweep_id = {}", sweep.text));
   for (const StoredResult& stored : fresh) {
     const Result result = from_record(stored.record);
     if (result.status == Status::wrong_output) report.output = OutputMatch::different;
@@ -249,7 +249,7 @@ ReproductionReport report_reproduction(Client& client, const Result& original, c
   }
   if (report.trials == 0) return report;
   report.differences = differences(before, after);
-  const auto pooled = [](const std::vector<StoredResult>& results, const std::string& with_result) {
+  const auto pooled = [](const LazyList<StoredResult>& results, const std::string& with_result) {
     Sqlite database = database_of(results);
     std::vector<PointSummary> points = summarize_points(select_results(database, "status = ok"));
     const auto own = std::ranges::find_if(points, [&](const PointSummary& point) {

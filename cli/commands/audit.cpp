@@ -8,6 +8,7 @@
 #include "cli/remote.h"
 #include "cli/terminal.h"
 #include "engine/model/tensor_hash.h"
+#include "formats/long_table.h"
 #include "views/audit_tables.h"
 
 namespace nightbench {
@@ -59,12 +60,18 @@ std::string finding_text(const AuditFinding& finding) {
 void print_audit(const Audit& audit, const Arguments& arguments) {
   const TableFormat format = arguments.format();
   if (!is_for_people(format)) {
-    print(render(audit_for_programs(audit), format));
+    write_audit_for_programs(audit, format, print);
     return;
   }
-  print(fmt::format("Checkpoint {} has {}.\n\n{}\n", audit.checkpoint,
-                    counted(audit.results.size(), "result"),
-                    render(audit_listing(audit, arguments.has("--results")), format)));
+  LongTable listing;
+  if (arguments.has("--results")) {
+    listing.add_in_parts(listed_results(audit), audited_results);
+  } else {
+    listing.add(audit_listing(audit));
+  }
+  print(fmt::format("Checkpoint {} has {}.\n\n", audit.checkpoint, counted(audit.results.size(), "result")));
+  listing.write(format, print);
+  print("\n");
   for (const AuditFinding& finding : audit.findings) print_item(finding_text(finding), format);
   print(fmt::format("{}Verdict: {} ({}).\n", audit.findings.empty() ? "" : "\n", name_of(audit.verdict),
                     agreement_text(audit)));

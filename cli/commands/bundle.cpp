@@ -11,7 +11,7 @@ Exit bundle_query(const Arguments& arguments) {
   Sqlite database = open_reader(arguments.database());
   const FrozenQuery frozen =
       freeze_query(database, arguments.required("FILTER"), arguments.names("--metric"));
-  file.write(frozen.bytes);
+  for (const std::string& line : frozen.lines) file.write(line);
   if (arguments.output("-o") != "-") print(frozen.sha256 + "\n");
   tell(fmt::format("Bundled {} and a table of {}. The hash to cite is {}.", counted(frozen.results, "result"),
                    counted(frozen.rows, "row"), frozen.sha256));

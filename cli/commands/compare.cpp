@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "formats/long_table.h"
 #include "views/comparison_tables.h"
 
 namespace nightbench {
@@ -42,6 +43,19 @@ Exit conclude_gate(const Comparison& comparison, const Gate& gate, const Argumen
   return Exit::fine;
 }
 
+void print_comparison(const Comparison& comparison, double margin, const Gate* gate, TableFormat format) {
+  constexpr size_t kRowsInPart = 64;
+  if (is_for_people(format)) {
+    if (!comparison.rows.empty()) print(render(comparison_for_people(comparison, margin, gate), format));
+    return;
+  }
+  const std::vector<Verdict> verdicts = comparison.verdicts(margin);
+  LongTable table;
+  for (size_t first = 0; first <= verdicts.size(); first += kRowsInPart)
+    table.add(comparison_for_programs(comparison, verdicts, gate, first, first + kRowsInPart));
+  table.write(format, print);
+}
+
 Exit compare_sides(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   const double margin = arguments.margin();
@@ -62,10 +76,7 @@ Exit compare_sides(const Arguments& arguments) {
   const Exit exit = slowdown                  ? conclude_gate(comparison, gate, arguments, notes)
                     : comparison.rows.empty() ? Exit::bad_input
                                               : Exit::fine;
-  if (!is_for_people(format) || !comparison.rows.empty())
-    print(render((is_for_people(format) ? comparison_for_people : comparison_for_programs)(
-                     comparison, margin, slowdown ? &gate : nullptr),
-                 format));
+  print_comparison(comparison, margin, slowdown ? &gate : nullptr, format);
   print_notes(notes, format);
   return exit;
 }

@@ -2,7 +2,6 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "formats/imports.h"
 #include "formats/jsonl.h"
 #include "storage/merge.h"
 #include "workflows/bundles.h"
@@ -63,21 +62,25 @@ Exit import_files(const Arguments& arguments) {
         table.rows.push_back(with_context(file, [&] { return merge_database(arguments, client, file); }));
         continue;
       }
-      message::Import request{repair_utf8(file == "-" ? "stdin" : file), arguments.all("--set"),
-                              arguments.text("--unit"), arguments.has("--replace"),
-                              read_file(file == "-" ? "/dev/stdin" : file, kMaxImportBytes)};
-      const std::string hash = sha256(request.bytes);
-      request.bytes = import_without_secrets(std::move(request.bytes), request.file);
-      if (sha256(request.bytes) != hash) tell(request.file + " has a secret, which is stored as ***");
-      for (std::string& set : request.sets) set = without_secrets(set);
+      const message::Import request{
+          repair_utf8(file == "-" ? "stdin" : file),
+          mapped(arguments.all("--set"), [](const std::string& set) { return without_secrets(set); }),
+          arguments.text("--unit"), arguments.has("--replace"), ""};
+      LazyList<std::string> pieces = client.read_for_import(file == "-" ? "/dev/stdin" : file);
+      if (auto masked = masked_import(pieces, request.file)) {
+        pieces = std::move(*masked);
+        tell(request.file + " has a secret, which is stored as ***");
+      }
       // Here first, so that a bad file makes no database and never reaches a coordinator.
-      const ImportedFile imported = read_import(request.bytes, request.file, {request.sets, request.unit});
+      const ParsedImport imported = parse_import(pieces, request.file, {request.sets, request.unit});
       const message::Imported stored =
-          with_context(request.file, [&] { return client.import_file(request, imported); });
+          with_context(request.file, [&] { return client.import_file(request, pieces, imported); });
+      Digest digest;
+      for (const std::string& piece : pieces) digest.add(piece);
       tell(fmt::format("{}: {}", request.file, import_outcome(imported.format, stored)));
       for (const std::string& note : imported.notes) tell("  " + note);
       table.rows.push_back({request.file, imported.format, stored.added, stored.present, stored.corrected,
-                            Cell::text(stored.sweep.text), sha256(request.bytes),
+                            Cell::text(stored.sweep.text), digest.finish(),
                             Cell::nested(to_json_text(imported.notes))});
     } catch (const Error& error) {
       if (error.fault() != Fault::input || arguments.all("FILE").size() == 1) throw;

@@ -36,7 +36,8 @@ Exit show_logs(const Arguments& arguments) {
             printable(scoring.log, Lines::keep));
   }
   for (const ResultRow& row :
-       select_results(database, arguments.has("--failed") ? "status != ok" : "", *sweep)) {
+       spill_results(database, "sweep_id = " + quoted_for_filter(sweep->text) +
+                                   (arguments.has("--failed") ? " and status != ok" : ""))) {
     if (row.superseded && arguments.has("--failed")) continue;
     const std::string heading =
         fmt::format("== {} trial {} {}: {}", row.id.text, (row.trial ? std::to_string(*row.trial) : ""),

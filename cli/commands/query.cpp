@@ -3,10 +3,11 @@
 
 #include "analysis/filter.h"
 #include "analysis/frontier.h"
-#include "analysis/percentiles.h"
+#include "analysis/spilling.h"
 #include "cli/command.h"
 #include "cli/query_views.h"
 #include "cli/terminal.h"
+#include "formats/long_table.h"
 #include "views/result_tables.h"
 #include "views/summary_table.h"
 
@@ -20,21 +21,20 @@ std::string sorted_name(const std::string& key) {
 
 // Applies --sort and --limit. "NAME:desc" or "-NAME" puts the largest first.
 template <class Item>
-void sort_items(Sqlite& database, const Arguments& arguments, std::vector<Item>& items,
+void sort_items(Sqlite& database, const Arguments& arguments, LazyList<Item>& items,
                 const std::function<std::optional<Value>(const Item&, const FieldReader&)>& value_of) {
   const std::vector<std::string> keys = arguments.names("--sort");
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     const bool descending = key->ends_with(":desc") || key->starts_with('-');
     const std::string name = names_commit(sorted_name(*key)) ? "commit_number" : sorted_name(*key);
     const FieldReader field = with_context("--sort", [&] { return FieldReader(database, name); });
-    std::ranges::stable_sort(items, [&](const Item& a, const Item& b) {
-      const auto first = value_of(a, field);
-      const auto second = value_of(b, field);
-      return descending && first && second ? field_less(name, second, first)
-                                           : field_less(name, first, second);
-    });
+    items = items.sorted_by([&](const Item& item) { return value_of(item, field); },
+                            [&](const std::optional<Value>& first, const std::optional<Value>& second) {
+                              return descending && first && second ? field_less(name, second, first)
+                                                                   : field_less(name, first, second);
+                            });
   }
-  items.resize(std::min(items.size(), static_cast<size_t>(arguments.count("--limit", INT_MAX, INT_MAX))));
+  items = items.part(0, static_cast<size_t>(arguments.count("--limit", INT_MAX, INT_MAX)));
 }
 
 std::optional<Value> point_value(const PointSummary& point, const FieldReader& field) {
@@ -50,7 +50,7 @@ std::optional<Value> group_value(const PointGroup& group, const FieldReader& fie
     if (const auto value = point_value(point, field); value && value->is_number())
       numbers.push_back(value->number());
   }
-  return numbers.empty() ? point_value(group.points.front(), field) : median(numbers);
+  return numbers.empty() ? point_value(*group.points.front(), field) : median(numbers);
 }
 
 void refuse_mixed_views(const Arguments& arguments) {
@@ -65,19 +65,20 @@ void refuse_mixed_views(const Arguments& arguments) {
   }
 }
 
-Table arranged_table(Sqlite& database, const Arguments& arguments, std::vector<ResultRow> results,
+Table arranged_table(Sqlite& database, const Arguments& arguments, const Rows& results,
                      std::vector<std::string> metrics) {
   const TableFormat format = arguments.format();
   const char* option = arguments.has("--pivot") ? "--pivot" : "--group-by";
   std::vector<FieldReader> fields;
   for (const std::string& name : arguments.names(option))
     fields.push_back(with_context(option, [&] { return FieldReader(database, name); }));
-  std::vector<PointGroup> groups = group_points(std::move(results), fields);
+  const std::vector<PointGroup> groups = group_points(results, fields);
   if (!arguments.has("--pivot") && !arguments.has("--best")) {
-    sort_items<PointGroup>(database, arguments, groups, group_value);
+    LazyList<PointGroup> shown = groups;
+    sort_items<PointGroup>(database, arguments, shown, group_value);
     if (is_for_people(format))
       tell("Points are not pooled: each row has the median and the range of its points' own medians.");
-    return groups_table(groups, fields, metrics, format);
+    return groups_table(shown, fields, metrics, format);
   }
   if (fields.size() > 1 && arguments.has("--pivot")) throw input_error("--pivot takes one name");
   if (metrics.empty()) throw input_error("no matching result ended ok");
@@ -94,13 +95,12 @@ Table arranged_table(Sqlite& database, const Arguments& arguments, std::vector<R
   return table;
 }
 
-std::vector<PointSummary> frontier_points(const std::vector<PointSummary>& points, const std::string& first,
-                                          const std::string& second, std::optional<Better> better,
-                                          std::vector<std::string>& notes) {
-  std::vector<PointSummary> kept;
+Points frontier_points(const Points& points, const std::string& first, const std::string& second,
+                       std::optional<Better> better, std::vector<std::string>& notes) {
+  Points::Indices kept;
   size_t ranked = 0;
   for (const Frontier& frontier : frontiers_of(points, first, second, better)) {
-    for (const size_t point : frontier.best) kept.push_back(points[point]);
+    for (const size_t point : frontier.best) kept.push_back(static_cast<uint32_t>(point));
     ranked += frontier.best.size() + frontier.beaten.size();
   }
   if (ranked == 0) throw input_error("no matching point has both {} and {}", first, second);
@@ -110,7 +110,30 @@ std::vector<PointSummary> frontier_points(const std::vector<PointSummary>& point
           "No other point on the same hardware has a better median in both {} and {}. Left out: {} beaten, "
           "and {} that lack a metric or often fail.",
           first, second, ranked - kept.size(), points.size() - ranked));
-  return kept;
+  return points.picked(kept);
+}
+
+void print_results(Sqlite& database, const Rows& results, const Points& points,
+                   const std::vector<std::string>& metrics, TableFormat format) {
+  const std::vector<std::string> names =
+      is_for_people(format) ? varying_parameters(points) : result_columns(database);
+  LongTable table;
+  table.add_in_parts(results, [&](const Rows& part) {
+    return is_for_people(format) ? results_for_people(part, names, metrics)
+                                 : results_for_programs(part, names);
+  });
+  table.write(format, print);
+}
+
+void print_points(const Points& points, const Points& among, const std::vector<std::string>& metrics,
+                  TableFormat format) {
+  LongTable table;
+  if (is_for_people(format)) {
+    table.add(summary_table(points, metrics, format, among));
+  } else {
+    table.add_in_parts(points, [&](const Points& part) { return summary_table(part, metrics, format); });
+  }
+  table.write(format, print);
 }
 
 Exit query_results(const Arguments& arguments) {
@@ -124,12 +147,11 @@ Exit query_results(const Arguments& arguments) {
     if (!arguments.has("--pareto") || std::ranges::count(named, name) == 0) named.push_back(name);
   }
   check_metric_names(database, named);
-  std::vector<ResultRow> results =
-      select_results(database, arguments.text("FILTER").value_or(""), {},
-                     arguments.has("--results") ? Judging::single_results : Judging::whole_points);
-  add_percentiles(database, results, named);
-  add_percentiles(database, results, mapped(arguments.names("--sort"), sorted_name));
-  std::vector<PointSummary> points = summarize_points(results);
+  std::vector<std::string> needed = mapped(arguments.names("--sort"), sorted_name);
+  needed.insert(needed.end(), named.begin(), named.end());
+  Rows results = spill_results(database, arguments.text("FILTER").value_or(""), needed,
+                               arguments.has("--results") ? Judging::single_results : Judging::whole_points);
+  Points points = PointSpill().summarize(results);
   std::vector<std::string> metrics = named.empty() ? headline_metrics(points) : named;
   if (is_for_people(format)) add_quality_cost(metrics, points);
   const bool is_empty = arguments.has("--results") ? results.empty() : points.empty();
@@ -138,24 +160,20 @@ Exit query_results(const Arguments& arguments) {
   if (arguments.has("--results")) {
     sort_items<ResultRow>(database, arguments, results,
                           [](const ResultRow& row, const FieldReader& field) { return field.read(row); });
-    print(render(is_for_people(format) ? results_for_people(results, varying_parameters(points), metrics)
-                                       : results_for_programs(results, result_columns(database)),
-                 format));
+    print_results(database, results, points, metrics, format);
     return Exit::fine;
   }
-  std::vector<std::string> notes = summary_notes(points);
+  std::vector<std::string> notes = is_for_people(format) ? summary_notes(points) : std::vector<std::string>();
   if (!points.empty() &&
       (arguments.has("--group-by") || arguments.has("--pivot") || arguments.has("--best"))) {
-    print(render(arranged_table(database, arguments, std::move(results), metrics), format));
+    print(render(arranged_table(database, arguments, results, metrics), format));
     if (arguments.has("--group-by") && !arguments.has("--best")) return Exit::fine;
   } else {
-    const std::vector<PointSummary> all =
-        arguments.has("--limit") || arguments.has("--pareto") ? points : std::vector<PointSummary>{};
+    const Points all = arguments.has("--limit") || arguments.has("--pareto") ? points : Points();
     if (arguments.has("--pareto") && !all.empty())
       points = frontier_points(all, named[0], named[1], arguments.better(), notes);
     sort_items<PointSummary>(database, arguments, points, point_value);
-
-    print(render(summary_table(points, metrics, format, all), format));
+    print_points(points, all, metrics, format);
   }
   if (is_for_people(format)) print_notes(notes, TableFormat::table);
   return Exit::fine;

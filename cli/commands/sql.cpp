@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "formats/long_table.h"
 
 namespace nightbench {
 
@@ -15,11 +16,13 @@ Command sql_command() {
         Query query = database.user_query(arguments.required("QUERY"));
         Table table;
         for (int column = 0; column < query.columns(); ++column) table.columns.push_back(query.name(column));
-        while (query.next()) {
+        LongTable all;
+        for (all.add(table); query.next(); all.add(table)) {
+          table.rows.clear();
           std::vector<Cell>& row = table.rows.emplace_back();
           for (int column = 0; column < query.columns(); ++column) row.emplace_back(query.value(column));
         }
-        print(render(table, format));
+        all.write(format, print);
         return Exit::fine;
       },
       Reach::reads};

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "coordinator/import_queue.h"
 #include "core/secrets.h"
 #include "storage/purge.h"
 
@@ -68,6 +69,10 @@ Exit purge(const Arguments& arguments) {
   std::optional<Writer> writer = try_open_writer(path, tell);
   if (!writer)
     throw environment_error("{} is in use; stop its coordinator or its run first", path.file().native());
+  if (has_unfinished_import(path))
+    throw environment_error(
+        "an import was interrupted, and its file may hold these results; let nightbench coordinator finish "
+        "it first");
   // First, since once a purge is through, the filter may name what no result has any more.
   if (arguments.has("--yes") && writer->database.integer("SELECT 1 FROM purged_rows") != 0)
     purge_results(writer->database, {}, "");

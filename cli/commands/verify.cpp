@@ -102,8 +102,12 @@ Exit verify_evidence(const Arguments& arguments) {
   if (arguments.has("BUNDLE")) return verify_bundle(arguments);
   std::vector<std::string> faults;
   const auto recorded = [&](const std::string& hash) {
-    return mapped(arguments.client().results("checkpoint = " + hash),
-                  [&](const StoredResult& stored) { return from_record(stored.record).checkpoint.value(); });
+    std::map<std::optional<std::string>, Checkpoint> by_config;
+    for (const StoredResult& stored : arguments.client().results("checkpoint = " + hash)) {
+      const Checkpoint checkpoint = from_record(stored.record).checkpoint.value();
+      by_config.emplace(checkpoint.config_sha256, checkpoint);
+    }
+    return mapped(by_config, [](const auto& entry) { return entry.second; });
   };
   confirm_weights(arguments, recorded, faults);
   if (!faults.empty()) return conclude_check(arguments, "", 0, faults, "");

@@ -50,7 +50,8 @@ TEST_F(NightlyRuns, GoOnWhenAHostIsRenamedAndStartAnewWhenItsGpuIsReplaced) {
   ASSERT_EQ(all.size(), 2);
   EXPECT_EQ(all[0].steps.size(), 4);
   EXPECT_EQ(all[0].axis, HistoryAxis::time);
-  EXPECT_EQ(all[0].steps[0].point.example.series_id.text, all[0].steps[3].point.example.series_id.text);
+  EXPECT_EQ(all[0].steps.at(0)->point.example.series_id.text,
+            all[0].steps.at(3)->point.example.series_id.text);
 }
 
 TEST_F(NightlyRuns, AreInTheOrderOfCommitsWheneverThoseRan) {
@@ -60,8 +61,8 @@ TEST_F(NightlyRuns, AreInTheOrderOfCommitsWheneverThoseRan) {
       result.code.commit_number = number;
     });
   }
-  EXPECT_EQ(histories().at(0).steps.at(0).point.example.code_commit, "c1");
-  EXPECT_EQ(histories().at(0).steps.at(2).point.example.code_commit, "c3");
+  EXPECT_EQ(histories().at(0).steps.at(0)->point.example.code_commit, "c1");
+  EXPECT_EQ(histories().at(0).steps.at(2)->point.example.code_commit, "c3");
 }
 
 }  // namespace nightbench

@@ -1,6 +1,7 @@
 #include "analysis/brief.h"
 #include "analysis/compare.h"
 #include "analysis/history.h"
+#include "base/spill.h"
 #include "storage/sweeps.h"
 #include "tests/analysis/stored_results.h"
 #include "tests/support/noise.h"
@@ -186,7 +187,7 @@ TEST_F(EarlierRecords, WithASecretAreMaskedWhenShownAndRefusedWhereTheyCannotBe)
   EXPECT_THAT(error_of([&] { export_results(database, "", ExportFormat::jsonl, {}, {}); }),
               HasSubstr("has a secret"));
   add_night("222222222222", "attn", 10, false);
-  EXPECT_THAT(freeze_query(database, "sweep=last", {}).bytes, Not(HasSubstr("hunter")));
+  EXPECT_THAT(whole_text(freeze_query(database, "sweep=last", {}).lines), Not(HasSubstr("hunter")));
 }
 
 }  // namespace

@@ -142,6 +142,21 @@ TEST_F(FleetAccess, ALoginSubmitsItsOwnCheckpointAndReadsAsTheOwnerDoes) {
   EXPECT_THAT(remote({"status"}).err, HasSubstr("there is no database"));
 }
 
+TEST_F(FleetAccess, ALoginImportsALargeFileInPartsAndOneOverTheLimitIsNotRead) {
+  log_in();
+  const std::string file = R"({"avg_latency": 2, "latencies": [1, 3]})" + std::string(600'000, ' ');
+  write("large.json", file);
+  EXPECT_THAT(remote({"import", "large.json"}).err, HasSubstr("added 1 result"));
+  EXPECT_THAT(remote({"import", "large.json"}).err, HasSubstr("nothing is new"));
+  EXPECT_THAT(rows("SELECT file, source_sha256 FROM imports"), ElementsAre("large.json|" + sha256(file)));
+  EXPECT_EQ(remote({"verify"}).code, 0);
+  // Its NULs would be refused for another reason.
+  std::filesystem::resize_file(path("large.json"), kMaxSentImportBytes + 1);
+  EXPECT_THAT(remote({"import", "large.json"}).err, HasSubstr("takes files of up to 63 MiB"));
+  std::filesystem::resize_file(path("large.json"), size_t{1} << 30);
+  EXPECT_THAT(remote({"import", "large.json"}).err, HasSubstr("larger than the limit"));
+}
+
 TEST_F(FleetAccess, ALoginCanOnlyHaveTheDatabaseRead) {
   Requester login(
       Membership(path("keys")).join(Invitation::from_token(invite("1", "submit")), Role::submit, "l"), 60);

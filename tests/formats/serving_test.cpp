@@ -1,4 +1,5 @@
 #include "analysis/compare.h"
+#include "base/spill.h"
 #include "storage/imports.h"
 #include "tests/analysis/stored_results.h"
 #include "tests/formats/imported.h"
@@ -63,7 +64,7 @@ std::string changed_run(Json run, const char* patch) {
 class ImportedServing : public StoredResults {
  protected:
   ImportCounts store(const std::string& bytes, const std::string& file) {
-    return store_import(database, {file, "", bytes}, read_import(bytes, file, {}).results, false);
+    return store_import(database, {file, "", in_pieces(bytes)}, read_import(bytes, file, {}).results, false);
   }
 
   // Stores the file as a release would have that read it otherwise.
@@ -72,7 +73,7 @@ class ImportedServing : public StoredResults {
       change(result);
       return StoredResult{to_record(result), sha256(to_record(result)), ""};
     };
-    store_import(database, {"old", "", bytes}, mapped(imported(bytes), stored), false);
+    store_import(database, {"old", "", in_pieces(bytes)}, mapped(imported(bytes), stored), false);
   }
 
   int64_t current_results() {
@@ -95,8 +96,8 @@ class ImportedServing : public StoredResults {
     std::vector<std::string> ratios;
     for (const Comparison::Row& row : comparison.rows)
       ratios.push_back(fmt::format("{} {:.2f}", row.metric,
-                                   comparison.candidates[row.candidate].figures.at(row.metric).median /
-                                       comparison.bases[row.base].figures.at(row.metric).median));
+                                   comparison.candidates.at(row.candidate)->figures.at(row.metric).median /
+                                       comparison.bases.at(row.base)->figures.at(row.metric).median));
     return ratios;
   }
 };

@@ -1,4 +1,5 @@
 #include "base/digest.h"
+#include "base/spill.h"
 #include "formats/imports.h"
 #include "formats/jsonl.h"
 #include "storage/database.h"
@@ -28,7 +29,7 @@ class Evidence : public testing::Test {
   }
   ImportCounts import(const std::string& bytes, const ImportSettings& settings = {}, bool replace = false) {
     const ImportedFile file = read_import(bytes, "f.txt", settings);
-    return store_import(database, {"f.txt", file.format, bytes}, file.results, replace);
+    return store_import(database, {"f.txt", file.format, in_pieces(bytes)}, file.results, replace);
   }
   static std::string line_of(const Result& result) {
     return jsonl_line({to_record(result), sha256(to_record(result)), ""});
@@ -83,7 +84,7 @@ TEST_F(Evidence, ADatabaseOfVersionOneGetsItsChainAndKeepsItsRecords) {
   const Path newer = folder.path() / "newer.db";
   const std::string head = check_chain(database = with_results({1, 2, 3}), "").head;
   database.copy_to(newer);
-  Sqlite old = Sqlite::in_memory();
+  Sqlite old = Sqlite::temporary();
   migrate(old, schema_steps().first(1));
   old.run("ATTACH ? AS newer", newer.native());
   old.execute(

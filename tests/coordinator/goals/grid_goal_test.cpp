@@ -19,7 +19,7 @@ TEST_F(GridGoal, TrialsGoToThePointsInDoubtAndTheWinnersFigureIsFromFreshOnes) {
   EXPECT_TRUE(found.is_confirmed);
   EXPECT_EQ(param(found.evidence.example.params, "x"), Value(3));
   EXPECT_EQ(found.evidence.trials(), 6U);
-  EXPECT_EQ(found.evidence.ok.back().id, results().back().id);
+  EXPECT_EQ(found.evidence.ok.back()->id, results().back().id);
   EXPECT_EQ(sweep_progress(database, submission.id)->total, results().size());
   EXPECT_THAT(
       answer_for_people(answer(), 200),

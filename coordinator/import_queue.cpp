@@ -1,0 +1,192 @@
+#include "coordinator/import_queue.h"
+
+#include <fcntl.h>
+
+#include "base/json.h"
+#include "base/spill.h"
+#include "base/units.h"
+#include "formats/large_imports.h"
+
+namespace nightbench {
+namespace {
+
+// Beside a file ID of the folder, ID.accepted has this once the file is to be stored come what may.
+struct AcceptedImport {
+  message::ImportPart request;
+  int64_t imports_before = 0;  // see FileImport::check()
+  NIGHTBENCH_FIELDS(request, imports_before)
+};
+
+constexpr const char* kAcceptedEnding = ".accepted";
+
+Path imports_folder(const DatabasePath& path) { return path.state_folder() / "imports"; }
+
+std::vector<Path> staged_files(const DatabasePath& path) {
+  std::error_code missing;
+  return {std::filesystem::directory_iterator(imports_folder(path), missing),
+          std::filesystem::directory_iterator()};
+}
+
+Path accepted_mark(const Path& file) { return file.native() + kAcceptedEnding; }
+
+AcceptedImport read_accepted(const Path& mark) {
+  return from_json_text<AcceptedImport>(read_file(mark, kMaxMessageBytes));
+}
+
+// It runs on a thread of its own, and only reads the database.
+FileImport check_and_accept(const Path& database, const Path& file, const message::ImportPart& request,
+                            bool is_resumable) {
+  const LazyList<std::string> pieces = read_in_pieces(file, kMaxSentImportBytes);
+  const ParsedImport parsed = parse_import(pieces, request.file, {request.sets, request.unit});
+  Sqlite reader(database, Sqlite::Access::read);
+  const Transaction snapshot(reader);
+  FileImport run(reader, {request.file, parsed.format, pieces}, parsed.results, request.replace);
+  const Path mark = accepted_mark(file);
+  if (std::filesystem::exists(mark)) {
+    run.resume(reader, read_accepted(mark).imports_before);
+    return run;
+  }
+  const AcceptedImport accepted{request, run.check(reader)};
+  if (is_resumable) {
+    sync_file(open_file(file, O_RDONLY), file);
+    write_file_durably(mark, to_json_text(accepted), 0600);
+  }
+  return run;
+}
+
+}  // namespace
+
+bool has_unfinished_import(const DatabasePath& path) {
+  return std::ranges::any_of(staged_files(path),
+                             [](const Path& file) { return file.extension() == kAcceptedEnding; });
+}
+
+Path ImportQueue::folder() const { return imports_folder(path_); }
+
+ImportQueue::Entry& ImportQueue::entry_for(const message::ImportPart& part) {
+  constexpr std::ptrdiff_t kMostUnfinished = 32;
+  // The upload, its copies in the log and the database, and the results that it gives.
+  constexpr int64_t kRoomForAByte = 8;
+  if (const auto known = entries_.find(part.id); known != entries_.end()) return known->second;
+  if (!is_hex(part.id, 16)) throw input_error("an import's id is 16 hex digits");
+  if (part.size < 1 || std::cmp_greater(part.size, kMaxSentImportBytes))
+    throw input_error("a file to import has from 1 to {} bytes", kMaxSentImportBytes);
+  if (std::ranges::count_if(entries_, [](const auto& entry) { return !entry.second.outcome; }) >=
+      kMostUnfinished)
+    throw environment_error("{} imports are under way; try again when some have ended", kMostUnfinished);
+  if (free_bytes(path_.file()) < kRoomForAByte * part.size)
+    throw environment_error("the database's disk needs {} free for this import",
+                            format_quantity(static_cast<double>(kRoomForAByte * part.size), "B"));
+  if (std::filesystem::exists(accepted_mark(folder() / part.id)))
+    throw environment_error("the import was interrupted; the next nightbench coordinator finishes it");
+  make_folders(folder());
+  open_file(folder() / part.id, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  Entry& entry = entries_[part.id] = {part};
+  entry.request.bytes.clear();
+  return entry;
+}
+
+Message ImportQueue::receive(const message::ImportPart& part, Seconds now) {
+  take_over_accepted(now);
+  Entry& entry = entry_for(part);
+  entry.heard_at = now;
+  if (entry.outcome && ended_ != part.id) return *entry.outcome;
+  if (part.offset == entry.received && !part.bytes.empty()) {
+    if (std::ssize(part.bytes) > entry.request.size - entry.received)
+      throw input_error("the file is longer than it was said to be");
+    // A write that fails may leave a part of its bytes.
+    const Path file = folder() / part.id;
+    std::filesystem::resize_file(file, static_cast<uintmax_t>(entry.received));
+    write_all(open_file(file, O_WRONLY | O_APPEND), part.bytes, file);
+    entry.received += std::ssize(part.bytes);
+    if (entry.received == entry.request.size) waiting_.push_back(part.id);
+  }
+  return message::Stored{entry.received};
+}
+
+void ImportQueue::take_over_accepted(Seconds now) {
+  if (std::exchange(has_taken_over_, true) || !slice_) return;
+  std::error_code ignored;
+  for (const Path& file : staged_files(path_)) {
+    if (file.extension() != kAcceptedEnding) {
+      if (!std::filesystem::exists(accepted_mark(file), ignored)) std::filesystem::remove(file, ignored);
+      continue;
+    }
+    try {
+      const message::ImportPart request = read_accepted(file).request;
+      notice_("finishing the import of " + request.file);
+      entries_[request.id] = {request, request.size, now};
+      waiting_.push_back(request.id);
+    } catch (const Error& error) {
+      notice_(fmt::format("warning: an interrupted import cannot be finished: {}: {}", file.native(),
+                          error.what()));
+    }
+  }
+}
+
+void ImportQueue::forget_abandoned(Seconds now) {
+  constexpr Seconds kLongestSilence = 600;
+  std::erase_if(entries_, [&](const auto& item) {
+    const Entry& entry = item.second;
+    if (now < entry.heard_at + kLongestSilence) return false;
+    const bool is_cut_off = entry.received < entry.request.size;
+    if (std::error_code ignored; is_cut_off) std::filesystem::remove(folder() / item.first, ignored);
+    return is_cut_off || entry.outcome.has_value();
+  });
+}
+
+void ImportQueue::advance(Sqlite& database, Seconds now) {
+  if (std::exchange(advanced_at_, now) == now) return;
+  take_over_accepted(now);
+  if (const auto id = std::exchange(ended_, std::nullopt)) {
+    std::error_code ignored;
+    std::filesystem::remove(accepted_mark(folder() / *id), ignored);
+    std::filesystem::remove(folder() / *id, ignored);
+  }
+  forget_abandoned(now);
+  if (waiting_.empty()) return;
+  const std::string id = waiting_.front();
+  Entry& entry = entries_.at(id);
+  entry.outcome = storing_ ? store_slice(database) : await_checking();
+  if (!entry.outcome) return;
+  storing_.reset();
+  waiting_.pop_front();
+  const auto* refusal = std::get_if<message::Refusal>(&*entry.outcome);
+  if (refusal != nullptr)
+    notice_(fmt::format("the import of {} failed: {}", entry.request.file, refusal->reason));
+  // One that was accepted, and has met a trouble of this machine, is tried again at the next start.
+  if (refusal == nullptr || refusal->fault == Fault::input ||
+      !std::filesystem::exists(accepted_mark(folder() / id)))
+    ended_ = id;
+}
+
+std::optional<Message> ImportQueue::await_checking() try {
+  if (!checking_.valid()) {
+    checking_ = std::async(std::launch::async, check_and_accept, path_.file(), folder() / waiting_.front(),
+                           entries_.at(waiting_.front()).request, slice_.has_value());
+  }
+  if (checking_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) storing_ = checking_.get();
+  return std::nullopt;
+} catch (const Error& error) {
+  return message::Refusal{error.fault(), error.what()};
+} catch (const std::exception& error) {
+  return message::Refusal{Fault::environment, error.what()};
+}
+
+std::optional<Message> ImportQueue::store_slice(Sqlite& database) {
+  FileImport& run = storing_.value();
+  const size_t added = run.counts().added;
+  try {
+    if (!run.store(database, slice_)) return std::nullopt;
+    return message::Imported{run.counts()};
+  } catch (const Error& error) {
+    if (error.fault() != Fault::input) throw;  // the database's trouble
+    // Only what was stored since the file was checked can contradict it.
+    return message::Refusal{Fault::input, added == 0
+                                              ? error.what()
+                                              : fmt::format("{}; the file's first {} stay imported",
+                                                            error.what(), counted(added, "new result"))};
+  }
+}
+
+}  // namespace nightbench
