@@ -1,2 +1,2 @@
 nightbench_program(nightbench-scale SOURCES main.cpp round_trips.cpp simulated_agents.cpp stored_history.cpp
-                   USES agent storage)
+                   heartbeats.cpp USES agent storage)

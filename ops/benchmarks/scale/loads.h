@@ -25,5 +25,11 @@ void simulate_agents(const AgentLoad& load);
 
 // Adds nightly sweeps until the database has `results` results, or `patience` runs out. True if it has them.
 bool store_history(const std::string& database, const Result& example, size_t results, Seconds patience);
+// Makes a database of one checkpoint, with a sweep of ten trials of each point at each commit.
+void store_commits(const std::string& database, const Result& example, size_t commits, size_t points);
+
+// Prints "ready" once it is an agent of the token's coordinator, and sends heartbeats until `stop_file`
+// exists.
+Seconds slowest_heartbeat(const std::string& token, const Result& example, const std::string& stop_file);
 
 }  // namespace nightbench

@@ -3,6 +3,8 @@
 //   nightbench-scale round-trips CLIENTS SECONDS
 //   nightbench-scale agents TOKEN RECORD AGENTS RESULTS SLOW_AGENTS SLOW_SECONDS
 //   nightbench-scale history DATABASE RECORD RESULTS SECONDS
+//   nightbench-scale commits DATABASE RECORD COMMITS POINTS
+//   nightbench-scale heartbeats TOKEN RECORD STOP_FILE
 
 #include <cstdio>
 
@@ -23,6 +25,10 @@ int main(int argc, char** argv) {
                        std::stod(words[6])});
     } else if (is("history", 5)) {
       fmt::print("{}\n", store_history(words[1], example(), std::stoul(words[3]), std::stod(words[4])));
+    } else if (is("commits", 5)) {
+      store_commits(words[1], example(), std::stoul(words[3]), std::stoul(words[4]));
+    } else if (is("heartbeats", 4)) {
+      fmt::print("{}\n", slowest_heartbeat(words[1], example(), words[3]));
     } else {
       throw input_error("this program is run by ops/benchmarks/orchestrator");
     }

@@ -21,10 +21,11 @@ struct Night {
   bool watched = false;
   SweepId sweep;
   std::string name;
+  size_t points = kPoints;
 };
 
 Result result_of(Result result, const Night& night, size_t index) {
-  const size_t point = index % kPoints;
+  const size_t point = index % night.points;
   const size_t machine = Random::mix(night.number * kSweepSize + index) % 20;
   const double noise = 1 + static_cast<double>(Random::mix(index + night.number) % 1000) / 1e5;
   const bool rare = night.watched && point == 0;
@@ -51,13 +52,39 @@ Result result_of(Result result, const Night& night, size_t index) {
                     night.name,
                     point_id(canonical_params(result.params)),
                     hardware_class(result.hardware.value()),
-                    static_cast<int>(index / kPoints) + 1,
+                    static_cast<int>(index / night.points) + 1,
                     1,
                     {}});
   return result;
 }
 
+void store_night(Sqlite& database, const Result& example, const Night& night) {
+  const size_t size = night.points * kTrials;
+  Transaction transaction(database);
+  insert_sweep(database, {.id = night.sweep, .text = std::string(1000, '#')}, night.name, size);
+  for (size_t index = 0; index < size; ++index) {
+    const Result result = result_of(example, night, index);
+    insert_result(database, result, "");
+    count_result(database, result);
+  }
+  finish_sweep(database, night.sweep, 0);
+  transaction.commit();
+}
+
+SweepId sweep_of_night(size_t number) { return {short_hash(std::to_string(number)).substr(0, 12)}; }
+
 }  // namespace
+
+void store_commits(const std::string& database, const Result& example, size_t commits, size_t points) {
+  Writer writer = try_open_writer(DatabasePath(database)).value();
+  Transaction transaction(writer.database);
+  for (size_t number = 0; number < commits; ++number) {
+    store_night(writer.database, example,
+                {number, true, sweep_of_night(number),
+                 fmt::format("{}-{}", number % 2 == 0 ? "even" : "odd", number), points});
+  }
+  transaction.commit();
+}
 
 bool store_history(const std::string& database, const Result& example, size_t results, Seconds patience) {
   const Seconds deadline = steady_now() + patience;
@@ -68,20 +95,9 @@ bool store_history(const std::string& database, const Result& example, size_t re
   auto number = static_cast<size_t>(writer.database.integer("SELECT count(*) FROM sweeps"));
   for (; number < nights && steady_now() < deadline; ++number) {
     const bool watched = number % apart == apart / 2;
-    const Night night{number,
-                      watched,
-                      {short_hash(std::to_string(number)).substr(0, 12)},
+    const Night night{number, watched, sweep_of_night(number),
                       watched ? fmt::format("watched-{}", number / apart) : fmt::format("night-{}", number)};
-    Transaction transaction(writer.database);
-    insert_sweep(writer.database, {.id = night.sweep, .text = std::string(1000, '#')}, night.name,
-                 kSweepSize);
-    for (size_t index = 0; index < kSweepSize; ++index) {
-      const Result result = result_of(example, night, index);
-      insert_result(writer.database, result, "");
-      count_result(writer.database, result);
-    }
-    finish_sweep(writer.database, night.sweep, 0);
-    transaction.commit();
+    store_night(writer.database, example, night);
   }
   return number == nights;
 }

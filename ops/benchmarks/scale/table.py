@@ -6,6 +6,7 @@ from pathlib import Path
 
 import row_agent
 import row_fleet
+import row_growth
 import row_hashing
 import row_history
 import row_jobs
@@ -22,6 +23,11 @@ ROWS = {
     "history": row_history.measure,
     "pages": row_history.measure_pages,
     "export": row_history.measure_export,
+    "growth": row_growth.measure,
+    "growth-bundles": row_growth.measure_bundles,
+    "growth-pages": row_growth.measure_pages,
+    "commits": row_growth.measure_commits,
+    "heartbeats": row_growth.measure_heartbeats,
     "hashing": row_hashing.measure,
     "agent": row_agent.measure,
     "engine": row_agent.measure_engine,
