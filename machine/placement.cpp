@@ -2,8 +2,8 @@
 
 #include <sched.h>
 
-#include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 
@@ -45,17 +45,23 @@ int running_cpu() { return ::sched_getcpu(); }
 }  // namespace
 
 std::vector<Cpus> allowed_cores(const Path& root) {
-  std::map<std::string, Cpus> by_siblings;
+  struct Core {
+    std::string socket;
+    Cpus cpus;
+  };
+  std::map<std::string, Core> by_siblings;
   const CpuMask allowed = allowed_cpus();
   for (size_t cpu = 0; cpu < kMostCpus; ++cpu) {
     if (!allowed[cpu]) continue;
-    const Path siblings =
-        root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu);
-    by_siblings[try_read_file(siblings).value_or(std::to_string(cpu))].push_back(static_cast<int>(cpu));
+    const Path topology = root / fmt::format("sys/devices/system/cpu/cpu{}/topology", cpu);
+    Core& core = by_siblings[try_read_file(topology / "thread_siblings_list").value_or(std::to_string(cpu))];
+    core.socket = try_read_file(topology / "physical_package_id").value_or("");
+    core.cpus.push_back(static_cast<int>(cpu));
   }
+  std::set<std::pair<std::string, Cpus>> in_order;
+  for (const auto& entry : by_siblings) in_order.emplace(entry.second.socket, entry.second.cpus);
   std::vector<Cpus> cores;
-  for (const auto& core : by_siblings) cores.push_back(core.second);
-  std::ranges::sort(cores);
+  for (const auto& core : in_order) cores.push_back(core.second);
   return cores;
 }
 

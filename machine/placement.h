@@ -14,7 +14,7 @@ namespace nightbench {
 using Cpus = std::vector<int>;  // the system's numbers of logical CPUs
 inline constexpr size_t kMostCpus = 1024;
 
-// The CPUs of each physical core that this thread may use. `root` lets tests supply /sys.
+// The CPUs of each physical core that this thread may use, socket by socket. `root` lets tests supply /sys.
 std::vector<Cpus> allowed_cores(const Path& root = "/");
 
 // Deals whole cores out to threads, or single CPUs if the cores are too few. A thread keeps a choice where

@@ -94,6 +94,12 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
       check_params(job, model.config.gguf ? precision_of_gguf(*model.config.gguf) : job.precision);
   const bool refines = job.policy != Policy::budget0;
   auto failed = failed_check_of(with, params, check_config(model.config.architecture, refines));
+  // On CUDA, quantized products of 5 to 64 rows have a kernel of their own.
+  if (!failed && job.device == Device::cuda && is_quantized(KnownParams(params).precision)) {
+    Params few_rows = params;
+    few_rows["prompt_len"] = 13;
+    failed = failed_check_of(with, few_rows, check_config(model.config.architecture, refines));
+  }
   for (const WeightType type : stored_block_types(model)) {
     if (!failed) failed = failed_check_of(with, params, block_check_config({type}, refines));
     // A CPU takes another way through the finer K-quants where they stand among coarse ones.
@@ -106,7 +112,7 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
 
 Path limits_file(const Path& cache_folder, const MachineId& machine, const Hardware& hardware) {
   // Rises when the probes learn a faster way, since a share of the old limit would be too high.
-  constexpr int kProbeVersion = 2;
+  constexpr int kProbeVersion = 3;
   return cache_folder / "limits" /
          fmt::format("{}-{}.json", machine_class(hardware, machine).text, kProbeVersion);
 }

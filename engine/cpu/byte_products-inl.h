@@ -10,6 +10,9 @@
 #include <type_traits>
 
 #include "engine/cpu/vectors-inl.h"
+#if HWY_ARCH_ARM_A64
+#include "engine/cpu/units/arm_encoding.h"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
@@ -52,9 +55,7 @@ struct ExtraDots {
 #ifdef __ARM_FEATURE_DOTPROD
     return Quads(vdotq_s32(sums.raw, vreinterpretq_s8_s32(weights.raw), vreinterpretq_s8_s32(inputs.raw)));
 #else
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(sums.raw)
-        : "w"(weights.raw), "w"(inputs.raw));
+    asm(NIGHTBENCH_SDOT : "+w"(sums.raw) : "w"(weights.raw), "w"(inputs.raw));
     return sums;
 #endif
   }

@@ -24,6 +24,11 @@ class CpuSession : public Session {
   void reset() override { state_.filled = 0; }
 
   void feed(std::span<const Token> tokens) override {
+    const Confinement placed = pool_.place_caller();
+    take_step(tokens);
+  }
+
+  void take_step(std::span<const Token> tokens) {
     const Settings& settings = space_.settings;
     state_.tokens = tokens;
     state_.count = tokens.size() / settings.batch;
@@ -58,7 +63,7 @@ class CpuSession : public Session {
     reset();
     const Seconds start = steady_now();
     for (size_t step = 0; step < out.token_times.size(); ++step) {
-      feed(step == 0 ? prompt : std::span(out.tokens).subspan((step - 1) * batch, batch));
+      take_step(step == 0 ? prompt : std::span(out.tokens).subspan((step - 1) * batch, batch));
       pool_.for_each(batch, [&](size_t sequence, size_t /*thread*/) {
         out.tokens[step * batch + sequence] =
             static_cast<Token>(space_.kernels.argmax(scores.row(sequence), space_.model.config.vocabulary));

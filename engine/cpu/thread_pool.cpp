@@ -40,6 +40,7 @@ void ThreadPool::stop() {
 }
 
 ThreadPlaces ThreadPool::places() {
+  const Confinement placed = place_caller();
   ThreadPlaces places{std::vector<int>(threads_)};
   for_each(threads_,
            [&](size_t /*item*/, size_t thread) { places.cpus[thread] = current_cpu().value_or(-1); });

@@ -25,7 +25,8 @@ def describe_build() -> str:
     features: str = llama_cpp.llama_print_system_info().decode()
     cpu = Path("/proc/cpuinfo")
     flags = cpu.read_text().split() if cpu.exists() else []
-    for flag, name in {"avx2": "AVX2", "avx512f": "AVX512", "avx512_vnni": "AVX512_VNNI"}.items():
+    names = {flag: flag.upper() for flag in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8")}
+    for flag, name in (names | {"avx512f": "AVX512", "asimddp": "DOTPROD", "i8mm": "MATMUL_INT8"}).items():
         if flag in flags and f"{name} = 1" not in features:
             raise SystemExit(f"llama.cpp was built without {name}, which this CPU has: {features}")
     return f"llama-cpp-python {llama_cpp.__version__}, {features.strip(' |')}"

@@ -114,21 +114,22 @@ def main() -> None:
             texts = [sample_text(context, seed) for seed in range(options.texts)]
         exact = our_logits(options.programs, checkpoint, texts)
         for precision in ["fp32", *QUANTIZED]:
+            target = 1 if precision in QUANTIZED else None
             own = texts if precision in QUANTIZED else texts[:1]
             ours = text_errors(exact, our_logits(options.programs, checkpoint, own, precision=precision))
             llama_cpp_peer.write_gguf(checkpoint, precision, file)
             with peer_context(file) as context:
                 theirs = text_errors(exact, [their_logits(context, text, "decode") for text in own])
-            print_row(
-                precision, "llama.cpp", *error_cells(ours, theirs, 1 if precision in QUANTIZED else None)
-            )
+            print_row(precision, "llama.cpp", *error_cells(ours, theirs, target))
             for peer in options.peers:
                 for form in FORMS[peer][precision]:
                     logits = Path(scratch, "logits.npy")
                     with start_peer(options, peer, form, checkpoint) as server:
                         server.ask({"texts": own[: -(-len(own) // 5)], "prompt": PROMPT, "file": str(logits)})
                     print_row(
-                        precision, f"{peer}, {form}", *error_cells(ours, text_errors(exact, np.load(logits)))
+                        precision,
+                        f"{peer}, {form}",
+                        *error_cells(ours, text_errors(exact, np.load(logits)), target),
                     )
     print()
 

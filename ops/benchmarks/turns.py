@@ -61,9 +61,13 @@ class Server:
     spins."""
 
     def __init__(self, *command: str | Path) -> None:
-        plain = {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
+        # A peer gets huge pages from this variable. nightbench's programs run as users have them.
+        ours = Path(command[0]).name.startswith("nightbench")
+        variables = {
+            name: value for name, value in os.environ.items() if not ours or name != "GLIBC_TUNABLES"
+        }
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=plain
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables
         )
 
     def __enter__(self) -> "Server":

@@ -44,7 +44,7 @@ class Peer:
         self.context = llama_cpp_peer.Context(models[weights], THREADS, case.batch, length, setting)
         tokens = random.Random(0).choices(range(models[weights].vocabulary), k=length)
         self.prompt, self.steps = [tokens[: case.prompt]], [[token] for token in tokens[case.prompt :]]
-        self.context.feed(self.prompt + self.steps[:2] if self.steps else [tokens[:8]], 0)
+        self.context.feed(self.prompt + self.steps[:2], 0)
 
     def speed(self, most_steps: int | None = None) -> float:
         position, steps = (self.case.prompt, self.steps[:most_steps]) if self.steps else (0, self.prompt)
@@ -124,8 +124,11 @@ class Benchmark:
             if not self.options.alone:
                 file = Path(scratch, "model.gguf")
                 llama_cpp_peer.write_gguf(checkpoint, precision, file)
-                # Only quantized weights have a repacked form.
-                forms = ["mapped", "copied", "repacked"] if precision in QUANTIZED else ["mapped", "copied"]
+                # Only quantized weights have a repacked form, and on AMX those in fp16.
+                repacks = precision in QUANTIZED or (
+                    precision == "fp16" and "AMX" in llama_cpp_peer.describe_build()
+                )
+                forms = ["mapped", "copied", "repacked"] if repacks else ["mapped", "copied"]
                 models = {weights: llama_cpp_peer.Model(file, weights) for weights in forms}
             for name in self.options.cases:
                 case = replace(CASES[name], steps=min(CASES[name].steps, self.options.steps))

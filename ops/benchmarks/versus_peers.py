@@ -43,6 +43,10 @@ FORMS = {
         "int4": ["int4 packed"],
     },
 }
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split()) if Path("/proc/cpuinfo").exists() else set()
+for kind, flags in {"bf16": {"avx512_bf16", "bf16"}, "fp16": {"avx512_fp16"}}.items():
+    if CPU_FLAGS & flags:
+        FORMS["pytorch"][kind].append(f"{kind} onednn")
 
 
 def add_peer_arguments(parser: argparse.ArgumentParser) -> None:

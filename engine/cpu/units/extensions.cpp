@@ -10,6 +10,7 @@
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
+#include "engine/cpu/units/arm_encoding.h"
 #include "engine/cpu/units/mmla.h"
 #endif
 
@@ -85,7 +86,8 @@ Extensions find_extensions() {
     return (words[word] >> bit & 1) != 0;
   };
   Extensions found{.has_dots = has(1, 0, 4)};
-  if (has(1, 0, 5)) found.bf16 = {"avx512_bf16", avx512_bf16};
+  // On Intel's CPUs it does no more multiplications a cycle than fp32 does.
+  if (has(1, 0, 5) && __builtin_cpu_is("amd")) found.bf16 = {"avx512_bf16", avx512_bf16};
   if (has(0, 3, 22) && has(0, 3, 24) && has(0, 3, 25) && may_use_tiles()) {
     found.bf16 = {"amx_bf16", amx_bf16};
     found.bytes = {"amx_int8", amx_int8};
@@ -100,12 +102,12 @@ constexpr const char* kDotsName = "dotprod";
 struct RealMmla {
   static void add(FourWords& sums, FourWords inputs, FourWords weights) {
     FourWords held = sums;  // g++ would keep an operand that is a reference in memory
-    asm(".arch_extension i8mm\n\tsmmla %0.4s, %1.16b, %2.16b" : "+w"(held) : "w"(inputs), "w"(weights));
+    asm(NIGHTBENCH_SMMLA : "+w"(held) : "w"(inputs), "w"(weights));
     sums = held;
   }
   static void add(FourFloats& sums, FourWords inputs, FourWords weights) {
     FourFloats held = sums;
-    asm(".arch_extension bf16\n\tbfmmla %0.4s, %1.8h, %2.8h" : "+w"(held) : "w"(inputs), "w"(weights));
+    asm(NIGHTBENCH_BFMMLA : "+w"(held) : "w"(inputs), "w"(weights));
     sums = held;
   }
 };

@@ -109,7 +109,9 @@ TEST(BlockProducts, AreThoseOfTheDequantizedWeightsOnEveryInstructionSet) {
     for (const Extensions& units : units_to_test()) {
       const auto [unit_name, unit] = units.bytes;
       if (unit == nullptr) continue;
-      if (is_k_quant(type))
+      // Only the targets of CPUs that may have a unit can requantize for one.
+      if (is_k_quant(type) &&
+          testing::Value(cpu_kernels().target, testing::ContainsRegex("^AVX2|^AVX3_|^NEON")))
         expect_close(unit_name, cpu_kernels().multiply, unit, {1, type == WeightType::q4_k ? 49U : 7U});
       if (type == WeightType::q8_0 || type == WeightType::q4_0)
         expect_exact(unit_name, cpu_kernels().multiply, unit, {1, 16, 49});
