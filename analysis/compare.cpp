@@ -176,8 +176,10 @@ void part_unlike_loads(const Comparison& comparison, Matching& matching) {
 
 void add_rows(Sqlite& database, const CompareRequest& request, const Matching::Match& match,
               const std::set<std::string>& intended, Comparison& comparison) {
-  const PointSummary base = *comparison.bases.at(match.base);
-  const PointSummary candidate = *comparison.candidates.at(match.candidate);
+  PointSummary base = *comparison.bases.at(match.base);
+  PointSummary candidate = *comparison.candidates.at(match.candidate);
+  base.ok = at_hand(base.ok);
+  candidate.ok = at_hand(candidate.ok);
   const auto miss = [&](bool is_base, const std::string& reason) {
     comparison.missing.push_back({is_base, is_base ? match.base : match.candidate, reason});
   };

@@ -165,7 +165,8 @@ std::vector<Rows> history_lines(const Rows& results) {
   return mapped(lines, [&](const Rows::Indices& line) { return results.picked(line); });
 }
 
-std::vector<History> histories_of_line(Sqlite& database, const Rows& line, const HistoryRequest& request) {
+std::vector<History> histories_of_line(Sqlite& database, const Rows& rows, const HistoryRequest& request) {
+  const Rows line = at_hand(rows);
   const PointSummary newest = pool_results(line.part(line.size() - 1, 1));
   std::vector<std::string> metrics =
       request.is_of_all_guarded ? guarded_metrics(newest, true) : followed_metrics(newest);

@@ -173,7 +173,7 @@ class Matcher {
 
   uint32_t place_of(const ResultRow& row) {
     // A sweep's folder only stands in for one that an older record has not noted.
-    const std::string sweep_folder = has_unnoted_folder_ ? row.sweep_folder : "";
+    const std::string sweep_folder = has_unnoted_folder_ || row.sweep_folder.empty() ? row.sweep_folder : "*";
     const auto [known, is_new] = known_places_.try_emplace(
         {number_if_any(row.traits.repository), number_if_any(row.traits.folder), number_(sweep_folder)},
         static_cast<uint32_t>(places_.size()));

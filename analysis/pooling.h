@@ -18,6 +18,9 @@ enum class Pooling {
 // Groups the results that may be pooled into one median, each group oldest first. Skips superseded results.
 std::vector<Rows> group_results(const Rows& results, Pooling pooling = Pooling::by_all_that_is_recorded);
 
+// For rows that are about to be read several times: the same in memory, unless they are many.
+inline Rows at_hand(const Rows& rows) { return rows.size() <= 1000 ? rows.loaded() : rows; }
+
 bool was_called_off(const ResultRow& row);  // whether the job ended `skipped` or `cancelled`
 
 // Whether two results of the user's own code could be of the same benchmark, judging by repository and

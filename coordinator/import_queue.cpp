@@ -14,16 +14,23 @@ namespace {
 struct AcceptedImport {
   message::ImportPart request;
   int64_t imports_before = 0;  // see FileImport::check()
-  NIGHTBENCH_FIELDS(request, imports_before)
+  int64_t resumptions = 0;
+  NIGHTBENCH_FIELDS(request, imports_before, resumptions)
 };
 
 constexpr const char* kAcceptedEnding = ".accepted";
+// An import leaves this much of the disk to the fleet's own results.
+constexpr int64_t kReservedBytes = 100'000'000;
 
-Path imports_folder(const DatabasePath& path) { return path.state_folder() / "imports"; }
+void require_room(const Path& database, int64_t bytes) {
+  if (free_bytes(database) < bytes)
+    throw environment_error("the database's disk needs {} free for this import",
+                            format_quantity(static_cast<double>(bytes), "B"));
+}
 
 std::vector<Path> staged_files(const DatabasePath& path) {
   std::error_code missing;
-  return {std::filesystem::directory_iterator(imports_folder(path), missing),
+  return {std::filesystem::directory_iterator(path.staged_imports(), missing),
           std::filesystem::directory_iterator()};
 }
 
@@ -48,6 +55,11 @@ FileImport check_and_accept(const Path& database, const Path& file, const messag
   }
   const AcceptedImport accepted{request, run.check(reader)};
   if (is_resumable) {
+    // The file in the log and in the database, and each record with the rows that are made from it.
+    size_t bytes = 2 * static_cast<size_t>(request.size);
+    for (const StoredResult& stored : parsed.results)
+      bytes += 2 * stored.record.size() + stored.log.size() + 1000;
+    require_room(database, static_cast<int64_t>(bytes) + kReservedBytes);
     sync_file(open_file(file, O_RDONLY), file);
     write_file_durably(mark, to_json_text(accepted), 0600);
   }
@@ -61,12 +73,11 @@ bool has_unfinished_import(const DatabasePath& path) {
                              [](const Path& file) { return file.extension() == kAcceptedEnding; });
 }
 
-Path ImportQueue::folder() const { return imports_folder(path_); }
+Path ImportQueue::folder() const { return path_.staged_imports(); }
 
 ImportQueue::Entry& ImportQueue::entry_for(const message::ImportPart& part) {
   constexpr std::ptrdiff_t kMostUnfinished = 32;
-  // The upload, its copies in the log and the database, and the results that it gives.
-  constexpr int64_t kRoomForAByte = 8;
+  constexpr size_t kMostOptionBytes = 65536;
   if (const auto known = entries_.find(part.id); known != entries_.end()) return known->second;
   if (!is_hex(part.id, 16)) throw input_error("an import's id is 16 hex digits");
   if (part.size < 1 || std::cmp_greater(part.size, kMaxSentImportBytes))
@@ -74,16 +85,16 @@ ImportQueue::Entry& ImportQueue::entry_for(const message::ImportPart& part) {
   if (std::ranges::count_if(entries_, [](const auto& entry) { return !entry.second.outcome; }) >=
       kMostUnfinished)
     throw environment_error("{} imports are under way; try again when some have ended", kMostUnfinished);
-  if (free_bytes(path_.file()) < kRoomForAByte * part.size)
-    throw environment_error("the database's disk needs {} free for this import",
-                            format_quantity(static_cast<double>(kRoomForAByte * part.size), "B"));
+  message::ImportPart request = part;
+  request.bytes = {};
+  if (to_json_text(request).size() > kMostOptionBytes)
+    throw input_error("an import's name and options have up to {} bytes", kMostOptionBytes);
+  require_room(path_.file(), 3 * part.size);
   if (std::filesystem::exists(accepted_mark(folder() / part.id)))
     throw environment_error("the import was interrupted; the next nightbench coordinator finishes it");
   make_folders(folder());
   open_file(folder() / part.id, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  Entry& entry = entries_[part.id] = {part};
-  entry.request.bytes.clear();
-  return entry;
+  return entries_[part.id] = {request};
 }
 
 Message ImportQueue::receive(const message::ImportPart& part, Seconds now) {
@@ -105,15 +116,29 @@ Message ImportQueue::receive(const message::ImportPart& part, Seconds now) {
 }
 
 void ImportQueue::take_over_accepted(Seconds now) {
-  if (std::exchange(has_taken_over_, true) || !slice_) return;
+  // In case it is the import that ends the coordinator.
+  constexpr int64_t kMostResumptions = 3;
+  if (std::exchange(has_taken_over_, true)) return;
   std::error_code ignored;
   for (const Path& file : staged_files(path_)) {
     if (file.extension() != kAcceptedEnding) {
       if (!std::filesystem::exists(accepted_mark(file), ignored)) std::filesystem::remove(file, ignored);
       continue;
     }
+    if (!slice_) continue;
     try {
-      const message::ImportPart request = read_accepted(file).request;
+      AcceptedImport accepted = read_accepted(file);
+      const message::ImportPart request = accepted.request;
+      if (++accepted.resumptions > kMostResumptions) {
+        notice_(
+            fmt::format("warning: the import of {} was interrupted {} times, and is given up. What it stored "
+                        "stays; import the file again for the rest",
+                        request.file, accepted.resumptions));
+        std::filesystem::remove(file, ignored);
+        std::filesystem::remove(folder() / request.id, ignored);
+        continue;
+      }
+      write_file_durably(file, to_json_text(accepted), 0600);
       notice_("finishing the import of " + request.file);
       entries_[request.id] = {request, request.size, now};
       waiting_.push_back(request.id);
@@ -175,7 +200,8 @@ std::optional<Message> ImportQueue::await_checking() try {
 
 std::optional<Message> ImportQueue::store_slice(Sqlite& database) {
   FileImport& run = storing_.value();
-  const size_t added = run.counts().added;
+  if (slice_ && free_bytes(path_.file()) < kReservedBytes) return std::nullopt;
+  const size_t added = run.added_in_all();
   try {
     if (!run.store(database, slice_)) return std::nullopt;
     return message::Imported{run.counts()};

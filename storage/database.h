@@ -20,6 +20,7 @@ class DatabasePath {
   // A fleet's coordinator takes this lock first, and holds it while it waits for the writer's lock too.
   Path fleet_lock() const { return state_folder() / "fleet.lock"; }
   Path writer_lock() const { return state_folder() / "lock"; }
+  Path staged_imports() const { return state_folder() / "imports"; }
   Path revocations() const { return state_folder() / "revocations"; }
   Path log() const { return file_.native() + "-wal"; }  // SQLite's write-ahead log
   // The coordinator's local socket. It is in the state folder, unless that path is too long for a socket.

@@ -42,6 +42,7 @@ class FileImport {
   // stored nothing, and must not be called again.
   bool store(Sqlite& database, std::optional<Seconds> duration);
   const ImportCounts& counts() const { return counts_; }
+  size_t added_in_all() const { return counts_.added + added_before_; }  // until store() is done
 
  private:
   bool is_measurement(const Result& result) const { return result.origin && result.origin->sha256 == hash_; }

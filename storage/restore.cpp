@@ -52,6 +52,8 @@ Path move_aside(const DatabasePath& path) {
     if (std::filesystem::exists(path.file().native() + ending))
       std::filesystem::rename(path.file().native() + ending, kept.native() + ending);
   }
+  if (std::filesystem::exists(path.staged_imports()))
+    std::filesystem::rename(path.staged_imports(), kept.native() + "-imports");
   return kept;
 }
 

@@ -73,6 +73,8 @@ Exit purge(const Arguments& arguments) {
     throw environment_error(
         "an import was interrupted, and its file may hold these results; let nightbench coordinator finish "
         "it first");
+  if (arguments.has("--yes"))
+    std::filesystem::remove_all(path.staged_imports());  // uploads that were cut off
   // First, since once a purge is through, the filter may name what no result has any more.
   if (arguments.has("--yes") && writer->database.integer("SELECT 1 FROM purged_rows") != 0)
     purge_results(writer->database, {}, "");

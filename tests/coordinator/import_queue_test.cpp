@@ -80,6 +80,19 @@ TEST_F(ImportQueueing, StoresAFileOverSeveralRoundsAndFinishesItAfterARestart) {
   EXPECT_FALSE(has_files());
 }
 
+TEST_F(ImportQueueing, GivesUpAFileThatIsInterruptedAgainAndAgain) {
+  send(line_of(1) + line_of(2));
+  advance_until([&] { return count("results") == 1; });
+  for (int resumption = 0; resumption < 4; ++resumption) {
+    EXPECT_TRUE(has_unfinished_import(path));
+    restart();
+    queue->advance(writer.database, now);
+  }
+  EXPECT_FALSE(has_files());
+  send(line_of(1) + line_of(2));
+  EXPECT_EQ(std::get<message::Imported>(outcome()).added, 1);
+}
+
 TEST_F(ImportQueueing, AFileWhoseLastResultIsRefusedLeavesNothing) {
   insert_record(writer.database, read_jsonl_line(parse_json(line_of(9))));
   const std::string good = line_of(1) + line_of(2);
@@ -102,6 +115,10 @@ TEST_F(ImportQueueing, AnUploadThatIsCutOffStartsAgainOrIsForgotten) {
   EXPECT_EQ(std::get<message::Stored>(queue->receive(part, now)).offset, 0);
   EXPECT_TRUE(has_files());
   queue->advance(writer.database, now + 601);
+  EXPECT_FALSE(has_files());
+
+  queue->receive(part, now);
+  ImportQueue(path, std::nullopt, [](const std::string&) {}).advance(writer.database, now);
   EXPECT_FALSE(has_files());
 }
 
