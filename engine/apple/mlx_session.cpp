@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "engine/apple/mlx_graphs.h"
+#include "engine/apple/mlx_timing.h"
 
 namespace nightbench::apple {
 namespace {
@@ -20,6 +21,11 @@ std::vector<T> to_host(const mx::array& values, mx::Dtype type) {
 struct Chosen {
   std::optional<mx::array> layers;  // [layers, rows, kept]
   Arrays passes;                    // each [sequences, computed]
+};
+
+struct QueuedStep {
+  mx::array tokens;  // [batch, 1]
+  mx::array done;    // computed after all else, and read by nothing
 };
 
 size_t count_distinct(const mx::array& experts) {
@@ -52,7 +58,9 @@ class MlxSession : public Session {
     mx::eval(cache_);
   }
 
-  void feed(std::span<const Token> tokens) override { step(as_array(tokens)); }
+  void feed(std::span<const Token> tokens) override {
+    within_memory([&] { queue_step(as_array(tokens)).done.wait(); });
+  }
 
   void free_prefill_scratch() override {
     mx::synchronize();
@@ -73,12 +81,14 @@ class MlxSession : public Session {
     std::vector<Chosen> experts;
     reset();
     mx::synchronize();
-    const Seconds start = steady_now();
-    for (size_t index = 0; index < steps; ++index) {
-      tokens.push_back(step(tokens.back()));
-      out.token_times[index] = steady_now() - start;
-      experts.push_back(chosen_);
-    }
+    within_memory([&] {
+      time_steps(out.token_times, [&] {
+        QueuedStep step = queue_step(tokens.back());
+        tokens.push_back(step.tokens);
+        experts.push_back(chosen_);
+        return step.done;
+      });
+    });
     for (size_t index = 0; index < steps; ++index) {
       std::copy_n(tokens[index + 1].data<Token>(), settings_.batch, &out.tokens[index * settings_.batch]);
       out.work[index] = count_work(experts[index]);
@@ -93,29 +103,32 @@ class MlxSession : public Session {
     return mx::array(tokens.begin(), {batch, static_cast<int>(tokens.size()) / batch}, mx::int32);
   }
 
-  // The next tokens, [batch, 1]. They and the cache have been evaluated, so the step's work is done.
-  mx::array step(const mx::array& tokens) {
-    return within_memory([&] {
-      const auto count = static_cast<size_t>(tokens.shape(1));
-      settings_.check_step(filled_, count);
-      // MLX writes to the cache in place only if nothing else holds the old arrays.
-      cache_.insert(cache_.begin(), {tokens, mx::array(static_cast<int>(filled_))});
-      cache_ = graph(Part::step, settings_.shape(filled_, count), cache_);
-      filled_ += count;
-      logits_ = cache_[0];
-      chosen_ = {model_.config.experts ? std::optional(cache_[2]) : std::nullopt, {}};
-      if (settings_.budget > 0)
-        logits_ = graph(Part::finish, settings_.refinement_shape(settings_.batch),
-                        {refined(cache_[1]), *logits_})[0];
-      cache_.erase(cache_.begin(), cache_.begin() + 3);
+  // The step's graph is built while the last step runs, and is queued while that one's head still does.
+  QueuedStep queue_step(const mx::array& tokens) {
+    const auto count = static_cast<size_t>(tokens.shape(1));
+    settings_.check_step(filled_, count);
+    // MLX writes to the cache in place only if nothing else holds the old arrays. Queued work that reads them
+    // does, so queueing any earlier could copy a whole cache for each token.
+    cache_.insert(cache_.begin(), {tokens, mx::array(static_cast<int>(filled_))});
+    cache_ = graph(Part::step, settings_.shape(filled_, count), cache_);
+    if (after_layers_) after_layers_->wait();
+    filled_ += count;
+    logits_ = cache_[0];
+    after_layers_ = cache_[1];
+    chosen_ = {model_.config.experts ? std::optional(cache_[2]) : std::nullopt, {}};
+    cache_.erase(cache_.begin(), cache_.begin() + 3);
+    Arrays layers = cache_;
+    layers.push_back(*after_layers_);
+    if (chosen_.layers) layers.push_back(*chosen_.layers);
+    mx::async_eval(std::move(layers));
 
-      const mx::array next = mx::astype(mx::argmax(*logits_, -1), mx::int32);
-      Arrays wanted = cache_;
-      wanted.push_back(next);
-      if (chosen_.layers) wanted.push_back(*chosen_.layers);
-      mx::eval(std::move(wanted));
-      return next;
-    });
+    if (settings_.budget > 0)
+      logits_ = graph(Part::finish, settings_.refinement_shape(settings_.batch),
+                      {refined(*after_layers_), *logits_})[0];
+    const mx::array next = mx::astype(mx::argmax(*logits_, -1), mx::int32);
+    QueuedStep step{next, mx::copy(next)};
+    mx::async_eval({step.done});
+    return step;
   }
 
   // Under `controller` the host waits for each pass, and leaves the sequences that have halted out of the
@@ -170,7 +183,8 @@ class MlxSession : public Session {
   Arrays cache_;  // see empty_cache()
   size_t filled_ = 0;
   std::optional<mx::array> logits_;
-  Chosen chosen_;  // in the last step
+  std::optional<mx::array> after_layers_;  // the last step's state, which its head reads
+  Chosen chosen_;                          // in the last step
   std::map<std::pair<Part, StepShape>, std::function<Arrays(const Arrays&)>> plans_;
   Compiled compiled_;
 };

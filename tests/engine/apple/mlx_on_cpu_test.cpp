@@ -1,7 +1,12 @@
 // The Apple back end on MLX's CPU device, which is all that MLX has on Linux.
 
+#include <mlx/scheduler.h>
+
+#include <future>
+
 #include "engine/apple/mlx_backend.h"
 #include "engine/apple/mlx_session.h"
+#include "engine/apple/mlx_timing.h"
 #include "tests/engine/conformance/on_backend.h"
 
 namespace nightbench {
@@ -53,6 +58,52 @@ TEST_F(MlxOnCpu, MeasuresItsLimits) {
   for (const double limit :
        {limits.bytes_a_second, limits.operations_a_second, limits.half_operations_a_second.value()})
     EXPECT_TRUE(std::isnormal(limit));
+}
+
+class MlxTiming : public testing::Test {
+ protected:
+  // Work that cannot end until `gate` opens.
+  static mlx::core::array queue_behind(std::promise<void>& gate) {
+    namespace mx = mlx::core;
+    const mx::Stream stream = mx::default_stream(mx::Device::cpu);
+    mx::scheduler::enqueue(
+        stream, [opened = gate.get_future().share()] { opened.wait_for(std::chrono::seconds(20)); });
+    mx::array sum = mx::add(mx::array(1), mx::array(2), stream);
+    mx::async_eval({sum});
+    return sum;
+  }
+};
+
+TEST_F(MlxTiming, QueuesAStepWhileTheLastRunsAndTimesThatOneWhenItEnds) {
+  std::array<std::promise<void>, 2> gates;
+  std::array<Seconds, 2> times{};
+  const volatile Seconds& first_time = times[0];
+  Seconds called = 0, opened = 0, seen = 0;
+  const Seconds before = steady_now();
+  apple::time_steps(times, [&] {
+    if (called == 0) {
+      called = steady_now();
+      return queue_behind(gates[0]);
+    }
+    mlx::core::array second = queue_behind(gates[1]);
+    EXPECT_EQ(+first_time, 0);
+    opened = steady_now();
+    gates[0].set_value();
+    // The host is still busy with this step.
+    EXPECT_TRUE(eventually([&] { return first_time != 0; }));
+    seen = steady_now();
+    gates[1].set_value();
+    return second;
+  });
+  EXPECT_GE(times[0], opened - called);
+  EXPECT_LE(times[0], seen - before);
+  EXPECT_GE(times[1], seen - called);
+}
+
+TEST_F(MlxTiming, EndsWithTheErrorOfAStep) {
+  std::array<Seconds, 3> times{};
+  const auto failing = []() -> mlx::core::array { throw input_error("no room"); };
+  EXPECT_EQ(error_of([&] { apple::time_steps(times, failing); }), "no room");
 }
 
 // The messages are those of MLX's Metal allocator and of a failed command buffer.
