@@ -53,6 +53,8 @@ if(CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
   endif()
   set(CMAKE_CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
   enable_language(CUDA)
+  # By default nvcc compresses only the PTX.
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
 elseif(NIGHTBENCH_CUDA AND NOT APPLE AND NOT NIGHTBENCH_SANITIZE)
   if(driver)
     message(WARNING "This machine has an NVIDIA driver, but no CUDA toolkit 12 or later, so the native engine will run "

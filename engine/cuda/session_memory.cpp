@@ -90,21 +90,23 @@ Scratch::Scratch(const Model& model, const Settings& settings, size_t tokens, Me
     if (buffer.extent == Buffer::Extent::tokens) widest = std::max(widest, buffer.width);
   }
 
-  size_t staged_bytes = 0;
+  size_t staged_bytes = 0;  // for each sequence
   for (const auto* operations : {&model.step, &model.refinement.pass, &model.refinement.finish}) {
     for (const Operation& operation : *operations) {
       const auto* linear = std::get_if<Linear>(&operation);
-      if (linear == nullptr || linear->by_expert) continue;
+      if (linear == nullptr) continue;
       const Weight& weight = model.weights[linear->matrix];
       const RowLayout layout(weight, settings.precision);
-      staged_bytes = std::max(staged_bytes, layout.columns * (layout.format == Format::f32 ? 4 : 2));
+      if (linear->by_expert && !is_quantized(layout.type)) continue;
+      const size_t rows = largest.rows(model.buffers[linear->in]) / settings.batch;
+      staged_bytes = std::max(staged_bytes, rows * layout.columns * (layout.format == Format::f32 ? 4 : 2));
       // A head, which is far larger than a layer's matrices, goes through in pieces.
-      if (is_quantized(layout.type))
+      if (is_quantized(layout.type) && !linear->by_expert)
         dequantized_values =
             std::max(dequantized_values, whole_chunks(std::min(weight.rows, widest)) * layout.columns);
     }
   }
-  staged = memory.take<std::byte>({settings.batch, tokens, staged_bytes});
+  staged = memory.take<std::byte>({settings.batch, staged_bytes});
   dequantized = memory.take<Half>({dequantized_values});
 
   size_t head_scores = 0;

@@ -38,7 +38,7 @@ struct Scratch {
   Memory memory;
   std::vector<Rows> buffers;   // by BufferId; Rows::count is not set
   std::vector<Cache> prompts;  // [kind of attention], for a prompt that is longer than its slots
-  void* staged = nullptr;      // the inputs of a product, for cuBLAS
+  void* staged = nullptr;      // the inputs of a product, for tensor cores
   void* dequantized = nullptr;
   size_t dequantized_values = 0;
   float* scores = nullptr;

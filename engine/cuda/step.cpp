@@ -6,6 +6,10 @@
 namespace nightbench::cuda {
 namespace {
 
+// Two passes of the integer kernel. For more rows, writing the matrix out as fp16 for cuBLAS should cost less
+// than further passes, since cuBLAS has the larger tiles and each GPU's newest instructions.
+constexpr int kMostIntegerRows = 64;
+
 // A norm goes into the product that reads it, and gate, up and activation are one product. A layer of a
 // decode step is then six launches, and one more where attention is split.
 class Step : StepContext {
@@ -180,19 +184,23 @@ class Step : StepContext {
     }
     if (is_activated(op, factor, ahead_)) product.function = function(std::get<Activate>(take()).activation);
     // Only the device knows how long a list is, and cuBLAS wants its output on 16 bytes.
-    if (product.lists.rows == nullptr && op.column % 4 == 0 && suits_cublas(product)) {
-      multiply_with_cublas(product, factor ? rows(*factor) : Rows{});
-    } else {
+    const bool cublas_can = product.lists.rows == nullptr && op.column % 4 == 0;
+    const bool quantized = is_quantized(product.term.matrix.type);
+    // Rows of sequences that have halted are never written, and so must not be staged.
+    if (sequences_.rows != nullptr || suits_vectors(product) || (!quantized && !cublas_can)) {
       check(multiply_vectors(queue_, product), "fit a product's input in shared memory, or launch it");
+    } else if (quantized && (!cublas_can || product.in.count <= kMostIntegerRows)) {
+      check(multiply_integers(queue_, product, scratch.staged), "multiply quantized matrices");
+    } else {
+      multiply_with_cublas(product, factor ? rows(*factor) : Rows{});
     }
   }
 
-  // Ours is short of arithmetic past 4 rows of floats, and should read their matrix only once. cuBLAS needs a
-  // quantized matrix written out as fp16 first, which costs as much as several passes of ours.
-  bool suits_cublas(const Product& product) const {
+  // Without tensor cores a product is short of arithmetic past 4 rows, and should read its matrix only once.
+  bool suits_vectors(const Product& product) const {
     const Matrix& matrix = product.term.matrix;
-    const int a_pass = rows_a_pass(queue_, matrix.format, matrix.columns);
-    return product.in.count > (is_quantized(matrix.type) ? std::min(16, 4 * a_pass) : std::min(4, a_pass));
+    return (product.lists.rows != nullptr ? product.lists.longest : product.in.count) <=
+           std::min(4, rows_a_pass(queue_, matrix.format, matrix.columns));
   }
 
   void multiply_with_cublas(const Product& product, const Rows& factor) const {

@@ -1,25 +1,13 @@
 #include <algorithm>
 
-#include "engine/cuda/kernels/formats.cuh"
+#include "engine/cuda/kernels/attention.cuh"
 
 namespace nightbench::cuda {
 namespace {
 
-constexpr int kTileWarps = 4;
-constexpr int kTileThreads = kTileWarps * kLanes;
 constexpr int kTileKeys = kLanes;
 constexpr int kPromptRowsAWarp = 8;
 constexpr int kLargestPromptHead = 128;  // past this, that many rows' sums would not fit in registers
-// Finite, so that a softmax that has met only masked keys has no infinity to subtract from itself.
-constexpr float kLowestScore = -1e30F;
-
-enum class Phase { fused, write_scores, read_scores };
-
-template <Format F>
-__device__ inline uint4* cached_head(const Cache& cache, char* side, int head, int position) {
-  return reinterpret_cast<uint4*>(side) +
-         (static_cast<size_t>(head) * cache.capacity + position) * (cache.head_stride / values_a_chunk(F));
-}
 
 // A warp takes one head of one token.
 template <Format F>
@@ -72,11 +60,6 @@ __global__ void __launch_bounds__(kTileThreads) append_kernel(const Append appen
   }
 }
 
-// What a head's sink adds to the sum of its softmax.
-__device__ inline float sink_weight(const Attention& attention, int head, float largest) {
-  return attention.sinks != nullptr ? expf(attention.sinks[head] - largest) : 0;
-}
-
 // Odd, so that lanes that read a key each meet different banks.
 __host__ __device__ constexpr int key_pitch(Format format, int head_stride) {
   return (head_stride / values_a_chunk(format)) | 1;
@@ -92,31 +75,13 @@ __host__ __device__ constexpr int tile_chunks(Format format, int head_stride, in
          kTileWarps * rows_a_warp * (head_stride + kTileKeys) / 4;
 }
 
-// One block's work. Its rows are the queries that share a head of the cache, token by token, of which each
-// warp has R. It goes through its split of the keys 32 at a time: for scores a lane takes a key, and for the
-// weighted sum a pair of dimensions in each 64.
+// One block's work, without tensor cores. Each warp has R rows. It goes through its split of the keys 32 at a
+// time: for scores a lane takes a key, and for the weighted sum a pair of dimensions in each 64.
 template <Format F, int R>
-class Tile {
+class Tile : TilePlace {
  public:
   __device__ explicit Tile(const Attention& attention)
-      : a_(attention),
-        group_(a_.cache.heads / a_.cache.kv_heads),
-        rows_(a_.tokens * group_),
-        pitch_(key_pitch(F, a_.cache.head_stride)) {
-    const int tiles = divide_up(rows_, kTileWarps * R);
-    head_ = block_index() / tiles;
-    // The last tokens have the most keys, so they start first.
-    const int first = (tiles - 1 - block_index() % tiles) * kTileWarps * R;
-    first_row_ = first + warp_index() * R;
-    // In a cache that has come round every slot is within the window, and their order does not matter.
-    filled_ = min(a_.progress.filled[head_ / a_.cache.kv_heads], a_.cache.capacity - 1);
-
-    const int begin = a_.skips_behind_window ? max(0, filled_ + token(first) + 1 - a_.window) : 0;
-    const int later_tokens = a_.progress.added - 1 - token(min(first + kTileWarps * R, rows_) - 1);
-    const int end = a_.attended - (a_.skips_future ? later_tokens : 0);
-    const int share = divide_up(end - begin, static_cast<int>(gridDim.y) * kTileKeys) * kTileKeys;
-    begin_ = begin + static_cast<int>(blockIdx.y) * share;
-    end_ = min(end, begin_ + share);
+      : TilePlace(attention, R, kTileKeys), pitch_(key_pitch(F, a_.cache.head_stride)) {
 #pragma unroll
     for (float& largest : largest_) largest = kLowestScore;
   }
@@ -145,13 +110,6 @@ class Tile {
  private:
   static constexpr int kPairs = (R == 1 ? kLargestHead : kLargestPromptHead) / 2 / kLanes;
   static constexpr int kPerChunk = values_a_chunk(F);
-
-  __device__ int token(int row) const { return a_.first_token + row / group_; }
-  __device__ int query_head(int row) const { return head_ % a_.cache.kv_heads * group_ + row % group_; }
-  __device__ float* head_in(const Rows& buffer, int row) const {
-    return row_of(buffer, head_ / a_.cache.kv_heads * a_.progress.added + token(row)) +
-           query_head(row) * a_.cache.head_size;
-  }
 
   // Shared memory: keys, values, and for each row its query and its weights.
   __device__ bool has_values() const { return R > 1 || stages_values(F, a_.cache.head_stride); }
@@ -215,23 +173,14 @@ class Tile {
 
   __device__ void exchange_scores(float (&scores)[R], int key, Phase phase) const {
 #pragma unroll
-    for (int r = 0; r < R; ++r) {
-      if (first_row_ + r >= rows_ || key >= end_) continue;
-      float& stored = a_.scores[(static_cast<size_t>(head_) * rows_ + first_row_ + r) * a_.attended + key];
-      if (phase == Phase::write_scores) {
-        stored = scores[r];
-      } else {
-        scores[r] = stored;
-      }
-    }
+    for (int r = 0; r < R; ++r) exchange_score(scores[r], first_row_ + r, key, phase);
   }
 
   // One step of a running softmax.
   __device__ void weigh(const float (&scores)[R], int key) {
 #pragma unroll
     for (int r = 0; r < R; ++r) {
-      const int age = filled_ + token(first_row_ + r) - key;
-      const bool seen = key < end_ && age >= 0 && (a_.window == 0 || age < a_.window);
+      const bool seen = is_seen(key, position(first_row_ + r));
       const float largest = fmaxf(largest_[r], warp_max(seen ? scores[r] : kLowestScore));
       const float fade = expf(largest_[r] - largest);
       const float weight = seen ? expf(scores[r] - largest) : 0;
@@ -292,14 +241,7 @@ class Tile {
     }
   }
 
-  const Attention& a_;
-  int group_;  // query heads for each of the cache
-  int rows_;
   int pitch_;
-  int head_;       // of the cache, counted through all sequences
-  int first_row_;  // of this warp
-  int filled_;
-  int begin_, end_;
   float largest_[R];
   float totals_[R] = {};  // of this lane's keys
   float2 sums_[R][kPairs] = {};
@@ -340,8 +282,7 @@ template <Format F, int R>
 cudaError_t attend_in_tiles(const Queue& queue, const Attention& a) {
   constexpr int kBlocksToFillAProcessor = 8;
   const Cache& cache = a.cache;
-  const int tiles =
-      a.progress.batch * cache.kv_heads * divide_up(a.tokens * cache.heads / cache.kv_heads, kTileWarps * R);
+  const int tiles = count_tiles(a, R);
   // A split of fewer than two tiles of keys would not pay for the merge.
   const int splits = a.progress.added > 1
                          ? 1
@@ -349,11 +290,7 @@ cudaError_t attend_in_tiles(const Queue& queue, const Attention& a) {
                                      divide_up(a.attended, 2 * kTileKeys), kMostSplits});
   const Grid grid{blocks(tiles, splits), kTileThreads,
                   static_cast<size_t>(tile_chunks(F, cache.head_stride, R))};
-  if (grid.shared_chunks * sizeof(uint4) > queue.shared_limit) return cudaErrorNotSupported;
-  cudaError_t error =
-      launch(queue, grid, attend_kernel<F, R>, a, a.scores != nullptr ? Phase::write_scores : Phase::fused);
-  if (error == cudaSuccess && a.scores != nullptr)
-    error = launch(queue, grid, attend_kernel<F, R>, a, Phase::read_scores);
+  cudaError_t error = launch_phases(queue, grid, attend_kernel<F, R>, a);
   if (error == cudaSuccess && splits > 1)
     error =
         launch(queue, {blocks(a.progress.batch * cache.heads), kTileThreads}, merge_splits_kernel, a, splits);
@@ -371,11 +308,13 @@ cudaError_t append_to_cache(const Queue& queue, Format format, const Append& app
 }
 
 cudaError_t attend(const Queue& queue, Format format, const Attention& attention) {
-  return with_format(format, [&](auto f) {
-    return attention.progress.added > 1 && attention.cache.head_size <= kLargestPromptHead
-               ? attend_in_tiles<float_format(f()), kPromptRowsAWarp>(queue, attention)
-               : attend_in_tiles<float_format(f()), 1>(queue, attention);
-  });
+  // Tensor cores have no fp32.
+  if (attention.progress.added > 1 && format != Format::f32 &&
+      attention.cache.head_size <= kLargestTensorHead)
+    return attend_on_tensor_cores(queue, format, attention);
+  if (attention.progress.added > 1 && attention.cache.head_size <= kLargestPromptHead)
+    return attend_in_tiles<Format::f32, kPromptRowsAWarp>(queue, attention);
+  return with_format(format, [&](auto f) { return attend_in_tiles<float_format(f()), 1>(queue, attention); });
 }
 
 }  // namespace nightbench::cuda

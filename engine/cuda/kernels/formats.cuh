@@ -7,11 +7,9 @@
 
 #include <type_traits>
 
-#include "engine/cuda/kernels/blocks.cuh"
+#include "engine/cuda/kernels/block_runs.cuh"
 
 namespace nightbench::cuda {
-
-inline constexpr int kRun = 32;  // quantized values that share a scale
 
 __host__ __device__ constexpr bool is_integer(Format format) {
   return format == Format::int8 || format == Format::int4 || format == Format::blocks;
@@ -53,6 +51,26 @@ __device__ inline unsigned narrow_bits(float value) {
   return static_cast<__half_raw>(__float2half_rn(value)).x;
 }
 
+// `low` takes the low 16 bits.
+template <Format F>
+__device__ inline unsigned narrow_pair(float low, float high) {
+  if constexpr (F == Format::bf16) {
+    const __nv_bfloat162_raw raw = __floats2bfloat162_rn(low, high);
+    return raw.x | static_cast<unsigned>(raw.y) << 16;
+  } else {
+    const __half2_raw raw = __floats2half2_rn(low, high);
+    return raw.x | static_cast<unsigned>(raw.y) << 16;
+  }
+}
+
+__device__ inline unsigned four_bytes(int a, int b, int c, int d) {
+  return (a & 255U) | (b & 255U) << 8 | (c & 255U) << 16 | (d & 255U) << 24;
+}
+
+// Each turns a word of packed weights into four int8. A byte's top nibble stands for 16 times its value.
+__device__ inline unsigned signed_bytes(unsigned word) { return word ^ 0x80808080U; }
+__device__ inline unsigned high_nibbles(unsigned word) { return signed_bytes(word & 0xF0F0F0F0U); }
+
 template <Format F>
 __device__ inline void widen_chunk(const uint4& chunk, float (&values)[values_a_chunk(F)]) {
   const unsigned words[] = {chunk.x, chunk.y, chunk.z, chunk.w};
@@ -91,7 +109,7 @@ __device__ inline void store_eight(void* row, size_t first, const float (&v)[8])
     static_cast<float4*>(row)[first / 4] = {v[0], v[1], v[2], v[3]};
     static_cast<float4*>(row)[first / 4 + 1] = {v[4], v[5], v[6], v[7]};
   } else {
-    const auto pair = [&](int i) { return narrow_bits<F>(v[i]) | narrow_bits<F>(v[i + 1]) << 16; };
+    const auto pair = [&](int i) { return narrow_pair<F>(v[i], v[i + 1]); };
     static_cast<uint4*>(row)[first / 8] = {pair(0), pair(2), pair(4), pair(6)};
   }
 }
@@ -100,10 +118,7 @@ __device__ inline const uint4* chunks_of(const Matrix& matrix, int row) {
   return reinterpret_cast<const uint4*>(matrix.values + static_cast<size_t>(row) * matrix.row_bytes);
 }
 
-// For Format::blocks, whose rows are not aligned.
-__device__ inline Run run_of(const Matrix& matrix, int row, int run) {
-  return read_run(matrix.type, matrix.values + static_cast<size_t>(row) * matrix.row_bytes, run);
-}
+__device__ inline float bias_at(const float* bias, int column) { return bias != nullptr ? bias[column] : 0; }
 
 __device__ inline float scale_at(const Matrix& matrix, int row, int column) {
   return widen_bits<Format::f16>(

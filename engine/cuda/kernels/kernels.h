@@ -110,6 +110,10 @@ struct Finish {
 };
 cudaError_t finish(const Queue& queue, const Finish& finish);
 
+// integer_products.cu. The matrix is quantized, and every row of `in` has been written, even if it is on no
+// list. `staged` takes [in.count, columns] of two bytes.
+cudaError_t multiply_integers(const Queue& queue, const Product& product, void* staged);
+
 // attention.cu
 
 // One layer's KV cache. Keys and values are [batch, kv_heads, capacity, head_stride], with position p at

@@ -11,17 +11,11 @@ constexpr int kMostRowsAPass = 8;
 constexpr int kChunksAhead = 4;
 constexpr int kBlocksAProcessor = 2;
 
-__device__ inline float bias_at(const float* bias, int column) { return bias != nullptr ? bias[column] : 0; }
-
 // An input row in shared memory. Floats are in the matrix's format. Otherwise they are int8, with their
 // scales after them; for int4, a run's even values are in the row's first half and the odd ones in its
 // second, to match the two nibbles.
 __host__ __device__ constexpr int staged_chunks(Format format, int columns) {
   return is_integer(format) ? columns / 16 + divide_up(columns / kRun, 4) : columns / values_a_chunk(format);
-}
-
-__device__ inline unsigned four_bytes(int a, int b, int c, int d) {
-  return (a & 255U) | (b & 255U) << 8 | (c & 255U) << 16 | (d & 255U) << 24;
 }
 
 template <Format F>
@@ -65,11 +59,10 @@ __device__ inline float add_chunk(float sum, const uint4& weights, float scale, 
   if constexpr (is_integer(F)) {
     scale *= reinterpret_cast<const float*>(staged + columns / 16)[chunk * values_a_chunk(F) / kRun];
     if constexpr (F == Format::int8) {
-      const int dot = dot_bytes(weights, staged[chunk], 0, [](unsigned w) { return w ^ 0x80808080U; });
+      const int dot = dot_bytes(weights, staged[chunk], 0, [](unsigned w) { return signed_bytes(w); });
       return sum + scale * static_cast<float>(dot);
     } else {
-      // In a byte's top half, a nibble stands for 16 times its value.
-      const auto high = [](unsigned w) { return (w & 0xF0F0F0F0U) ^ 0x80808080U; };
+      const auto high = [](unsigned w) { return high_nibbles(w); };
       const int even = dot_bytes(weights, staged[chunk], 0, [&](unsigned w) { return high(w << 4); });
       return sum +
              scale * static_cast<float>(dot_bytes(weights, staged[columns / 32 + chunk], even, high) >> 4);
@@ -129,9 +122,14 @@ __device__ inline void multiply_pair_of_blocks(const Matrix (&matrices)[2], cons
   const auto as_is = [](unsigned word) { return word; };
   const uint4 ones = {0x01010101, 0x01010101, 0x01010101, 0x01010101};
   for (int index = lane_index(); index < columns / kRun; index += kLanes) {
+    Run runs[2];
+    with_block_type(matrices[0].type, [&](auto type) {
+      runs[0] = run_of<decltype(type)::value>(matrices[0], rows[0], index);
+      runs[1] = run_of<decltype(type)::value>(matrices[1], rows[1], index);
+    });
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
-      const Run run = run_of(matrices[side], rows[side], index);
+      const Run& run = runs[side];
 #pragma unroll
       for (int input = 0; input < Inputs; ++input) {
         if (input >= count) continue;

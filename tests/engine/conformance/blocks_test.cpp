@@ -61,6 +61,13 @@ TEST_F(MixedBlocks, AreAllowedMoreErrorOnlyWhereTheyAreRequantized) {
   EXPECT_NEAR(widening(WeightType::q4_k), has_vnni ? 2 : 1, 0.05);
 }
 
+// For this many rows CUDA expands the matrices.
+TEST_F(MixedBlocks, AgreeInAPromptOfOver64Tokens) {
+  use_model(R"({"model_type": "llama", "vocab_size": 23, "hidden_size": 256, "intermediate_size": 256,
+      "num_hidden_layers": 1, "num_attention_heads": 1, "head_dim": 8, "block_types": ["Q6_K", "Q5_1", "Q5_K"]})");
+  expect_agreement({{"precision", "int4"}, {"prompt_len", 65}, {"new_tokens", 1}});
+}
+
 // The queries, keys and values then have a product each, and so have gate and up.
 TEST_F(MixedBlocks, AgreeWhereNeighbouringMatricesDiffer) {
   use_model(R"({"model_type": "qwen2", "vocab_size": 45, "hidden_size": 256, "intermediate_size": 768,

@@ -99,6 +99,16 @@ TEST_F(Sizes, ProductsAgreeWhenLargerThanOneBlock) {
   expect_agreement({{"batch", 17}, {"prompt_len", 1}, {"new_tokens", 2}, {"precision", "int4"}});
 }
 
+// CUDA has a kernel for up to 4 rows, one for up to 64 that takes 32 at a time, and then cuBLAS.
+TEST_F(Sizes, QuantizedProductsAgreeAtAnyNumberOfRows) {
+  use_model(R"({"model_type": "qwen2", "vocab_size": 37, "hidden_size": 6, "intermediate_size": 1101,
+      "num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1})");
+  for (const char* precision : {"int8", "int4"}) {
+    for (const int rows : {5, 33, 65})
+      expect_agreement({{"precision", precision}, {"prompt_len", rows}, {"new_tokens", 1}});
+  }
+}
+
 TEST_F(Sizes, LongSumsAgree) {
   use_model(R"({"model_type": "llama", "vocab_size": 23, "hidden_size": 6, "intermediate_size": 4301,
       "num_hidden_layers": 1, "num_attention_heads": 1})");
@@ -125,6 +135,24 @@ TEST_F(Sizes, WideHeadsAndLargeGroupsAgree) {
     expect_agreement(
         {{"attn_backend", kernel}, {"prompt_len", 66}, {"new_tokens", 2}, {"precision", "fp16"}});
   }
+}
+
+// On CUDA these take tensor cores, and fp32 does not. The model has sinks, and one layer has a window.
+TEST_F(Sizes, APromptAgreesInSixteenBitsPastATileOfKeys) {
+  use_model(
+      R"({"model_type": "gpt_oss", "vocab_size": 23, "hidden_size": 8, "intermediate_size": 4, "head_dim": 6,
+      "num_hidden_layers": 2, "num_attention_heads": 3, "num_key_value_heads": 1, "num_local_experts": 4,
+      "sliding_window": 21})");
+  for (const std::string& kernel : all_names<AttentionKernel>())
+    expect_agreement(
+        {{"attn_backend", kernel}, {"precision", "fp16"}, {"prompt_len", 99}, {"new_tokens", 2}});
+  for (const std::string& precision : precisions())
+    expect_agreement({{"precision", precision},
+                      {"batch", 2},
+                      {"prompt_len", 67},
+                      {"dynamic", false},
+                      {"max_sequence_len", 140},
+                      {"new_tokens", 1}});
 }
 
 // A CPU cuts these keys into spans, which do not share out evenly among these threads. A static cache's last

@@ -77,7 +77,13 @@ TEST_F(EmulatedCuda, FailsItsCheckWithoutAnyOneBarrier) {
        {"budget", 3},
        {"seed", 1}});
   try_without_each(check_config(Architecture::qwen3_5_text), {{"prompt_len", 18}, {"new_tokens", 1}});
-  EXPECT_EQ(tried.size(), 11);
+  // Tensor cores: two tiles of keys, and an expert with more rows than one pass serves.
+  try_without_each(
+      R"({"model_type": "qwen3_moe", "vocab_size": 23, "hidden_size": 160, "num_hidden_layers": 2,
+      "num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 8, "moe_intermediate_size": 16,
+      "num_experts": 3, "num_experts_per_tok": 1})",
+      {{"prompt_len", 96}, {"new_tokens", 1}, {"precision", "int8"}});
+  EXPECT_EQ(tried.size(), 17);
 }
 
 TEST_F(EmulatedCuda, FailsItsCheckWithASwappedTranspose) {
@@ -109,6 +115,48 @@ TEST_F(EmulatedCuda, ReplaysOneGraphAToken) {
   const emulator::State work = work_of({{"compile", true}, {"policy", "controller"}, {"budget", 2}});
   EXPECT_EQ(work.graph_launches, 6);
   EXPECT_EQ(work.kernels + work.products, 0);
+}
+
+// The emulator refuses a wait, a copy or an allocation during a capture, so all of a step is in its graph.
+TEST_F(EmulatedCuda, RoutesExpertsWithinThatGraph) {
+  for (const Architecture architecture : {Architecture::gpt_oss, Architecture::qwen3_5_moe_text}) {
+    use_model(check_config(architecture));
+    for (const int batch : {1, 5}) {
+      const auto work = [&](int new_tokens) {
+        return work_of({{"compile", true},
+                        {"precision", "int4"},
+                        {"batch", batch},
+                        {"prompt_len", 1},
+                        {"new_tokens", new_tokens}});
+      };
+      const emulator::State three = work(3);
+      EXPECT_EQ(three.graph_launches, 3);
+      EXPECT_EQ(three.kernels + three.products, 0);
+      EXPECT_EQ(three.waits, work(1).waits);
+    }
+  }
+}
+
+TEST_F(EmulatedCuda, AttendsOverAPromptOnTensorCoresExceptInFp32) {
+  const auto instructions = [&](const std::string& precision, const std::string& kernel) {
+    return work_of({{"precision", precision}, {"attn_backend", kernel}, {"new_tokens", 1}}).float_mmas;
+  };
+  for (const std::string& precision : precisions())
+    EXPECT_EQ(instructions(precision, "flash") > 0, precision != "fp32") << precision;
+  for (const char* kernel : {"math", "mem_efficient"})
+    EXPECT_EQ(instructions("fp16", kernel), instructions("fp16", "flash"));
+}
+
+// cuBLAS is the only reader of an expanded matrix.
+TEST_F(EmulatedCuda, ExpandsAQuantizedMatrixOnlyPast64Rows) {
+  const auto work = [&](int batch) {
+    return work_of({{"precision", "int4"}, {"batch", batch}, {"prompt_len", 1}, {"new_tokens", 1}});
+  };
+  for (const int batch : {4, 5, 16, 64, 65}) {
+    const emulator::State done = work(batch);
+    EXPECT_EQ(done.integer_mmas > 0, batch > 4 && batch <= 64) << batch;
+    EXPECT_EQ(done.products > 0, batch > 64) << batch;
+  }
 }
 
 TEST_F(EmulatedCuda, EverySettingChangesWhatIsRead) {

@@ -1,7 +1,7 @@
 // The emulator refuses what a GPU would refuse, or would get wrong only now and then.
 
 #include "tests/engine/cuda/emulator/emulator.h"
-#include "engine/cuda/kernels/blocks.cuh"
+#include "engine/cuda/kernels/tensor_cores.cuh"
 #include "engine/cuda/runtime.h"
 #include "tests/support/expect.h"
 
@@ -84,6 +84,40 @@ TEST_F(Emulator, KeepsTheHostOutAndStartsMemoryAsNaN) {
           "launch");
     EXPECT_TRUE(std::isnan(first_of(gpu, data)));
   });
+}
+
+TEST_F(Emulator, HoldsTensorCoresToTheirRules) {
+  const auto multiply = [](float*) {
+    int sums[4] = {};
+    if (thread_index() != 40) ptx::mma_m16n8k16_s8(sums, 0, 0, 0);
+  };
+  EXPECT_EQ(fault_of({blocks(1), 32}, multiply), "");
+  EXPECT_THAT(fault_of({blocks(1), 64}, multiply), HasSubstr("not every lane"));
+  emulator::state.major = 7;
+  EXPECT_THAT(fault_of({blocks(1), 32}, multiply), HasSubstr("needs sm_80"));
+  EXPECT_THAT(fault_of({blocks(1), 32, 31},
+                       [](float*) {
+                         unsigned words[4];
+                         ptx::ldmatrix_x4(words, shared_chunks + lane_index());
+                       }),
+              HasSubstr("no chunk of shared memory"));
+}
+
+TEST_F(Emulator, CompletesACopyOnlyWhenItIsWaitedFor) {
+  const auto copy = +[](float* data, bool waits) {
+    uint4* own = shared_chunks + lane_index();
+    start_copy(own, reinterpret_cast<uint4*>(data) + 1, true);
+    if (waits) finish_copies();
+    *data = __uint_as_float(own->x);
+    finish_copies();
+  };
+  for (const bool waits : {false, true}) {
+    fault_of([&](const Gpu& gpu, float* data) {
+      gpu.zero(data, 32);
+      check(launch(gpu.queue(), {blocks(1), 32, 32}, copy, data, waits), "launch");
+      EXPECT_EQ(std::isnan(first_of(gpu, data)), !waits);
+    });
+  }
 }
 
 TEST_F(Emulator, GivesNoTimeBeforeTheHostHasWaited) {

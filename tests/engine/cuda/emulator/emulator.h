@@ -35,6 +35,7 @@ struct State {
   std::string fault;               // the first. From then on, every call fails
   std::set<std::string> barriers;  // that have been met
   size_t kernels = 0, products = 0, graph_launches = 0, waits = 0, loaded_bytes = 0;
+  size_t float_mmas = 0, integer_mmas = 0;  // instructions of tensor cores, by warps
 };
 inline State state;
 
@@ -48,6 +49,10 @@ cudaError_t refuse(const std::string& why);
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
 bool is_capturing();
 void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread);
+// 0 or 1, by turns: a lane may come to its warp's next exchange before another has read from the last.
+size_t warp_turn();
+// Whether it is 16 aligned bytes of the running block's shared memory.
+bool is_shared_chunk(const void* address);
 
 // Null if there is no room.
 void* allocate(size_t bytes);

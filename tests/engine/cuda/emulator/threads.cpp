@@ -41,6 +41,7 @@ struct Thread {
 // Never destroyed, since that would unwind each fiber by an exception.
 std::array<Thread, 1024>& threads = *new std::array<Thread, 1024>;
 const std::function<void()>* kernel_body = nullptr;
+size_t shared_bytes = 0;
 
 boost::context::fiber scheduler;
 boost::context::fiber* switched_from = nullptr;
@@ -134,6 +135,14 @@ uint32_t meet_warp(unsigned mask, uint32_t value, int apart, const char* file, i
   return threads[own ^ (static_cast<size_t>(apart) % kWarpSize)].given[turn];
 }
 
+size_t warp_turn() { return threads[thread_in_block.x].shuffles % 2; }
+
+bool is_shared_chunk(const void* address) {
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(cuda::shared_chunks);
+  return offset < shared_bytes && offset % sizeof(uint4) == 0;
+}
+
 bool may_load(const void* address, size_t size) {
   state.loaded_bytes += size;
   if (reinterpret_cast<uintptr_t>(address) % size != 0) fail("a load is misaligned");
@@ -148,6 +157,7 @@ void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thr
   std::memset(fence.data(), 0xFF, fence.size());
   ASAN_POISON_MEMORY_REGION(beyond.data(), beyond.size());
   kernel_body = &thread;
+  shared_bytes = config.dynamicSmemBytes;
   grid_size = config.gridDim;
   block_size = config.blockDim;
   // Blocks, warps and lanes go in one order or the other, unevenly, so that each kernel meets both.

@@ -4,6 +4,7 @@
 // emulator.
 
 #include <cuda_runtime_api.h>
+#include <ptx_instructions.h>
 
 #include <bit>
 #include <cmath>
@@ -71,6 +72,9 @@ inline int __float2int_rn(float value) {
   return std::isnan(value)
              ? 0
              : static_cast<int>(std::fmax(-0x1p31, std::fmin(std::nearbyint(value), 0x1p31 - 1)));
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return static_cast<unsigned>((uint64_t{high} << 32 | low) >> shift % 32);
 }
 inline int __dp4a(int a, int b, int sum) {
   for (int shift = 0; shift < 32; shift += 8)
