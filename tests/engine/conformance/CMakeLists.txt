@@ -42,6 +42,7 @@ endif()
 
 # What ops/hardware-kit packs.
 add_custom_target(kit)
+add_dependencies(kit nightbench nightbench-supervisor engines)
 foreach(backend cpu cuda apple)
   if(TARGET backend_${backend})
     add_dependencies(kit nightbench-conformance-${backend} nightbench-roofline-${backend})
