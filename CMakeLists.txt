@@ -24,6 +24,7 @@ nightbench_link_statically(nightbench-supervisor)
 
 nightbench_library(sweeps USES core PkgConfig::Yaml)
 nightbench_library(storage USES machine base_urls SQLite3::SQLite3)
+target_link_libraries(storage PRIVATE PkgConfig::Zstd)
 nightbench_library(formats USES core)
 nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
 nightbench_library(checkpoints USES machine base_urls CURL::libcurl)

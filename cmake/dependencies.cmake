@@ -22,6 +22,7 @@ find_package(Iconv REQUIRED)
 find_package(CLI11 2 REQUIRED)
 pkg_check_modules(ZeroMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd>=1.4)
 pkg_check_modules(Libevent REQUIRED IMPORTED_TARGET GLOBAL libevent_core>=2.1)
 pkg_check_modules(Yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp>=0.7)
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/digest.h"
+#include "storage/packed_records.h"
 #include "storage/records.h"
 #include "storage/results.h"
 #include "storage/tidying.h"
@@ -24,12 +25,11 @@ bool says_all_of(const Supplied& more, Supplied less) {
 std::vector<Result> current_imports(Sqlite& database, const char* column, const std::string& value) {
   std::vector<Result> earlier;
   Query row = database.query(
-      fmt::format(
-          "SELECT record FROM result_rows r JOIN result_records ON result = number WHERE {} = ? AND NOT "
-          "EXISTS (SELECT 1 FROM result_rows WHERE supersedes = r.result_id) ORDER BY number DESC",
-          column),
+      fmt::format("SELECT number FROM result_rows r WHERE {} = ? AND NOT "
+                  "EXISTS (SELECT 1 FROM result_rows WHERE supersedes = r.result_id) ORDER BY number DESC",
+                  column),
       value);
-  while (row.next()) earlier.push_back(from_record(row.text(0)));
+  while (row.next()) earlier.push_back(from_record(stored_record(database, row.integer(0))));
   return earlier;
 }
 

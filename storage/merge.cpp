@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "storage/imports.h"
+#include "storage/packed_records.h"
 #include "storage/purge.h"
 #include "storage/tidying.h"
 #include "storage/verify.h"
@@ -33,11 +34,11 @@ void visit_results(Sqlite& other, const std::function<void(MergePart&&)>& visit)
   MergePart part;
   size_t bytes = 0;
   for (Query row = other.query(
-           "SELECT record, record_sha256, log FROM result_rows JOIN result_records ON result = number "
+           "SELECT number, record_sha256, log FROM result_rows JOIN result_records ON result = number "
            "ORDER BY number");
        row.next();) {
-    const StoredResult& stored =
-        part.results.emplace_back(StoredResult{row.text(0), row.text(1), row.text(2)});
+    const StoredResult& stored = part.results.emplace_back(
+        StoredResult{stored_record(other, row.integer(0)), row.text(1), row.text(2)});
     bytes += stored.record.size() + stored.log.size();
     if (part.results.size() < kMostResultsInPart && bytes < kMostBytesInPart) continue;
     visit(std::exchange(part, {}));

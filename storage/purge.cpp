@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "storage/blocks.h"
+#include "storage/packed_records.h"
 #include "storage/records.h"
 #include "storage/tidying.h"
 
@@ -15,19 +16,18 @@ void delete_result(Sqlite& database, const ResultId& id) {
       "number = ?",
       position);
   for (const char* sql :
-       {"DELETE FROM sample_rows WHERE metric IN (SELECT number FROM metric_rows WHERE result = ?)",
-        "DELETE FROM metric_rows WHERE result = ?", "DELETE FROM request_rows WHERE result = ?",
-        "DELETE FROM discarded_rows WHERE result = ?", "DELETE FROM label_rows WHERE result = ?",
-        "DELETE FROM result_records WHERE result = ?", "DELETE FROM result_rows WHERE number = ?"})
+       {"DELETE FROM sample_rows WHERE result = ?", "DELETE FROM metric_rows WHERE result = ?",
+        "DELETE FROM request_rows WHERE result = ?", "DELETE FROM discarded_rows WHERE result = ?",
+        "DELETE FROM label_rows WHERE result = ?", "DELETE FROM result_records WHERE result = ?",
+        "DELETE FROM result_rows WHERE number = ?"})
     database.run(sql, position);
 }
 
 void index_shards_anew(Sqlite& database) {
   database.execute("DELETE FROM checkpoint_files");
-  for (Query row = database.query("SELECT record FROM result_records JOIN result_rows ON number = result "
-                                  "WHERE checkpoint_sha256 IS NOT NULL");
+  for (Query row = database.query("SELECT number FROM result_rows WHERE checkpoint_sha256 IS NOT NULL");
        row.next();) {
-    for (const auto& [file, checkpoint] : shard_rows(from_record(row.text(0))))
+    for (const auto& [file, checkpoint] : shard_rows(from_record(stored_record(database, row.integer(0)))))
       database.run("INSERT OR IGNORE INTO checkpoint_files VALUES (?, ?)", file, checkpoint);
   }
 }

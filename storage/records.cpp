@@ -4,10 +4,14 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "core/metrics.h"
 #include "core/requests.h"
 #include "core/traits.h"
 #include "storage/blocks.h"
+#include "storage/packed_records.h"
+#include "storage/prepared_result.h"
+#include "storage/sample_rows.h"
 
 namespace nightbench {
 namespace {
@@ -81,7 +85,7 @@ ResultColumns columns_for(const Result& result, const std::string& record_sha256
   add("source_file", when(origin.has_value(), [&] { return origin->file; }));
   add("source_sha256", when(origin.has_value(), [&] { return origin->sha256; }));
   add("measurement", when(origin.has_value(), [&] { return origin->measurement; }));
-  add("traits", to_json_text(traits_of(result)));
+  add("traits", traits_column(traits_of(result)));
   return columns;
 }
 
@@ -118,40 +122,58 @@ void insert_row(Sqlite& database, std::string_view sql, int64_t key, const Deriv
 }
 
 // Several to a statement, which takes SQLite longer to start than to add a row.
-void insert_samples(Sqlite& database, int64_t metric, const Samples& samples) {
-  constexpr size_t kMostAtOnce = 16;
+void insert_metrics(Sqlite& database, int64_t position, const Result& result,
+                    const std::map<std::string, MetricSummary>& summaries) {
+  constexpr size_t kMostAtOnce = 32;
   static const std::vector<std::string> inserts = [] {
-    std::vector<std::string> texts = {"INSERT OR FAIL INTO sample_rows VALUES (?1, ?, ?, ?)"};
-    while (texts.size() < kMostAtOnce) texts.push_back(texts.back() + ", (?1, ?, ?, ?)");
+    constexpr const char* kRow = "(?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    std::vector<std::string> texts = {fmt::format("INSERT OR FAIL INTO metric_rows VALUES {}", kRow)};
+    while (texts.size() < kMostAtOnce) texts.push_back(fmt::format("{}, {}", texts.back(), kRow));
     return texts;
   }();
-  for (size_t position = 0; position < samples.values.size();) {
-    const size_t count = std::min(kMostAtOnce, samples.values.size() - position);
-    Query query = database.query(inserts[count - 1], metric);
-    for (const size_t end = position + count; position < end; ++position) {
-      query.bind(position);
-      query.bind(samples.values[position]);
-      query.bind(samples.warmups.contains(position));
+  auto next = summaries.begin();
+  size_t first = 0;
+  for (size_t left = summaries.size(); left > 0;) {
+    const size_t rows = std::min(kMostAtOnce, left);
+    Query query = database.query(inserts[rows - 1], position);
+    for (const size_t end = left - rows; left > end; --left) {
+      const auto& [name, s] = *next++;
+      // A metric that has only another tool's summary has no samples.
+      const auto samples = result.metrics.find(name);
+      const size_t count = samples == result.metrics.end() ? 0 : samples->second.values.size();
+      query.bind(name);
+      query.bind(s.unit);
+      query.bind(s.n.value_or(-1));
+      for (const std::optional<double>& figure : {s.mean, s.median, s.p95, s.stdev, s.min, s.max})
+        query.bind(figure);
+      query.bind(std::exchange(first, first + count));
+      query.bind(count);
     }
     query.next();
   }
+  insert_samples(database, position, result.metrics);
 }
 
-void insert_rows(Sqlite& database, const Result& result, std::string_view record, std::string_view log) {
+PreparedResult prepared_from(const Result& result, std::string_view record) {
   const std::string hash = sha256(record);
-  const ResultColumns columns = columns_for(result, hash);
-  static const std::string insert =
-      fmt::format("INSERT INTO result_rows (number, {}) VALUES (?, {})", fmt::join(columns.names, ", "),
-                  join(std::vector<std::string>(columns.names.size(), "?"), ", "));
-  const int64_t number = extend_chain(database, hash);
-  insert_row(database, insert, number, columns.values);
-  database.run("INSERT INTO result_records VALUES (?, ?, ?)", number, Blob{record}, log);
-  for (const auto& [name, summary] : summaries_of(result)) {
-    insert_row(database, "INSERT INTO metric_rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", number,
-               metric_row(name, summary));
-    if (const auto samples = result.metrics.find(name); samples != result.metrics.end())
-      insert_samples(database, database.last_inserted_row(), samples->second);
-  }
+  ResultColumns columns = columns_for(result, hash);
+  return {hash, packed_record(record, result), std::move(columns.names), std::move(columns.values),
+          summaries_of(result)};
+}
+
+}  // namespace
+
+PreparedResult prepare_result(const Result& result) { return prepared_from(result, to_record(result)); }
+
+void insert_prepared(Sqlite& database, const Result& result, const PreparedResult& prepared,
+                     std::string_view log) {
+  static const std::string insert = fmt::format(
+      "INSERT INTO result_rows (number, {}) VALUES (?, {})", fmt::join(prepared.column_names, ", "),
+      join(std::vector<std::string>(prepared.column_names.size(), "?"), ", "));
+  const int64_t number = extend_chain(database, prepared.record_sha256);
+  insert_row(database, insert, number, prepared.columns);
+  database.run("INSERT INTO result_records VALUES (?, ?, ?)", number, Blob{prepared.packed_record}, log);
+  insert_metrics(database, number, result, prepared.summaries);
   for (size_t position = 0; position < result.discarded.size(); ++position) {
     insert_row(database, "INSERT INTO discarded_rows VALUES (?, ?, ?, ?, ?, ?)", number,
                discarded_row(position, result.discarded[position]));
@@ -166,7 +188,16 @@ void insert_rows(Sqlite& database, const Result& result, std::string_view record
   if ((number + 1) % kBlockSize == 0) seal_blocks(database);
 }
 
-}  // namespace
+std::string traits_column(const Traits& traits) {
+  std::string text;
+  Traits::fields(traits, [&](std::string_view name, const auto& member) {
+    const std::string value = to_json_text(member);
+    // The view `setups` shows the environment even if it is empty.
+    if (name != "environment" && is_any_of(value, "null", "false", "[]", "{}")) return;
+    text.append(text.empty() ? "{\"" : ",\"").append(name).append("\":").append(value);
+  });
+  return text + '}';
+}
 
 int64_t extend_chain(Sqlite& database, const std::string& record_sha256) {
   std::string head = chain_start();
@@ -182,11 +213,12 @@ int64_t extend_chain(Sqlite& database, const std::string& record_sha256) {
 }
 
 void insert_result(Sqlite& database, const Result& result, std::string_view log) {
-  insert_rows(database, result, to_record(result), log);
+  insert_prepared(database, result, prepare_result(result), log);
 }
 
 void insert_record(Sqlite& database, const StoredResult& stored) {
-  insert_rows(database, from_record(stored.record), stored.record, stored.log);
+  const Result result = from_record(stored.record);
+  insert_prepared(database, result, prepared_from(result, stored.record), stored.log);
 }
 
 std::vector<ShardRow> shard_rows(const Result& result) {
@@ -219,8 +251,7 @@ std::vector<DerivedRows> derived_rows(std::string_view record) {
   for (const auto& [name, summary] : summaries_of(result)) metrics.rows.push_back(metric_row(name, summary));
   DerivedRows samples{
       "samples",
-      "SELECT m.metric, position, value, warmup FROM metric_rows m JOIN sample_rows s ON s.metric = "
-      "m.number WHERE result = ? ORDER BY m.metric, position",
+      "SELECT metric, position, value, warmup FROM sample_values WHERE result = ? ORDER BY metric, position",
       {}};
   for (const auto& [name, taken] : result.metrics) {
     for (size_t position = 0; position < taken.values.size(); ++position) {

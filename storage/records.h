@@ -1,13 +1,15 @@
 #pragma once
 
 // Writing results. A record, which is a Result as canonical JSON, is the source of truth. The rows behind the
-// SQL views are derived from it, and can be checked against it.
+// SQL views are derived from it, and can be checked against it. Its samples are stored once, for both:
+// see storage/packed_records.h.
 
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/result.h"
+#include "core/traits.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {
@@ -17,6 +19,9 @@ namespace nightbench {
 void insert_result(Sqlite& database, const Result& result, std::string_view log);
 // Like insert_result(), for a result that is already a record. Its bytes are stored unchanged.
 void insert_record(Sqlite& database, const StoredResult& stored);
+
+// Traits as JSON, without the members that are empty or false, which reading fills in again.
+std::string traits_column(const Traits& traits);
 
 // The hash that comes before the first link of the hash chain (docs/audits.md#the-hash-chain).
 std::string chain_start();

@@ -8,6 +8,8 @@
 #include "core/metrics.h"
 #include "storage/blocks.h"
 #include "storage/bounds_sql.h"
+#include "storage/packed_records.h"
+#include "storage/sample_rows.h"
 
 namespace nightbench {
 namespace {
@@ -96,6 +98,14 @@ ResultRow read_result_row(Sqlite& database, const Query& query) {
   return row;
 }
 
+StoredResult stored_at(Sqlite& database, int64_t position, const std::string& id, const std::string& hash) {
+  Query log = database.query("SELECT log FROM result_records WHERE result = ?", position);
+  std::string record = log.next() ? stored_record(database, position) : "";
+  if (record.empty())
+    throw environment_error("the record of result {} is missing or damaged; run nightbench verify", id);
+  return {std::move(record), hash, log.text(0)};
+}
+
 }  // namespace
 
 std::optional<Value> ResultRow::column(std::string_view name) const {
@@ -159,16 +169,12 @@ std::optional<int64_t> for_each_newest(Sqlite& database, const Bounds& bounds, i
 }
 
 Samples stored_samples(Sqlite& database, const ResultRow& row, const std::string& metric) {
-  Samples samples;
   Query query = database.query(
-      "SELECT unit, value, warmup FROM metric_rows m JOIN sample_rows s ON s.metric = m.number "
-      "WHERE m.result = ? AND m.metric = ? ORDER BY position",
+      "SELECT unit, first_sample, samples FROM metric_rows WHERE result = ? AND metric = ? AND samples > 0",
       row.position, metric);
-  while (query.next()) {
-    samples.unit = query.text(0);
-    if (query.integer(2) != 0) samples.warmups.insert(samples.values.size());
-    samples.values.push_back(query.number(1));
-  }
+  if (!query.next()) return {};
+  Samples samples = read_samples(database, row.position, query.integer(1), query.integer(2));
+  samples.unit = query.text(0);
   return samples;
 }
 
@@ -190,10 +196,7 @@ std::optional<MetricMedian> stored_percentile(Sqlite& database, const ResultRow&
 }
 
 StoredResult stored_result(Sqlite& database, const ResultRow& row) {
-  Query query = database.query("SELECT record, log FROM result_records WHERE result = ?", row.position);
-  if (!query.next())
-    throw environment_error("the record of result {} is missing; run nightbench verify", row.id.text);
-  return {query.text(0), row.record_sha256, query.text(1)};
+  return stored_at(database, row.position, row.id.text, row.record_sha256);
 }
 
 Result whole_result(Sqlite& database, const ResultRow& row) {
@@ -262,15 +265,15 @@ std::optional<StoredResult> find_result(Sqlite& database, const std::string& id)
   Query query =
       id == "last"
           ? database.query(
-                "SELECT record, record_sha256, log FROM result_rows JOIN result_records ON result = number "
+                "SELECT number, result_id, record_sha256 FROM result_rows "
                 "ORDER BY number DESC LIMIT 1")
           : database.query(
-                "SELECT record, record_sha256, log FROM result_rows JOIN result_records ON result = number "
+                "SELECT number, result_id, record_sha256 FROM result_rows "
                 "WHERE (result_id >= ?1 AND result_id < ?1 || 'g') OR (job_id >= ?1 AND job_id < ?1 || 'g') "
                 "LIMIT 2",
                 lowercase(id));
   if (!query.next()) return std::nullopt;
-  StoredResult found{query.text(0), query.text(1), query.text(2)};
+  StoredResult found = stored_at(database, query.integer(0), query.text(1), query.text(2));
   if (query.next())
     throw input_error("more than one result has an id that starts with '{}'; give more digits", id);
   return found;

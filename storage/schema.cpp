@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "core/requests.h"
 #include "core/traits.h"
+#include "storage/records.h"
 
 namespace nightbench {
 namespace {
@@ -408,6 +409,95 @@ SELECT result_id, number AS position, record_sha256, 'retracted' AS state FROM r
 UNION ALL SELECT result_id, number, record_sha256, 'purged' FROM purged_rows;
 )";
 
+// Samples are stored 32 to a row, and new records without them: see storage/sample_rows.h and
+// storage/packed_records.h. The records that are there stay as they are.
+constexpr std::string_view kCompactSchema = R"(
+ALTER TABLE result_records RENAME COLUMN record TO packed;
+ALTER TABLE sample_rows RENAME TO old_sample_rows;
+ALTER TABLE metric_rows RENAME TO old_metric_rows;
+UPDATE result_rows SET traits = coalesce(traits_column(traits), traits);
+
+CREATE TABLE metric_rows (
+  result INTEGER NOT NULL,
+  metric TEXT NOT NULL,
+  unit   TEXT NOT NULL,
+  n      INTEGER NOT NULL,
+  mean REAL, median REAL, p95 REAL, stdev REAL, min REAL, max REAL,
+  first_sample INTEGER NOT NULL,
+  samples      INTEGER NOT NULL,
+  PRIMARY KEY (result, metric)
+) WITHOUT ROWID;
+INSERT INTO metric_rows
+SELECT result, metric, unit, n, mean, median, p95, stdev, min, max,
+       sum(samples) OVER (PARTITION BY result ORDER BY metric) - samples, samples
+FROM (SELECT *, (SELECT coalesce(max(position) + 1, 0) FROM old_sample_rows s WHERE s.metric = m.number) AS samples
+      FROM old_metric_rows m);
+
+CREATE TABLE sample_rows (
+  result  INTEGER NOT NULL,
+  part    INTEGER NOT NULL,
+  warmups INTEGER NOT NULL,
+  v0 REAL, v1 REAL, v2 REAL, v3 REAL, v4 REAL, v5 REAL, v6 REAL, v7 REAL,
+  v8 REAL, v9 REAL, v10 REAL, v11 REAL, v12 REAL, v13 REAL, v14 REAL, v15 REAL,
+  v16 REAL, v17 REAL, v18 REAL, v19 REAL, v20 REAL, v21 REAL, v22 REAL, v23 REAL,
+  v24 REAL, v25 REAL, v26 REAL, v27 REAL, v28 REAL, v29 REAL, v30 REAL, v31 REAL,
+  PRIMARY KEY (result, part)
+) WITHOUT ROWID;
+INSERT INTO sample_rows
+SELECT result, part, sum((warmup != 0) << lane),
+  max(value) FILTER (WHERE lane = 0), max(value) FILTER (WHERE lane = 1), max(value) FILTER (WHERE lane = 2),
+  max(value) FILTER (WHERE lane = 3), max(value) FILTER (WHERE lane = 4), max(value) FILTER (WHERE lane = 5),
+  max(value) FILTER (WHERE lane = 6), max(value) FILTER (WHERE lane = 7), max(value) FILTER (WHERE lane = 8),
+  max(value) FILTER (WHERE lane = 9), max(value) FILTER (WHERE lane = 10), max(value) FILTER (WHERE lane = 11),
+  max(value) FILTER (WHERE lane = 12), max(value) FILTER (WHERE lane = 13), max(value) FILTER (WHERE lane = 14),
+  max(value) FILTER (WHERE lane = 15), max(value) FILTER (WHERE lane = 16), max(value) FILTER (WHERE lane = 17),
+  max(value) FILTER (WHERE lane = 18), max(value) FILTER (WHERE lane = 19), max(value) FILTER (WHERE lane = 20),
+  max(value) FILTER (WHERE lane = 21), max(value) FILTER (WHERE lane = 22), max(value) FILTER (WHERE lane = 23),
+  max(value) FILTER (WHERE lane = 24), max(value) FILTER (WHERE lane = 25), max(value) FILTER (WHERE lane = 26),
+  max(value) FILTER (WHERE lane = 27), max(value) FILTER (WHERE lane = 28), max(value) FILTER (WHERE lane = 29),
+  max(value) FILTER (WHERE lane = 30), max(value) FILTER (WHERE lane = 31)
+FROM (SELECT m.result, (first_sample + position) / 32 AS part, (first_sample + position) % 32 AS lane, value, warmup
+      FROM metric_rows m CROSS JOIN old_metric_rows o USING (result, metric)
+      CROSS JOIN old_sample_rows s ON s.metric = o.number)
+GROUP BY result, part;
+
+DROP VIEW samples;
+DROP VIEW metrics;
+DROP TABLE old_sample_rows;
+DROP TABLE old_metric_rows;
+
+CREATE VIEW metrics AS
+SELECT r.result_id, m.metric, m.unit, nullif(m.n, -1) AS n, m.mean, m.median, m.p95, m.stdev, m.min, m.max
+FROM metric_rows m JOIN result_rows r ON r.number = m.result
+WHERE m.n != 0 AND r.retracted_by IS NULL;
+
+-- The casts give the columns the affinity that a table's have.
+CREATE VIEW sample_values AS
+SELECT m.result AS result, m.metric AS metric, CAST(32 * part + lane.column1 - first_sample AS INTEGER) AS position,
+  CAST(CASE lane.column1
+    WHEN 0 THEN v0 WHEN 1 THEN v1 WHEN 2 THEN v2 WHEN 3 THEN v3
+    WHEN 4 THEN v4 WHEN 5 THEN v5 WHEN 6 THEN v6 WHEN 7 THEN v7
+    WHEN 8 THEN v8 WHEN 9 THEN v9 WHEN 10 THEN v10 WHEN 11 THEN v11
+    WHEN 12 THEN v12 WHEN 13 THEN v13 WHEN 14 THEN v14 WHEN 15 THEN v15
+    WHEN 16 THEN v16 WHEN 17 THEN v17 WHEN 18 THEN v18 WHEN 19 THEN v19
+    WHEN 20 THEN v20 WHEN 21 THEN v21 WHEN 22 THEN v22 WHEN 23 THEN v23
+    WHEN 24 THEN v24 WHEN 25 THEN v25 WHEN 26 THEN v26 WHEN 27 THEN v27
+    WHEN 28 THEN v28 WHEN 29 THEN v29 WHEN 30 THEN v30 WHEN 31 THEN v31
+  END AS REAL) AS value,
+  CAST((warmups >> lane.column1) & 1 AS INTEGER) AS warmup
+FROM metric_rows m
+CROSS JOIN sample_rows s ON s.result = m.result AND part BETWEEN first_sample / 32 AND (first_sample + samples - 1) / 32
+CROSS JOIN (
+  VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11), (12), (13), (14), (15),
+          (16), (17), (18), (19), (20), (21), (22), (23), (24), (25), (26), (27), (28), (29), (30), (31)) lane
+WHERE lane.column1 >= first_sample - 32 * part AND lane.column1 < first_sample + samples - 32 * part;
+
+CREATE VIEW samples AS
+SELECT r.result_id, s.metric, s.position, s.value, s.warmup
+FROM result_rows r JOIN sample_values s ON s.result = r.number
+WHERE r.retracted_by IS NULL;
+)";
+
 // A record that has been damaged must not keep the rest from opening; verify tells of it.
 template <auto kOf>
 std::optional<std::string> of_record(std::string_view record) {
@@ -418,11 +508,19 @@ std::optional<std::string> of_record(std::string_view record) {
   }
 }
 
+std::optional<std::string> shortened_traits(std::string_view traits) {
+  try {
+    return traits_column(from_json_text<Traits>(traits));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::span<const std::string_view> schema_steps() {
-  static constexpr std::array kSteps = {kFirstSchema,    kEvidenceSchema, kScaleSchema,  kIdentitySchema,
-                                        kRequestsSchema, kQualitySchema,  kTidyingSchema};
+  static constexpr std::array kSteps = {kFirstSchema,    kEvidenceSchema, kScaleSchema,   kIdentitySchema,
+                                        kRequestsSchema, kQualitySchema,  kTidyingSchema, kCompactSchema};
   return kSteps;
 }
 
@@ -449,6 +547,7 @@ void migrate(Sqlite& database, std::span<const std::string_view> steps) {
   database.define("traits_of",
                   of_record<[](const Result& result) { return to_json_text(traits_of(result)); }>);
   database.define("too_many_failed", of_record<[](const Result& result) { return too_many_failed(result); }>);
+  database.define("traits_column", shortened_traits);
   Transaction transaction(database);
   for (const std::string_view step : steps.subspan(version)) database.execute(std::string(step));
   database.execute(

@@ -7,6 +7,7 @@
 #include "core/tidying.h"
 #include "storage/blocks.h"
 #include "storage/database.h"
+#include "storage/packed_records.h"
 #include "storage/records.h"
 
 namespace nightbench {
@@ -54,7 +55,7 @@ class ChainChecker {
     std::string stored_link = chain_start();
     Query row = database_.query(
         "SELECT p.position, c.chain_sha256, coalesce(r.result_id, g.result_id), "
-        "coalesce(r.record_sha256, g.record_sha256, sha256(w.record)), b.record, w.record, r.number, "
+        "coalesce(r.record_sha256, g.record_sha256, sha256(w.record)), b.result, w.record, r.number, "
         "r.retracted_by "
         "FROM (SELECT result AS position FROM chain_rows UNION SELECT number FROM result_rows "
         "UNION SELECT result FROM result_records UNION SELECT result FROM metric_rows "
@@ -80,7 +81,7 @@ class ChainChecker {
               " does not follow from the link before it: results were removed, reordered or replaced");
       }
       if (!row.is_null(6)) {
-        check_record(title, row.integer(0), row.text(4), row.text(3));
+        check_record(title, row.integer(0), stored_record(database_, row.integer(0)), row.text(3));
         if (!row.is_null(7)) marked_retracted_[row.text(2)] = row.integer(7);
       } else {
         check_.head = chain_link(check_.head, row.text(3));

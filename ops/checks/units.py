@@ -26,7 +26,7 @@ PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nig
 # The headers of the libraries, which are lent to the Mac without the rest of this system's.
 LENT = ["CLI", "curl", "fmt", "gmock", "gtest", "hwy", "nlohmann", "openssl", "yaml-cpp"]
 LENT += ["sqlite3.h", "zmq.h", "zmq.hpp", "httplib.h", "brotli", "zlib.h", "zconf.h"]
-LENT += ["simdjson.h", "utf8proc.h", "event2"]
+LENT += ["simdjson.h", "utf8proc.h", "event2", "zstd.h", "zstd_errors.h"]
 
 
 def compiler_words(unit: Unit) -> list[str]:

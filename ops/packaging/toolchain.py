@@ -21,7 +21,7 @@ GLIBC = "2.28"
 LIBRARIES = (
     "cmake=4 ninja pkg-config zeromq=4.3 cppzmq=4 libsqlite=3 nlohmann_json=3 yaml-cpp=0.8 openssl=3 "
     "libcurl=8 cli11=2 fmt=12 cpp-httplib=0.43 libutf8proc=2 simdjson=4 libevent=2.1 eigen=5 libhwy=1.4 "
-    "gtest=1 gmock=1 zlib"
+    "gtest=1 gmock=1 zlib zstd=1"
 )
 CUDA = ["cuda-version=12.9", "cuda-nvcc", "cuda-cudart-static", "libcublas-dev"]
 IS_LINUX = sys.platform == "linux"

@@ -3,6 +3,7 @@
 #include "storage/schema.h"
 #include "storage/verify.h"
 #include "tests/analysis/stored_results.h"
+#include "tests/storage/first_version.h"
 #include "workflows/export.h"
 
 namespace nightbench {
@@ -143,16 +144,9 @@ TEST_F(Narrowing, ADatabaseOfVersionOneIsSealedWhenItIsOpenedAndKeepsItsRecords)
   const DatabasePath path(folder.path() / "old.db");
   const std::string head = check_chain(database, "").head;
   const std::vector<int64_t> before = selected("label = é2 and own.metric != 1");
-  database.copy_to(folder.path() / "newer.db");
   {
     Sqlite old(path.file(), Sqlite::Access::write);
-    migrate(old, schema_steps().first(1));
-    old.run("ATTACH ? AS newer", (folder.path() / "newer.db").native());
-    old.execute(
-        "INSERT INTO result_rows SELECT number, v.* FROM newer.results v JOIN newer.result_rows USING "
-        "(result_id)");
-    for (const char* table : {"result_records", "metric_rows", "sample_rows"})
-      old.execute(fmt::format("INSERT INTO {0} SELECT * FROM newer.{0}", table));
+    copy_as_first_version(database, old);
   }
   database = open_reader(path);
   EXPECT_EQ(first_unsealed(database), 2 * kBlockSize);

@@ -194,7 +194,7 @@ TEST_F(Past, ABundleStandsAloneAndShowsAnEditedSampleOrAFlippedWeight) {
 
   flip_a_weight();
   EXPECT_EQ(nightbench({"verify", "b.jsonl", "--checkpoint", "m"}).code, 1);
-  tamper("UPDATE sample_rows SET value = value * 0.999 WHERE metric = 3 AND position = 0");
+  tamper("UPDATE sample_rows SET v0 = v0 * 0.999 WHERE result = 1 AND part = 0");
   const Ended caught = nightbench({"verify"});
   EXPECT_EQ(caught.code, 1);
   EXPECT_EQ(caught.out, "");

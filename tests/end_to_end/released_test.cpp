@@ -80,6 +80,22 @@ TEST_F(Released, ADatabaseAndABundleKeepWhatTellsResultsApart) {
   expect_results();
 }
 
+// Each has a result that counts, one that was retracted and one that was purged. `verify` hashes every
+// record, and holds every sample against it.
+TEST_F(Released, RecordsComeBackByteForByteWhetherTheyWereStoredPlainOrPacked) {
+  for (const char* file : {"database-7.db", "database-8.db"}) {
+    copy_in(file, "r.db");
+    const Ended verified = nightbench({"verify"});
+    EXPECT_EQ(verified.code, 0) << file << verified.err;
+    EXPECT_THAT(rows("SELECT count(*), sum(warmup) FROM samples WHERE metric = 'per_token.latency'"),
+                ElementsAre("155|62"));
+    EXPECT_THAT(rows("SELECT state FROM withdrawn ORDER BY 1"), ElementsAre("purged", "retracted"));
+    const std::string id = rows("SELECT result_id FROM results").at(0);
+    EXPECT_THAT(rows("SELECT record_sha256 FROM results"),
+                ElementsAre(sha256(nightbench({"show", id, "--record"}).out)));
+  }
+}
+
 TEST_F(Released, ANewerBundleIsRefusedAndAddsNothing) {
   copy_in("bundle-1.jsonl", "b.jsonl");
   std::string newer = read("b.jsonl");

@@ -194,7 +194,7 @@ TEST_F(Tidying, AParameterCalledTagStillMatches) {
 }
 
 TEST_F(Tidying, ADatabaseThatWasEditedIsNotMerged) {
-  tamper("UPDATE sample_rows SET value = 0");
+  tamper("UPDATE sample_rows SET v0 = 0");
   EXPECT_THAT(refusal({"import", database(), "--db", "all.db"}), HasSubstr("does not verify"));
 }
 

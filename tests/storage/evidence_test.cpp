@@ -8,6 +8,7 @@
 #include "storage/schema.h"
 #include "storage/sweeps.h"
 #include "storage/verify.h"
+#include "tests/storage/first_version.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
 
@@ -39,16 +40,18 @@ class Evidence : public testing::Test {
 
 TEST_F(Evidence, VerifyNamesWhatWasEditedRemovedOrReordered) {
   const std::map<std::string, std::string> edits = {
-      {"UPDATE sample_rows SET value = 1.4 WHERE metric = 2 AND position = 1",
-       "samples.value for m at 1 is 1.4, but its record says 1.5"},
-      {"UPDATE sample_rows SET warmup = 1 - warmup WHERE metric = 1", "samples.warmup"},
-      {"DELETE FROM sample_rows WHERE metric = 3 AND position = 2", "samples lacks its row for m at 2"},
-      {"INSERT INTO sample_rows VALUES (1, 3, 1, 0)", "samples has a row that its record lacks"},
-      {"UPDATE sample_rows SET position = 7 WHERE metric = 1 AND position = 1", "samples.position"},
+      {"UPDATE sample_rows SET v1 = 1.4 WHERE result = 2", "(position 2) has been edited"},
+      {"UPDATE sample_rows SET warmups = 2 WHERE result = 1", "samples.warmup"},
+      {"UPDATE sample_rows SET v2 = NULL WHERE result = 3", "(position 3) has lost its record"},
+      {"UPDATE sample_rows SET part = 7 WHERE result = 1", "(position 1) has lost its record"},
+      {"UPDATE metric_rows SET samples = 2 WHERE result = 3", "samples lacks its row for m at 2"},
+      {"UPDATE metric_rows SET samples = 4 WHERE result = 1", "samples has a row that its record lacks"},
+      {"UPDATE metric_rows SET first_sample = 1 WHERE result = 1", "samples.value for m at 0 is 1.5"},
       {"UPDATE metric_rows SET median = 1 WHERE result = 1", "metrics.median for m is 1"},
       {"UPDATE result_rows SET status = 'failed' WHERE number = 2", "results.status is failed"},
-      {"UPDATE result_records SET record = replace(record, '1.5', '1.4') WHERE result = 2",
+      {"UPDATE result_records SET packed = (SELECT packed FROM result_records WHERE result = 1)",
        "its record has another hash"},
+      {"UPDATE result_records SET packed = substr(packed, 1, 50) WHERE result = 2", "has lost its record"},
       {"DELETE FROM result_rows WHERE number = 3", "position 3 has been removed"},
       {"DELETE FROM result_rows WHERE number = 2; DELETE FROM chain_rows WHERE result = 2",
        "(position 3) does not follow"},
@@ -57,7 +60,10 @@ TEST_F(Evidence, VerifyNamesWhatWasEditedRemovedOrReordered) {
        "position 3 has been removed"},
       {"UPDATE result_rows SET status = CAST(status AS BLOB) WHERE number = 2", "has become a blob"},
       {"INSERT INTO checkpoint_files VALUES ('beef', 'other')", "from shards to checkpoints"},
-      {"DROP VIEW samples; CREATE VIEW samples AS SELECT 1", "the view samples has been changed"}};
+      {"DROP VIEW samples; CREATE VIEW samples AS SELECT 1", "the view samples has been changed"},
+      {"DROP VIEW sample_values; CREATE VIEW sample_values AS SELECT result, metric, 0 AS position, 9 AS "
+       "value, 1 AS warmup FROM metric_rows",
+       "the view sample_values has been changed"}};
   EXPECT_THAT(check_chain(database = with_results({1, 2, 3}), "").faults, ElementsAre());
   for (const auto& [sql, fault] : edits) {
     database = with_results({1, 2, 3});
@@ -79,19 +85,9 @@ TEST_F(Evidence, OnlyAPublishedHeadShowsAChainThatWasMadeAnew) {
 }
 
 TEST_F(Evidence, ADatabaseOfVersionOneGetsItsChainAndKeepsItsRecords) {
-  const ScratchFolder folder;
-  const Path newer = folder.path() / "newer.db";
   const std::string head = check_chain(database = with_results({1, 2, 3}), "").head;
-  database.copy_to(newer);
   Sqlite old = Sqlite::in_memory();
-  migrate(old, schema_steps().first(1));
-  old.run("ATTACH ? AS newer", newer.native());
-  old.execute(
-      "INSERT INTO result_rows SELECT number, v.* FROM newer.results v JOIN newer.result_rows USING "
-      "(result_id)");
-  for (const std::string table : {"result_records", "metric_rows", "sample_rows"})
-    old.execute(fmt::format("INSERT INTO {0} SELECT * FROM newer.{0}", table));
-  old.execute("DETACH newer");
+  copy_as_first_version(database, old);
   migrate(old);
   const ChainCheck check = check_chain(old, "");
   EXPECT_THAT(check.faults, ElementsAre());
