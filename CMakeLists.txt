@@ -27,6 +27,7 @@ nightbench_library(storage USES machine base_urls SQLite3::SQLite3)
 target_link_libraries(storage PRIVATE PkgConfig::Zstd)
 nightbench_library(formats USES core)
 nightbench_library(protocol USES machine PkgConfig::ZeroMQ)
+target_link_libraries(protocol PRIVATE simdjson::simdjson)
 nightbench_library(checkpoints USES machine base_urls CURL::libcurl)
 add_subdirectory(engine)
 

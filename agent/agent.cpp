@@ -38,7 +38,11 @@ class AgentLoop {
         slots_(settings.profile.slots.size()) {
     runner_.tools = settings.tools;
     runner_.written_secrets = settings.written_secrets;
-    if (settings.tenure.can_be_preempted) runner_.signal_delay = 0.5;
+    if (settings.tenure.can_be_preempted) {
+      runner_.signal_delay = 0.5;
+    } else {
+      logic_.take_batches();
+    }
     if (std::holds_alternative<RemoteTarget>(settings.coordinator))
       runner_.fetcher = std::make_shared<Fetcher>(settings.coordinator);
   }
@@ -87,7 +91,7 @@ class AgentLoop {
       settings_.notice("this agent is leaving, since " + *reason);
       tenure_is_over_ = true;
     }
-    std::vector<std::pair<size_t, bool>> ended;
+    std::vector<std::pair<size_t, SlotThread::Ending>> ended;
     for (size_t slot = 0; slot < slots_.size(); ++slot) {
       if (steady_now() > slots_[slot].kept_until) slots_[slot].handover.reset();
       if (slots_[slot].thread && slots_[slot].thread->has_ended())
@@ -95,7 +99,8 @@ class AgentLoop {
     }
     // Before a report asks for the next job.
     update_condition();
-    for (const auto& [slot, spooled] : ended) perform(logic_.on_job_ended(slot, spooled, steady_now()));
+    for (const auto& [slot, ending] : ended)
+      perform(logic_.on_job_ended(slot, ending.summary.has_value(), steady_now(), ending.ok));
     heed_signals();
     if (activity.linked) perform(logic_.on_linked(steady_now()));
     for (const std::string& frame : activity.frames) receive(decode_message(frame));
@@ -103,17 +108,16 @@ class AgentLoop {
     awake_.update(logic_.is_running(), steady_now());
   }
 
-  // Whether the job left a result.
-  bool collect(SlotState& slot) {
+  SlotThread::Ending collect(SlotState& slot) {
     slot.previous = std::move(slot.thread);
-    const SlotThread::Ending ending = slot.previous->take_ending();
+    SlotThread::Ending ending = slot.previous->take_ending();
     slot.handover = std::move(slot.previous->control().handover);
     slot.kept_until = steady_now() + kKeepDevice;
     if (ending.summary && state_ == AgentState::ready && std::exchange(told_of_pause_, false))
       settings_.notice("there is room again");
     if (ending.summary) settings_.activity(*ending.summary);
     if (ending.disk_full) failed_write_ = {*ending.disk_full, steady_now() + kPauseAfterFullDisk};
-    return ending.summary.has_value();
+    return ending;
   }
 
   void heed_signals() {
@@ -130,8 +134,13 @@ class AgentLoop {
 
   std::optional<std::string> disk_trouble() {
     if (auto unwritten = spool_.flush(steady_now())) return unwritten;
-    for (const Path& folder : {runner_.work_folder, settings_.models.cache_folder}) {
-      if (free_bytes(folder) < kRoomToWork) return fmt::format("the disk of {} is full", folder.native());
+    // Very short jobs share one look at the disks.
+    constexpr Seconds kRoomLasts = 0.02;
+    if (steady_now() > had_room_at_ + kRoomLasts) {
+      for (const Path& folder : {runner_.work_folder, settings_.models.cache_folder}) {
+        if (free_bytes(folder) < kRoomToWork) return fmt::format("the disk of {} is full", folder.native());
+      }
+      had_room_at_ = steady_now();
     }
     return steady_now() < failed_write_.second ? std::optional(failed_write_.first) : std::nullopt;
   }
@@ -249,6 +258,7 @@ class AgentLoop {
   KeepAwake awake_;
   AgentState state_ = AgentState::ready;
   std::pair<std::string, Seconds> failed_write_;  // and until when that counts
+  Seconds had_room_at_ = 0;
   bool told_of_pause_ = false;
   bool coordinator_paused_ = false;
   double clock_offset_ = 0;

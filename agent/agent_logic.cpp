@@ -1,11 +1,20 @@
 #include "agent/agent_logic.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/ranges.h"
 
 namespace nightbench {
+namespace {
+
+HeldJob held_as(const message::Assign& assignment) {
+  const Job& job = assignment.job;
+  return {job.identity.id, assignment.slot, job.identity.attempt, job.gpu_slots};
+}
+
+}  // namespace
 
 AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
                        std::optional<Seconds> ends_at)
@@ -26,9 +35,9 @@ std::vector<HeldJob> AgentLogic::held() const {
   std::vector<HeldJob> jobs;
   for (const SlotState& slot : slots_) {
     if (slot.running && !slot.cancelled) jobs.push_back(*slot.running);
-    for (const message::Assign& waiting : slot.waiting)
-      jobs.push_back(
-          {waiting.job.identity.id, waiting.slot, waiting.job.identity.attempt, waiting.job.gpu_slots});
+    for (const message::Assign& waiting : slot.waiting) jobs.push_back(held_as(waiting));
+    for (const message::Assign& follower : slot.batch.followers) jobs.push_back(held_as(follower));
+    for (const JobId& job : slot.batch.withheld) jobs.push_back({job, std::nullopt});
   }
   for (const auto& entry : undelivered_) jobs.push_back({entry.first, std::nullopt});
   return jobs;
@@ -37,6 +46,8 @@ std::vector<HeldJob> AgentLogic::held() const {
 void AgentLogic::speak(Seconds now, AgentActions& actions) {
   spoke_at_ = now;
   message::Heartbeat beat{held(), condition_, now};
+  beat.takes_batches = takes_batches_;
+  beat.returned = std::exchange(returned_, {});
   if (ends_at_) {
     beat.time_left = *ends_at_ - now;
     beat.time_limit = *ends_at_ - started_at_;
@@ -47,6 +58,8 @@ void AgentLogic::speak(Seconds now, AgentActions& actions) {
 AgentActions AgentLogic::say_hello(Seconds now) {
   welcome_ = false;
   for (auto& entry : undelivered_) entry.second.reset();
+  // The coordinator starts afresh too, with one job for each slot.
+  for (SlotState& slot : slots_) end_batch(slot);
   AgentActions actions;
   speak(now, actions);
   return actions;
@@ -67,6 +80,8 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
   } else if (const auto* order = std::get_if<message::Abort>(&message)) {
     abort(*order, actions);
     for (size_t slot = 0; slot < slots_.size(); ++slot) start_next(slot, now, actions);
+  } else if (std::holds_alternative<message::Recall>(message)) {
+    for (SlotState& slot : slots_) slot.batch.recalled = true;
   } else if (const auto* acknowledged = std::get_if<message::Acknowledge>(&message)) {
     if (undelivered_.erase(acknowledged->job_id) > 0)
       (acknowledged->stored ? actions.forget : actions.keep).push_back(acknowledged->job_id);
@@ -90,8 +105,30 @@ void AgentLogic::assign(const message::Assign& assignment, Seconds now, AgentAct
     if (welcome_) speak(now, actions);  // which hands it back
     return;
   }
-  slots_[static_cast<size_t>(assignment.slot)].waiting.push_back(assignment);
+  slots_[static_cast<size_t>(assignment.slot)].waiting.push_back(
+      {assignment.slot, assignment.job, assignment.partners, {}, assignment.batch_window});
+  if (!assignment.followers.empty()) begin_batch(assignment, now);
+  if (!returned_.empty() && welcome_) speak(now, actions);
   start_next(static_cast<size_t>(assignment.slot), now, actions);
+}
+
+void AgentLogic::begin_batch(const message::Assign& assignment, Seconds now) {
+  SlotState& slot = slots_[static_cast<size_t>(assignment.slot)];
+  end_batch(slot);
+  slot.batch = {.closes_at = now + assignment.batch_window, .overdue_at = now + 2 * assignment.batch_window};
+  std::set<JobId> known = distinct(held(), &HeldJob::id);
+  for (const Job& job : assignment.followers) {
+    if (is_hex(job.identity.id.text, 16) && job.gpu_slots.empty() && known.insert(job.identity.id).second)
+      slot.batch.followers.push_back(
+          {.slot = assignment.slot, .job = job, .batch_window = assignment.batch_window});
+  }
+  if (slot.running || slot.waiting.size() > 1) end_batch(slot);
+}
+
+void AgentLogic::end_batch(SlotState& slot) {
+  for (const JobId& job : std::exchange(slot.batch.withheld, {})) undelivered_[job] = std::nullopt;
+  for (const message::Assign& follower : slot.batch.followers) returned_.push_back(held_as(follower));
+  slot.batch.followers.clear();
 }
 
 void AgentLogic::abort(const message::Abort& order, AgentActions& actions) {
@@ -100,9 +137,11 @@ void AgentLogic::abort(const message::Abort& order, AgentActions& actions) {
   };
   for (size_t index = 0; index < slots_.size(); ++index) {
     SlotState& slot = slots_[index];
-    std::erase_if(slot.waiting, [&](const message::Assign& waiting) {
-      return is_meant(waiting.job.identity.id, waiting.job.identity.attempt);
-    });
+    for (std::deque<message::Assign>* queued : {&slot.waiting, &slot.batch.followers}) {
+      std::erase_if(*queued, [&](const message::Assign& waiting) {
+        return is_meant(waiting.job.identity.id, waiting.job.identity.attempt);
+      });
+    }
     if (slot.running && is_meant(slot.running->id, slot.running->attempt)) cancel(index, actions);
   }
 }
@@ -132,7 +171,7 @@ void AgentLogic::start_next(size_t slot, Seconds now, AgentActions& actions) {
   SlotState& state = slots_[slot];
   if (state.running || state.waiting.empty()) return;
   const Job& job = state.waiting.front().job;
-  const HeldJob next{job.identity.id, static_cast<int>(slot), job.identity.attempt, job.gpu_slots};
+  const HeldJob next = held_as(state.waiting.front());
   if (std::ranges::any_of(
           slots_, [&](const SlotState& other) { return other.running && would_clash(*other.running, next); }))
     return;
@@ -145,7 +184,7 @@ void AgentLogic::start_next(size_t slot, Seconds now, AgentActions& actions) {
 
 void AgentLogic::deliver_due(Seconds now, AgentActions& actions) {
   // The socket's queue is short, and must have room for heartbeats.
-  constexpr size_t kMostOnTheWay = 16;
+  constexpr size_t kMostOnTheWay = 32;
   size_t on_the_way = 0;
   for (auto& [job, sent_at] : undelivered_) {
     if (!welcome_ || ++on_the_way > kMostOnTheWay) return;
@@ -155,11 +194,20 @@ void AgentLogic::deliver_due(Seconds now, AgentActions& actions) {
   }
 }
 
-AgentActions AgentLogic::on_job_ended(size_t slot, bool spooled, Seconds now) {
-  const std::optional<HeldJob> job = std::exchange(slots_.at(slot).running, std::nullopt);
+AgentActions AgentLogic::on_job_ended(size_t slot, bool spooled, Seconds now, bool ok) {
+  SlotState& state = slots_.at(slot);
+  Batch& batch = state.batch;
+  const std::optional<HeldJob> job = std::exchange(state.running, std::nullopt);
   AgentActions actions;
-  if (job && spooled) undelivered_[job->id] = std::nullopt;
-  if (!spooled && welcome_) speak(now, actions);
+  if (job && spooled) batch.withheld.push_back(job->id);
+  if (spooled && ok && !state.cancelled && state.waiting.empty() && !batch.followers.empty() &&
+      !batch.recalled && now <= batch.closes_at) {
+    state.waiting.push_back(std::move(batch.followers.front()));
+    batch.followers.pop_front();
+  } else {
+    end_batch(state);
+  }
+  if ((!spooled || !returned_.empty()) && welcome_) speak(now, actions);
   deliver_due(now, actions);
   for (size_t any = 0; any < slots_.size(); ++any) start_next(any, now, actions);
   return actions;
@@ -169,13 +217,18 @@ AgentActions AgentLogic::on_tick(Seconds now) {
   AgentActions actions;
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (slots_[slot].stop_at && now >= *slots_[slot].stop_at) cancel(slot, actions);
+    if (const Batch& batch = slots_[slot].batch;
+        now > batch.overdue_at && !(batch.followers.empty() && batch.withheld.empty())) {
+      end_batch(slots_[slot]);
+      deliver_due(now, actions);
+    }
   }
   // A link that seems up may be dead.
   if (now > heard_at_ + 2 * lease_) {
     heard_at_ = now;
     welcome_ = false;
     actions.reconnect = true;
-  } else if (now >= spoke_at_ + heartbeat()) {
+  } else if (now >= spoke_at_ + heartbeat() || (!returned_.empty() && welcome_)) {
     speak(now, actions);
   }
   return actions;
@@ -186,7 +239,11 @@ AgentActions AgentLogic::on_condition(const AgentCondition& condition, Seconds n
   // A remark can wait for the next heartbeat.
   if (std::exchange(condition_, condition).state == condition.state) return actions;
   if (condition.state != AgentCondition::State::ready) {
-    for (SlotState& slot : slots_) slot.waiting.clear();
+    for (SlotState& slot : slots_) {
+      slot.waiting.clear();
+      slot.batch.followers.clear();
+      if (!slot.running) end_batch(slot);
+    }
   }
   speak(now, actions);
   return actions;

@@ -27,10 +27,14 @@ class AgentLogic {
   AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, Seconds now,
              std::optional<Seconds> ends_at = {});
 
+  // Tells the coordinator that this agent runs batches: see message::Assign::followers.
+  void take_batches() { takes_batches_ = true; }
+
   AgentActions on_linked(Seconds now);  // the connection has just come up
   AgentActions on_message(const Message& message, Seconds now);
-  // `spooled` is false for a job that left no result, and is handed back.
-  AgentActions on_job_ended(size_t slot, bool spooled, Seconds now);
+  // `spooled` is false for a job that left no result, and is handed back. A job that is not `ok` ends its
+  // batch.
+  AgentActions on_job_ended(size_t slot, bool spooled, Seconds now, bool ok = true);
   AgentActions on_tick(Seconds now);
   // An agent whose condition is not `ready` starts no job, and lets running jobs finish.
   AgentActions on_condition(const AgentCondition& condition, Seconds now);
@@ -46,17 +50,30 @@ class AgentLogic {
   bool has_undelivered() const { return !undelivered_.empty(); }
 
  private:
+  // Its results are withheld until it ends, so that neither side works on them while one of its jobs is
+  // timed.
+  struct Batch {
+    std::deque<message::Assign> followers;
+    std::vector<JobId> withheld;
+    Seconds closes_at = 0;   // no follower starts later
+    Seconds overdue_at = 0;  // by then, the job that is running is not the short one that was expected
+    bool recalled = false;
+  };
   struct SlotState {
     std::optional<HeldJob> running;
     std::optional<Seconds> stop_at;  // the sweep's `until`, enforced even with no coordinator
     bool cancelled = false;
     std::deque<message::Assign> waiting;  // assigned while an aborted job is still exiting
+    Batch batch;
   };
 
   std::vector<HeldJob> held() const;
   void speak(Seconds now, AgentActions& actions);
   AgentActions say_hello(Seconds now);
   void assign(const message::Assign& assignment, Seconds now, AgentActions& actions);
+  void begin_batch(const message::Assign& assignment, Seconds now);
+  // Makes its results due, and its followers part of the next heartbeat's `returned`.
+  void end_batch(SlotState& slot);
   void abort(const message::Abort& order, AgentActions& actions);
   void cancel(size_t slot, AgentActions& actions);
   bool would_clash(const HeldJob& one, const HeldJob& other) const;
@@ -67,6 +84,8 @@ class AgentLogic {
   AgentCondition condition_;
   std::vector<SlotState> slots_;
   std::map<JobId, std::optional<Seconds>> undelivered_;  // when each report was last sent on this link
+  std::vector<HeldJob> returned_;
+  bool takes_batches_ = false;
   bool welcome_ = false;
   Seconds lease_ = kDefaultLease;
   Seconds spoke_at_;

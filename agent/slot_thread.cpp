@@ -33,6 +33,7 @@ std::string summary_of(const JobIdentity& job, const Result& result) {
 void run_and_spool(const JobRunner& runner, Spool& spool, const message::Assign& assignment,
                    JobControl& control, const std::function<void(SlotThread::Ending)>& end_with) {
   const JobIdentity& job = assignment.job.identity;
+  const Seconds start = steady_now();
   std::optional<Attempt> attempt;
   try {
     attempt = runner.run(assignment.job, static_cast<size_t>(assignment.slot), control);
@@ -43,8 +44,12 @@ void run_and_spool(const JobRunner& runner, Spool& spool, const message::Assign&
   }
   if (!attempt) return;
   Result& result = attempt->result;
-  spool.put({job.id, deliverable_record(result), attempt->log}, steady_now(),
-            [&] { end_with({summary_of(job, result)}); });
+  // Syncing takes about as long as such a job, which would just run again after a power cut.
+  const bool is_brief = steady_now() - start < assignment.batch_window;
+  spool.put(
+      {job.id, deliverable_record(result), attempt->log}, steady_now(),
+      [&] { end_with({summary_of(job, result), std::nullopt, result.status == Status::ok}); },
+      is_brief ? Spool::Sync::later : Spool::Sync::now);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ class SlotThread : Immovable {
   struct Ending {
     std::optional<std::string> summary;    // a line for the log; empty if the job left no result
     std::optional<std::string> disk_full;  // the error, if a full disk is why there is no result
+    bool ok = false;
   };
 
   // `ended` is raised when has_ended() becomes true. The spool may still be syncing the result then.

@@ -1,7 +1,10 @@
 #include "coordinator/coordinator.h"
 
+#include "base/digest.h"
+#include "base/json.h"
 #include "coordinator/access.h"
 #include "coordinator/persistence.h"
+#include "coordinator/write_queue.h"
 #include "storage/fleet.h"
 #include "storage/machines.h"
 #include "storage/sweeps.h"
@@ -57,9 +60,7 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
   scheduler_.set_wall_clock(wall_now());
   Transaction transaction(database_);
   if (tick) announce_finished();  // first, so that only what is committed is announced
-  for (size_t index = 0; index < arrived.size(); ++index) {
-    if (!receive(arrived[index])) answers_.intruders.push_back(index);
-  }
+  receive_all(arrived);
   if (tick) {
     carry_out(scheduler_.on_tick(now));
     payloads_.forget_idle_uploads(now);
@@ -79,9 +80,35 @@ Coordinator::Answers Coordinator::round(const std::vector<Incoming>& arrived, Se
   return std::exchange(answers_, {});
 }
 
+void Coordinator::receive_all(const std::vector<Incoming>& arrived) {
+  // With fewer, handing the work over costs more than it saves.
+  constexpr size_t kFewestForTwoThreads = 48;
+  std::optional<WriteQueue> queue;
+  if (arrived.size() >= kFewestForTwoThreads) write_queue_ = &queue.emplace(database_);
+  for (size_t index = 0; index < arrived.size(); ++index) {
+    if (!receive(arrived[index])) answers_.intruders.push_back(index);
+  }
+  await_writes();
+  write_queue_ = nullptr;
+}
+
+void Coordinator::await_writes() {
+  if (write_queue_ != nullptr) write_queue_->drain();
+}
+
+std::optional<AccessKey> Coordinator::key_of(const Peer& peer) {
+  if (peer.is_local()) return std::nullopt;
+  if (const auto known = agent_keys_.find(peer.key); known != agent_keys_.end()) return known->second;
+  await_writes();
+  auto key = find_key(database_, peer.key);
+  if (key && !key->is_invitation() && key->role == Role::agent && !key->revoked_at)
+    agent_keys_.emplace(peer.key, *key);
+  return key;
+}
+
 bool Coordinator::receive(const Incoming& incoming) {
   const Peer& peer = incoming.peer;
-  const auto key = peer.is_local() ? std::nullopt : find_key(database_, peer.key);
+  const auto key = key_of(peer);
   // An invitation that its own enrolment has used up may still have to hear the answer again.
   if (!peer.is_local() && (!key || key->revoked_at)) return false;
   try {
@@ -89,6 +116,10 @@ bool Coordinator::receive(const Incoming& incoming) {
       throw input_error("the message is above the limit of {} bytes", largest_frame(key));
     const Message message = decode_message(incoming.frame, "this machine", "the coordinator");
     if (key) check_permission(*key, message);
+    if (!std::holds_alternative<message::Heartbeat>(message) &&
+        !std::holds_alternative<message::Report>(message))
+      await_writes();
+    if (std::holds_alternative<message::Revoke>(message)) agent_keys_.clear();
     std::visit(
         [&](const auto& kind) {
           if constexpr (requires { this->handle(peer, kind); }) {
@@ -145,6 +176,12 @@ void Coordinator::handle(const Peer& peer, const message::Hello& hello) {
   const AgentId id{peer.is_local() ? "run-" + own_sweep.text : key_id(peer.key)};
   Link& link = links_[id];
   refuse_twin(link, profile.incarnation);
+  // An agent says hello until it is answered, so more may be on their way when it gets its first job. On the
+  // same connection that job arrives too, and must not be taken back.
+  const std::string profile_hash = short_hash(to_json_text(profile));
+  if (std::exchange(link.profile_hash, profile_hash) == profile_hash && link.peer == peer &&
+      own_sweep.empty() && scheduler_.knows(id))
+    return carry_out(scheduler_.on_heartbeat(id, hello.beat, now_));
   if (const auto sweep = sweep_progress(database_, own_sweep);
       sweep && sweep->from_run && !sweep->finished_at && !scheduler_.has(own_sweep)) {
     take_up(own_sweep, now_);
@@ -186,25 +223,35 @@ const AgentId* Coordinator::introduced(const Peer& peer) {
 void Coordinator::handle(const Peer& peer, const message::Heartbeat& heartbeat) {
   if (heartbeat.held.size() > kMostHeldJobs)
     throw input_error("an agent may hold up to {} jobs", kMostHeldJobs);
-  if (const AgentId* id = introduced(peer)) carry_out(scheduler_.on_heartbeat(*id, heartbeat, now_));
+  if (const AgentId* id = introduced(peer))
+    carry_out_in_background(scheduler_.on_heartbeat(*id, heartbeat, now_));
 }
 
-void Coordinator::handle(const Peer& peer, message::Report report) {
+void Coordinator::handle(const Peer& peer, const message::Report& report) {
   const AgentId* id = introduced(peer);
   if (id == nullptr) return;
-  if (report.log.size() > kMostReportedLog) report.log = shorten(report.log, kMostReportedLog - 16);
-  if (const MachineId& own = links_.at(*id).clone_id; !own.empty())
-    report.record = of_machine(report.record, own);
-  if (!scheduler_.is_open(report.job_id) && keep_late_result(database_, *id, report))
+  const MachineId& own = links_.at(*id).clone_id;
+  if (report.log.size() <= kMostReportedLog && own.empty()) return take_report(*id, report);
+  message::Report amended = report;
+  if (report.log.size() > kMostReportedLog) amended.log = shorten(report.log, kMostReportedLog - 16);
+  if (!own.empty()) amended.record = of_machine(report.record, own);
+  take_report(*id, amended);
+}
+
+void Coordinator::take_report(const AgentId& id, const message::Report& report) {
+  if (scheduler_.awaits(id, report.job_id))
+    return carry_out_in_background(scheduler_.on_report(id, report, now_));
+  await_writes();
+  if (!scheduler_.is_open(report.job_id) && keep_late_result(database_, id, report))
     news_.push_back(fmt::format("the result of job {} came late, and is kept", report.job_id.text));
-  const bool stored = scheduler_.awaits(*id, report.job_id) || has_report(database_, report);
+  const bool stored = has_report(database_, report);
   if (!stored) {
     news_.push_back(
         fmt::format("the result of job {} is not stored, since this database has no such job, or another "
                     "result for it; agent {} keeps it",
-                    shorten(report.job_id.text, 16), id->text));
+                    shorten(report.job_id.text, 16), id.text));
   }
-  carry_out(scheduler_.on_report(*id, report, now_, stored));
+  carry_out(scheduler_.on_report(id, report, now_, stored));
 }
 
 void Coordinator::handle(const Peer& peer, const message::Goodbye& /*goodbye*/) {
@@ -222,12 +269,27 @@ void Coordinator::handle(const Peer& peer, const message::Fetch& request) {
 }
 
 void Coordinator::carry_out(const Actions& actions) {
-  for (const Outgoing& outgoing : actions.messages) {
+  for (const Write& change : actions.writes) apply_write(database_, change);
+  note(actions.writes);
+  send(actions.messages);
+}
+
+void Coordinator::carry_out_in_background(Actions actions) {
+  if (write_queue_ == nullptr) return carry_out(actions);
+  note(actions.writes);
+  write_queue_->push(std::move(actions.writes));
+  send(actions.messages);
+}
+
+void Coordinator::send(const std::vector<Outgoing>& messages) {
+  for (const Outgoing& outgoing : messages) {
     if (const auto link = links_.find(outgoing.agent); link != links_.end())
       reply(link->second.peer, outgoing.message);
   }
-  for (const Write& change : actions.writes) {
-    apply_write(database_, change);
+}
+
+void Coordinator::note(const std::vector<Write>& writes) {
+  for (const Write& change : writes) {
     if (const auto* agent = std::get_if<write::Agent>(&change)) {
       news_.push_back(fmt::format("agent {} joined with {}", agent->profile.name,
                                   counted(agent->profile.slots.size(), "slot")));

@@ -8,9 +8,12 @@
 #include "coordinator/scheduling/scheduler.h"
 #include "coordinator/sweep_secrets.h"
 #include "protocol/listener.h"
+#include "storage/access_keys.h"
 #include "storage/database.h"
 
 namespace nightbench {
+
+class WriteQueue;
 
 struct CoordinatorSettings {
   Notice notice = [](const std::string&) {};
@@ -46,16 +49,25 @@ class Coordinator {
  private:
   struct Link {
     Peer peer;
-    std::string incarnation;  // see AgentProfile::incarnation
+    std::string incarnation;   // see AgentProfile::incarnation
+    std::string profile_hash;  // of its last hello
     std::set<std::string> earlier_incarnations;
     int comebacks = 0;  // how often an earlier incarnation has said hello again
     Seconds came_back_at = 0;
     MachineId clone_id;  // replaces the agent's machine id if another host has the same one
   };
 
+  void receive_all(const std::vector<Incoming>& arrived);
   // Returns false if the sender's key is unknown or revoked.
   bool receive(const Incoming& incoming);
+  std::optional<AccessKey> key_of(const Peer& peer);
+  // In a large round, the writes of heartbeats and reports are applied on another thread. Whatever else
+  // uses the database has to wait for those first.
+  void await_writes();
   void carry_out(const Actions& actions);
+  void carry_out_in_background(Actions actions);
+  void send(const std::vector<Outgoing>& messages);
+  void note(const std::vector<Write>& writes);  // what they mean for the log, the links and the payloads
   void reply(const Peer& peer, const Message& message) {
     answers_.frames.emplace_back(peer, encode_message(message));
   }
@@ -68,7 +80,8 @@ class Coordinator {
   // coordinator.cpp: from agents.
   void handle(const Peer& peer, const message::Hello& hello);
   void handle(const Peer& peer, const message::Heartbeat& heartbeat);
-  void handle(const Peer& peer, message::Report report);
+  void handle(const Peer& peer, const message::Report& report);
+  void take_report(const AgentId& id, const message::Report& report);
   void handle(const Peer& peer, const message::Goodbye& goodbye);
   void handle(const Peer& peer, const message::Fetch& request);
   // Returns the peer's agent id. If the peer has not said hello, asks it to and returns null.
@@ -105,6 +118,8 @@ class Coordinator {
   Seconds checkpointed_at_ = now_;
   std::map<AgentId, Link> links_;
   std::map<Peer, AgentId> agents_;
+  std::map<std::string, AccessKey> agent_keys_;  // that have been read since the last revocation
+  WriteQueue* write_queue_ = nullptr;            // while a large round is being received
   Answers answers_;
   std::vector<std::string> news_;  // lines for `notice`, sent after the commit
 };

@@ -5,11 +5,15 @@
 #include "base/overloaded.h"
 #include "storage/fleet.h"
 #include "storage/jobs.h"
-#include "storage/records.h"
 #include "storage/results.h"
 #include "storage/sweeps.h"
 
 namespace nightbench {
+
+void store_outcome(Sqlite& database, const write::Outcome& outcome, const PreparedResult& prepared) {
+  insert_prepared(database, outcome.result, prepared, outcome.log);
+  count_result(database, outcome.result);
+}
 
 void apply_write(Sqlite& database, const Write& change) {
   std::visit(
@@ -20,8 +24,7 @@ void apply_write(Sqlite& database, const Write& change) {
           [&](const write::Joined& joined) { insert_sweep_slot(database, joined.sweep, joined.sweep_slot); },
           [&](const JobRecord& job) { save_job(database, job); },
           [&](const write::Outcome& outcome) {
-            insert_result(database, outcome.result, outcome.log);
-            count_result(database, outcome.result);
+            store_outcome(database, outcome, prepare_result(outcome.result));
           },
           [&](const Scoring& scoring) { insert_scoring(database, scoring); },
           [&](const write::Outlook& outlook) {

@@ -4,12 +4,15 @@
 
 #include "coordinator/prepared_plan.h"
 #include "coordinator/scheduling/active_sweep.h"
+#include "storage/prepared_result.h"
 #include "storage/sqlite.h"
 
 namespace nightbench {
 
 // Call it in a transaction.
 void apply_write(Sqlite& database, const Write& change);
+// What apply_write() does with an Outcome, once its result is prepared.
+void store_outcome(Sqlite& database, const write::Outcome& outcome, const PreparedResult& prepared);
 
 // Returns the sweep as of the last database commit. `start` is when the wait for its machines begins.
 ActiveSweep restore_sweep(Sqlite& database, const SweepId& id, Seconds start, PreparedPlan& prepared);

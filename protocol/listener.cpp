@@ -83,8 +83,10 @@ struct Listener::Sockets {
     follow_connections();
     const bool due = steady_now() >= next_sample;
     if (due) {
-      next_sample = steady_now() + 0.1;
+      // It takes a system call for each connection, so with thousands it is done less often.
+      const Seconds start = steady_now();
       meter.sample();
+      next_sample = start + std::clamp(50 * (steady_now() - start), 0.1, 0.3);
     }
     const size_t first = incoming.size();
     const bool drained = take_messages(tcp, true, incoming);

@@ -1,6 +1,7 @@
 #include "protocol/messages.h"
 
 #include "base/tagged.h"
+#include "protocol/direct_json.h"
 
 namespace nightbench {
 namespace {
@@ -28,6 +29,20 @@ Text* raw_bytes(auto& message) {
       message);
 }
 
+// Nothing unless the frame is a sound message of one of these kinds, which carry no raw bytes.
+template <class... Kinds>
+std::optional<Message> decoded_directly(std::string_view frame) {
+  const auto json = parse_directly(frame);
+  int64_t version = 0;
+  std::string_view type;
+  if (!json || (*json)["protocol"].get(version) != simdjson::SUCCESS || version != kProtocolVersion ||
+      (*json)["type"].get(type) != simdjson::SUCCESS)
+    return std::nullopt;
+  Message message;
+  if (!((type == Kinds::kName && read_directly(*json, message.emplace<Kinds>())) || ...)) return std::nullopt;
+  return message;
+}
+
 }  // namespace
 
 std::string encode_message(const Message& message) {
@@ -40,6 +55,9 @@ std::string encode_message(const Message& message) {
 }
 
 Message decode_message(std::string_view frame, std::string_view sender, std::string_view receiver) {
+  using namespace message;
+  if (auto frequent = decoded_directly<Heartbeat, Welcome, Assign, Report, Acknowledge>(frame))
+    return std::move(*frequent);
   const size_t end = frame.find('\0');
   const Json json = parse_json(frame.substr(0, end));
   if (!json.is_object() || !json.contains("protocol") || !json.contains("type"))

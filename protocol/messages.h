@@ -45,7 +45,10 @@ struct Heartbeat {
   Seconds sent_at = 0;                  // by the agent's steady clock
   std::optional<Seconds> time_left{};   // until the agent must stop
   std::optional<Seconds> time_limit{};  // `time_left` when the agent started
-  NIGHTBENCH_FIELDS(held, condition, sent_at, time_left, time_limit)
+  bool takes_batches = false;           // it understands an Assign's `followers`, and Recall
+  // Followers that it will not start. They are listed once, so if this is lost their leases run out.
+  std::vector<HeldJob> returned{};
+  NIGHTBENCH_FIELDS(held, condition, sent_at, time_left, time_limit, takes_batches, returned)
 };
 
 // From an agent: who it is, and all that it holds. A job of its own that is not listed is given out again.
@@ -95,7 +98,16 @@ struct Assign {
   Job job;
   std::vector<Job>
       partners{};  // the rest of the pair_on group, to build and fetch for before the first job runs
-  NIGHTBENCH_FIELDS(slot, job, partners)
+  // With `job`, these make a batch: the slot runs them in a row, and only then reports them all. It returns
+  // those that it has not started `batch_window` after this message came.
+  std::vector<Job> followers{};
+  Seconds batch_window = 0;  // 0 for a job that is in no batch
+  NIGHTBENCH_FIELDS(slot, job, partners, followers, batch_window)
+};
+
+// To an agent that has a batch: start no more followers, and return them.
+struct Recall : Empty {
+  static constexpr std::string_view kName = "recall";
 };
 
 // To an agent that is running a job which is no longer its own.
@@ -322,7 +334,7 @@ using Message =
                  message::Control, message::Retry, message::Watch, message::Progress, message::ListAgents,
                  message::Agents, message::Ask, message::Answer, message::Invite, message::Invited,
                  message::Import, message::Imported, message::Revoke, message::Done, message::Refusal,
-                 message::Prepare, message::Merge, message::Relabel, message::Retract>;
+                 message::Prepare, message::Merge, message::Relabel, message::Retract, message::Recall>;
 
 // Throws an input error past kMaxMessageBytes: ZeroMQ would drop such a frame without a word.
 std::string encode_message(const Message& message);

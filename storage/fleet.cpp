@@ -31,7 +31,8 @@ std::vector<StoredAgent> load_agents(Sqlite& database) {
   std::vector<StoredAgent> agents;
   Query query = database.query(
       "SELECT agent_id, profile, connected, changed_at, coalesce(jobs, 0), condition FROM agents LEFT JOIN "
-      "(SELECT agent_id, count(*) AS jobs FROM jobs WHERE state = 'leased' AND sweep_id IN "
+      "(SELECT agent_id, count(DISTINCT iif(slot < 0, job_id, slot)) AS jobs FROM jobs WHERE state = "
+      "'leased' AND sweep_id IN "
       "(SELECT sweep_id FROM sweeps WHERE finished_at IS NULL) GROUP BY agent_id) USING (agent_id) "
       "ORDER BY json_extract(profile, '$.name'), agent_id");
   while (query.next()) {

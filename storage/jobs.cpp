@@ -84,7 +84,9 @@ void for_each_job(Sqlite& database, const SweepId& sweep,
 
 std::vector<JobRecord> leased_jobs(Sqlite& database, const SweepId& sweep) {
   std::vector<JobRecord> jobs;
-  for (Query row = database.query("SELECT * FROM jobs WHERE sweep_id = ? AND state = 'leased'", sweep);
+  for (Query row = database.query("SELECT * FROM jobs WHERE sweep_id = ? AND state = 'leased' GROUP BY "
+                                  "agent_id, iif(slot < 0, job_id, slot)",
+                                  sweep);
        row.next();)
     jobs.push_back(read_job(row));
   return jobs;

@@ -12,6 +12,7 @@ namespace nightbench {
 
 void save_job(Sqlite& database, const JobRecord& job);
 void for_each_job(Sqlite& database, const SweepId& sweep, const std::function<void(const JobRecord&)>& visit);
+// Of a batch, only one: its slot runs one job at a time, and the coordinator does not know which.
 std::vector<JobRecord> leased_jobs(Sqlite& database, const SweepId& sweep);
 
 // A job that has its result, and that no other job has been made to replace.

@@ -116,7 +116,9 @@ std::optional<SweepProgress> sweep_progress(Sqlite& database, const SweepId& swe
   // While this statement is open, the next one reads the same snapshot.
   Query row = database.query(
       "SELECT name, run_key IS NOT NULL, submitted_at, finished_at, waiting, total_jobs, "
-      "(SELECT count(*) FROM jobs WHERE sweep_id = ?1 AND state = 'leased'), dropped FROM sweeps WHERE "
+      // The jobs of a batch are all leased, but run one at a time.
+      "(SELECT count(DISTINCT iif(slot < 0, job_id, agent_id || ' ' || slot)) FROM jobs WHERE sweep_id = ?1 "
+      "AND state = 'leased'), dropped FROM sweeps WHERE "
       "sweep_id = ?1",
       sweep);
   if (!row.next()) return std::nullopt;

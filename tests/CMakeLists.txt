@@ -53,4 +53,7 @@ add_subdirectory(fuzz)
 
 nightbench_program(nightbench-tests SOURCES main.cpp USES ${test_objects} fuzz_readers simulated_search)
 add_dependencies(nightbench-tests nightbench faulty-engine token-server fake_nvml fake_apple_chip fake_slow_sync)
+# The simulation alone, for long runs. Beside the other tests it gets their unoptimised copies of every template.
+nightbench_program(nightbench-simulation SOURCES main.cpp support/fixtures.cpp USES test_simulation)
+set_target_properties(nightbench-simulation PROPERTIES EXCLUDE_FROM_ALL ON)
 gtest_discover_tests(nightbench-tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" DISCOVERY_MODE PRE_TEST)

@@ -2,6 +2,7 @@
 #include "agent/adapters/tools.h"
 #include "agent/adapters/written_results.h"
 #include "agent/job/job_folder.h"
+#include "base/ranges.h"
 #include "checkpoints/hashing.h"
 #include "core/events.h"
 
@@ -58,9 +59,9 @@ class CommandAdapter : public Adapter {
  private:
   static std::vector<std::string> arguments(const EngineInput& input) {
     const Params values = placeholder_values(input);
-    std::vector<std::string> filled = KnownParams(input.params).command;
-    for (std::string& argument : filled) argument = fill_placeholders(argument, values);
-    return filled;
+    if (!values.contains("command")) return {};
+    return mapped(param(values, "command").list(),
+                  [&](const Value& argument) { return fill_placeholders(argument.text(), values); });
   }
 
   static void read_output(Attempt& attempt) {

@@ -1,5 +1,8 @@
 #include "agent/adapters/engine_site.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstring>
 #include <system_error>
@@ -42,6 +45,38 @@ std::optional<std::string> read_events(const Path& file, Seconds lifetime, Resul
   }
 }
 
+// A process's standard input. Making and removing a file on a disk would take a tenth of a very short job's
+// time, so it is in memory where the system allows, and else at `file`.
+class InputFile {
+ public:
+  InputFile(Path file, std::string_view text) : path_(std::move(file)) {
+#ifdef __linux__
+    memory_ = Descriptor(::memfd_create(kJobFile, MFD_CLOEXEC));
+    if (const std::string link = fmt::format("/proc/self/fd/{}", memory_.get());
+        memory_ && ::access(link.c_str(), R_OK) == 0) {
+      write_all(memory_, text, path_);
+      path_ = link;
+      return;
+    }
+#endif
+    write_file(path_, text);
+  }
+  const Path& path() const { return path_; }
+
+ private:
+  Descriptor memory_;
+  Path path_;
+};
+
+// When this thread last read oom_kills(), and what it was.
+thread_local std::pair<Seconds, std::string> last_oom_kills;
+
+// The kernel takes long to write out its counters, so very short jobs share one reading.
+std::string recent_oom_kills() {
+  constexpr Seconds kRecent = 0.05;
+  return steady_now() < last_oom_kills.first + kRecent ? last_oom_kills.second : oom_kills();
+}
+
 }  // namespace
 
 std::string last_line(std::string_view log) {
@@ -65,7 +100,9 @@ bool says_out_of_memory(std::string_view log) {
 
 // A bare SIGKILL does not say who sent it.
 std::string oom_kills() {
-  return keyed_line(try_read_file("/proc/vmstat").value_or(""), "oom_kill").value_or("");
+  last_oom_kills = {steady_now(),
+                    keyed_line(try_read_file("/proc/vmstat").value_or(""), "oom_kill").value_or("")};
+  return last_oom_kills.second;
 }
 
 void judge_ending(const ProcessRequest& request, const ProcessOutcome& outcome,
@@ -121,9 +158,9 @@ void EngineSite::run_program(const std::vector<std::string>& arguments, const En
   const Path events = scratch / kEventsFile;
   std::error_code denied;
   ProcessRequest request = request_for(arguments, input.params);
-  request.input = scratch / kJobFile;
-  write_file(request.input, to_json_text(input) + "\n");
-  const std::string kills_before = oom_kills();
+  const InputFile job_file(scratch / kJobFile, to_json_text(input) + "\n");
+  request.input = job_file.path();
+  const std::string kills_before = recent_oom_kills();
   ProcessOutcome outcome;
   for (int tries = 1;; ++tries) {
     write_file(events, "");

@@ -1,5 +1,7 @@
 #include "agent/job/own_programs.h"
 
+#include <mutex>
+
 #include "base/digest.h"
 #include "base/text.h"
 #include "checkpoints/hashing.h"
@@ -8,10 +10,27 @@ namespace nightbench {
 namespace {
 
 // An installer writes its environment's path into a script's first line.
-std::string program_hash(const Path& file, bool is_installed, const Path& cache_folder) {
+std::string read_program_hash(const Path& file, bool is_installed, const Path& cache_folder) {
   if (!is_installed || read_at(file, 0, 2) != "#!") return FileHashes(cache_folder).hash(file).sha256;
   const std::string script = try_read_file(file).value_or("");
   return sha256(script.substr(script.find('\n') + 1));
+}
+
+// For a very short job, even looking a hash up in the cache's folder takes too long.
+std::string program_hash(const Path& file, bool is_installed, const Path& cache_folder) {
+  // Some file systems keep time in steps of two seconds, within which a second write would leave no mark.
+  constexpr double kClockStep = 2;
+  constexpr size_t kMostKept = 1000;
+  static std::mutex mutex;
+  static std::map<std::tuple<std::string, bool, std::string>, std::string> known;
+  const std::tuple key(file.native(), is_installed, file_stamp(file));
+  if (const std::scoped_lock lock(mutex); known.contains(key)) return known.at(key);
+  const bool settled = wall_now() > changed_at(file) + kClockStep;
+  std::string hash = read_program_hash(file, is_installed, cache_folder);
+  const std::scoped_lock lock(mutex);
+  if (known.size() == kMostKept) known.clear();
+  if (settled && file_stamp(file) == std::get<2>(key)) known[key] = hash;
+  return hash;
 }
 
 bool was_written_since(const Path& file, double time) {
@@ -61,11 +80,11 @@ OwnPrograms own_programs(const Launch& launch, const std::optional<WorkingCopy>&
   });
   // A script that the job has just written follows from the code that wrote it.
   std::erase_if(reached.programs, [&](const Path& file) {
+    if (!was_written_since(file, std::max(times.job, times.sweep))) return false;
     const bool is_script =
         read_at(file, 0, 2) == "#!" ||
         (is_source_file(file) && file.extension() != ".so" && file.extension() != ".dylib");
-    return is_script && was_written_since(file, std::max(times.job, times.sweep)) &&
-           (!copy || !copy->edited.contains(file)) && !is_named_by(launch, file);
+    return is_script && (!copy || !copy->edited.contains(file)) && !is_named_by(launch, file);
   });
   std::set<Path>& files = reached.programs;
   const std::set<Path> programs = files;

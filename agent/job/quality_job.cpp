@@ -23,10 +23,13 @@ Path score_file(const Job& job, const Preparation& with, const EngineInput& inpu
 
 }  // namespace
 
-std::vector<Job> with_each_capable_engine(const Job& job) {
-  if (!job.quality || job.quality->distributions) return {job};
-  const EngineDescriptor& own = engine_of(job.params);
+std::vector<Job> with_each_capable_engine(Job job) {
   std::vector<Job> jobs;
+  if (!job.quality || job.quality->distributions) {
+    jobs.push_back(std::move(job));
+    return jobs;
+  }
+  const EngineDescriptor& own = engine_of(job.params);
   const auto add = [&](const EngineDescriptor& engine) {
     Params params = job.params;
     std::erase_if(params, [&](const auto& entry) {

@@ -102,14 +102,19 @@ class FileFinder {
     return lookup(launch_.environment, name).value_or(environment_variable(name).value_or(""));
   }
 
-  Path on_path(const std::string& name) const {
-    for (const std::string& folder : split(variable("PATH"), ':')) {
-      if (Path file = launch_.folder / folder / name; ::access(file.c_str(), X_OK) == 0) return file;
+  Path on_path(const std::string& name) {
+    const auto [found, is_new] = on_path_.try_emplace(name);
+    for (const std::string& folder : is_new ? split(variable("PATH"), ':') : std::vector<std::string>()) {
+      // A Path takes longer to put together than the file takes to look for.
+      const std::string file =
+          (folder.starts_with('/') ? folder : (launch_.folder / folder).native()) + '/' + name;
+      if (::access(file.c_str(), X_OK) == 0) return found->second = file;
     }
-    return {};
+    return found->second;
   }
 
   void add(const Path& path, bool even_the_systems = false) {
+    if (!tried_.insert(path.native()).second && !even_the_systems) return;
     const Path file = real_file(path);
     if (!file.empty() && path.filename().native().starts_with("python")) note_environment(path);
     if (file.empty() || found_.programs.contains(file) || found_.programs.size() >= kMostReached) return;
@@ -280,6 +285,8 @@ class FileFinder {
   std::set<Path> site_packages_;
   bool has_python_ = false;
   std::map<Path, std::vector<Path>> listings_;
+  std::map<std::string, Path> on_path_;
+  std::set<std::string> tried_;
   ReachedFiles found_;
 };
 

@@ -34,6 +34,7 @@ constexpr auto kIncidentalWords =
 
 bool is_listed(const auto& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+    if (!name.starts_with(pattern.front())) return false;
     return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
   });
 }

@@ -102,7 +102,8 @@ std::unique_ptr<Journal> Spool::take_journal() {
   return std::make_unique<Journal>(journals_ / (random_hex(16) + ".tray"));
 }
 
-void Spool::put(const message::Report& report, Seconds now, const std::function<void()>& on_readable) {
+void Spool::put(const message::Report& report, Seconds now, const std::function<void()>& on_readable,
+                Sync sync) {
   constexpr Seconds kLongestInJournal = 0.5;
   const Path file = file_of(report.job_id);
   const std::string text = spooled_text(report);
@@ -122,7 +123,7 @@ void Spool::put(const message::Report& report, Seconds now, const std::function<
   }
   on_readable();
   // If it fails, flush() will tell when it comes to the result's file.
-  if (filled != nullptr) unless_disk_is_full([&] { filled->sync(); });
+  if (filled != nullptr && sync == Sync::now) unless_disk_is_full([&] { filled->sync(); });
 }
 
 void Spool::forget_unfiled(const JobId& job) {

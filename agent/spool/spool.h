@@ -22,10 +22,14 @@ class Spool : Immovable {
   Spool(Path folder, Path journals);
   ~Spool();
 
+  // With `later`, a result survives a crash at once, and a power cut once flush() has written its file.
+  enum class Sync { now, later };
   // On return the result survives a crash or a power cut, unless the disk is full: then it is held in memory,
   // and can be delivered from there. `on_readable` is called as soon as get() can return the result, so that
   // it can be sent while the disk is still syncing.
-  void put(const message::Report& report, Seconds now, const std::function<void()>& on_readable = [] {});
+  void put(
+      const message::Report& report, Seconds now, const std::function<void()>& on_readable = [] {},
+      Sync sync = Sync::now);
   // Writes a file for each result that is only in memory, or has been in a journal for a while. Returns the
   // error message if that fails.
   std::optional<std::string> flush(Seconds now);

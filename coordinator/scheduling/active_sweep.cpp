@@ -111,6 +111,7 @@ void ActiveSweep::note_result(const JobKey& key, Result& result) {
   result.confirms = key.purpose == JobPurpose::confirm;
   result.adaptive = !result.confirms && (sweep.adaptive || std::cmp_greater(key.trial, sweep.trials));
   result.quality.reset();
+  brief_points.note(key, result);
   if (const auto score = result.status == Status::ok ? scores.score_for(key) : std::nullopt)
     add_quality(result, *score);
   if (!JobQueue::is_stand_in(key.queue)) extra->ended(key, result);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "coordinator/scheduling/actions.h"
+#include "coordinator/scheduling/brief_points.h"
 #include "coordinator/scheduling/extra_trials.h"
 #include "coordinator/scheduling/job_queue.h"
 #include "coordinator/scheduling/score_book.h"
@@ -55,6 +56,7 @@ struct ActiveSweep {
   std::map<uint32_t, AgentId> first_refusers;  // by point: first agent to report oom or unsupported
   size_t dropped = 0;                          // jobs never created, as the sweep ended early
   std::map<std::pair<std::string, uint32_t>, Seconds> durations;  // by queue and point; the latest
+  BriefPoints brief_points;
   uint64_t last_turn = 0;  // when the sweep last got a slot; breaks ties between sweeps
   write::Outlook outlook;  // the job total and reason for waiting, as last written
 };

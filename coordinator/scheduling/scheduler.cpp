@@ -4,13 +4,14 @@
 
 #include "base/units.h"
 #include "coordinator/scheduling/gpu_choice.h"
+#include "protocol/reported_result.h"
 
 namespace nightbench {
 
 // A report that cannot be read would be sent for ever, so it becomes a result too.
 Result Scheduler::read_report(const message::Report& report, const OpenJob& job) {
   try {
-    return from_record(report.record);
+    return reported_result(report.record);
   } catch (const Error& error) {
     return result_for(sweep_of(job).job(job.key, job.record.identity), Status::failed,
                       fmt::format("the agent's report is malformed: {}", error.what()));
@@ -20,15 +21,14 @@ Result Scheduler::read_report(const message::Report& report, const OpenJob& job)
 Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seconds now) {
   now_ = now;
   const std::string& incarnation = hello.profile.incarnation;
-  const auto holds = [&](const OpenJob& job) {
-    return std::ranges::count(hello.beat.held, job.record.identity.id, &HeldJob::id) > 0;
-  };
-  for (auto& entry : jobs_) {
+  for (const JobId& given : jobs_given_to(id)) {
     // It was only out of reach.
-    if (entry.second.record.lost_incarnations.erase(incarnation) > 0)
-      actions_.writes.emplace_back(entry.second.record);
+    if (JobRecord& record = jobs_.at(given).record; record.lost_incarnations.erase(incarnation) > 0)
+      actions_.writes.emplace_back(record);
   }
-  const auto dropped = jobs_where([&](const OpenJob& job) { return job.is_leased_to(id) && !holds(job); });
+  std::vector<JobId> dropped = jobs_leased_to(id);
+  std::erase_if(dropped,
+                [&](const JobId& job) { return std::ranges::count(hello.beat.held, job, &HeldJob::id) > 0; });
   for (const JobId& one : dropped) {
     OpenJob& job = jobs_.at(one);
     job.record.incarnation == incarnation ? release(job) : on_job_lost(job);
@@ -40,6 +40,7 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   // A hello starts afresh, so a group that was under way is interrupted. Its slots may have changed too.
   for (SlotState& slot : agent.slots) release_group(slot);
   const FailureStreaks streaks = agent.profile.incarnation == incarnation ? agent.streaks : FailureStreaks();
+  slot_count_ = slot_count_ - agent.slots.size() + hello.profile.slots.size();
   agent = {.profile = hello.profile,
            .slots = std::vector<SlotState>(hello.profile.slots.size()),
            .streaks = streaks};
@@ -47,7 +48,8 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   for (auto& entry : sweeps_) add_agent_slots(agent, entry.second);
   hear(id, hello.beat);
   // A whole fleet may say hello at once, and again for as long as it has to wait.
-  frees_work ? fill_all_slots() : fill_slots(id);
+  if (frees_work) offer_freed_work();
+  fill_slots(id);
   return take_actions();
 }
 
@@ -62,6 +64,8 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
   const bool awaited = awaits(id, report.job_id);
   actions_.messages.push_back({id, message::Acknowledge{report.job_id, awaited || is_stored}});
   if (awaited) {
+    // A Write is large, and slow to move.
+    actions_.writes.reserve(4);
     OpenJob& job = jobs_.at(report.job_id);
     ActiveSweep& sweep = sweep_of(job);
     Result result = read_report(report, job);
@@ -77,7 +81,8 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
                                    sweep.first_refusers.emplace(job.key.point, id).first->second != id;
     if (was_timed && !is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
     write_standing(id);
-    if (const SlotState* slot = slot_of(job)) sweep.note_duration(job.key, now_ - slot->busy_since);
+    if (const SlotState* slot = slot_of(job); slot != nullptr && slot->job == report.job_id)
+      sweep.note_duration(job.key, now_ - slot->busy_since);
     close(job, std::move(result), report.log);
     review(sweep, sweep.outlook.waiting);
     if (!was_timed) fill_all_slots();  // others may have waited for it
@@ -89,7 +94,7 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
 Actions Scheduler::on_goodbye(const AgentId& id, Seconds now) {
   now_ = now;
   if (knows(id)) drop_agent(id, false);
-  fill_all_slots();
+  offer_freed_work();
   return take_actions();
 }
 
@@ -135,23 +140,46 @@ std::vector<JobId> Scheduler::jobs_where(const std::function<bool(const OpenJob&
   return ids;
 }
 
+std::vector<JobId> Scheduler::jobs_given_to(const AgentId& agent) const {
+  std::vector<JobId> ids;
+  for (auto next = given_jobs_.lower_bound({agent, JobId{}});
+       next != given_jobs_.end() && next->first == agent; ++next)
+    ids.push_back(next->second);
+  return ids;
+}
+
+std::vector<JobId> Scheduler::jobs_leased_to(const AgentId& agent) const {
+  std::vector<JobId> ids = jobs_given_to(agent);
+  std::erase_if(ids, [&](const JobId& id) { return !jobs_.at(id).is_leased_to(agent); });
+  return ids;
+}
+
+void Scheduler::unlist(const OpenJob& job) {
+  for (const AgentId& agent : job.record.given_to) given_jobs_.erase({agent, job.record.identity.id});
+}
+
 void Scheduler::hear(const AgentId& id, const message::Heartbeat& heartbeat) {
   AgentState& agent = agents_.at(id);
   agent.heard_at = now_;
   agent.leaves_at = heartbeat.time_left ? std::optional(now_ + *heartbeat.time_left) : std::nullopt;
   agent.time_limit = heartbeat.time_limit.value_or(0);
+  agent.takes_batches = heartbeat.takes_batches;
   agent.told = {heartbeat.condition.state, shorten(heartbeat.condition.remark, 500)};
   const bool needed =
       std::ranges::any_of(agent.slots, [](const SlotState& slot) { return !slot.shares.empty(); });
   actions_.messages.push_back({id, message::Welcome{lease_, heartbeat.sent_at, wall_, needed}});
+  take_back(id, heartbeat.returned);
   reconcile(id, heartbeat.held);
   write_standing(id);
   if (agent.takes_jobs()) return;
   // It will not start what it does not hold, so that need not wait for its lease.
   for (SlotState& slot : agent.slots) {
     release_group(slot);
-    if (!slot.job.empty() && std::ranges::count(heartbeat.held, slot.job, &HeldJob::id) == 0)
-      hand_back(jobs_.at(slot.job), agent);
+    std::vector<JobId> given = slot.followers;
+    if (!slot.job.empty()) given.push_back(slot.job);
+    for (const JobId& job : given) {
+      if (std::ranges::count(heartbeat.held, job, &HeldJob::id) == 0) hand_back(jobs_.at(job), agent);
+    }
   }
 }
 
@@ -169,7 +197,7 @@ void Scheduler::reconcile(const AgentId& id, const std::vector<HeldJob>& held) {
       continue;
     }
     const int slot = holding.slot.value_or(kNoSlot);
-    if (job != nullptr && (own || !job->is_leased()) && !is_in_a_group(*job) &&
+    if (job != nullptr && (own || (!job->is_leased() && !is_in_a_group(*job))) &&
         has_room_for(agent, holding)) {
       std::erase(sweep_of(*job).released, holding.id);
       lease(*job, id, slot);
@@ -195,20 +223,24 @@ void Scheduler::write_standing(const AgentId& id) {
 }
 
 void Scheduler::drop_agent(const AgentId& id, bool vanished) {
-  for (const JobId& held : jobs_where([&](const OpenJob& job) { return job.is_leased_to(id); }))
+  for (const JobId& held : jobs_leased_to(id))
     vanished ? on_job_lost(jobs_.at(held)) : hand_back(jobs_.at(held), agents_.at(id));
   for (SlotState& slot : agents_.at(id).slots) release_group(slot);
+  slot_count_ -= agents_.at(id).slots.size();
   const AgentProfile profile = agents_.extract(id).mapped().profile;
   actions_.writes.emplace_back(write::AgentGone{id, profile.name});
   // The sweep of a `run` waits in the database, with no time limit, until the user runs it again.
   if (has(profile.only_sweep) && sweeps_.at(profile.only_sweep).is_of_run()) forget_sweep(profile.only_sweep);
 }
 
-// Null unless a slot of a known agent is busy with the job.
+// Null unless a slot of a known agent is busy with the job, or has it as a follower.
 Scheduler::SlotState* Scheduler::slot_of(const OpenJob& job) {
   const auto agent = agents_.find(job.record.agent);
   if (agent == agents_.end()) return nullptr;
-  const auto slot = std::ranges::find(agent->second.slots, job.record.identity.id, &SlotState::job);
+  const JobId& id = job.record.identity.id;
+  const auto slot = std::ranges::find_if(agent->second.slots, [&](const SlotState& one) {
+    return one.job == id || std::ranges::count(one.followers, id) > 0;
+  });
   return slot == agent->second.slots.end() ? nullptr : &*slot;
 }
 
@@ -223,7 +255,7 @@ bool Scheduler::is_in_a_group(const OpenJob& job) const {
 
 void Scheduler::vacate(const OpenJob& job) {
   SlotState* slot = slot_of(job);
-  if (slot == nullptr) return;
+  if (slot == nullptr || std::erase(slot->followers, job.record.identity.id) > 0) return;
   slot->job = {};
   const auto charge = [&](SlotState& charged) {
     if (const auto share = charged.shares.find(job.record.identity.sweep_id); share != charged.shares.end())
@@ -232,6 +264,10 @@ void Scheduler::vacate(const OpenJob& job) {
   if (slot->claimed.empty()) charge(*slot);
   for (const int index : slot->claimed)
     charge(agents_.at(job.record.agent).slots[static_cast<size_t>(index)]);
+  if (slot->followers.empty()) return;
+  slot->job = slot->followers.front();
+  slot->followers.erase(slot->followers.begin());
+  slot->busy_since = now_;
 }
 
 void Scheduler::lease(OpenJob& job, const AgentId& agent, int slot) {
@@ -241,9 +277,11 @@ void Scheduler::lease(OpenJob& job, const AgentId& agent, int slot) {
   job.record.slot = slot;
   job.expires = now_ + lease_;
   job.record.given_to.insert(agent);
+  given_jobs_.emplace(agent, job.record.identity.id);
   actions_.writes.emplace_back(job.record);
   if (slot == kNoSlot) return;
   SlotState& taken = agents_.at(agent).slots[static_cast<size_t>(slot)];
+  if (!taken.job.empty()) return taken.followers.push_back(job.record.identity.id);
   taken.job = job.record.identity.id;
   taken.busy_since = now_;
 }
@@ -311,6 +349,7 @@ void Scheduler::close(OpenJob& job, Result result, std::string log) {
   } else {
     actions_.writes.emplace_back(sweep.scores.ended(job.key, job.record, result, std::move(log)));
   }
+  unlist(job);
   jobs_.erase(id);
 }
 

@@ -26,6 +26,11 @@ class Scheduler {
   static constexpr double kNearlyAllTime = 0.9;
   // When a sweep is stopped early, about this many of its queued jobs get a result. The rest are dropped.
   static constexpr size_t kMostUnreached = 10'000;
+  // A batch has up to this many jobs, whose last trials took up to kLongestBatch together. None of them
+  // starts later than kBatchWindow after the agent got them.
+  static constexpr size_t kMostInBatch = 32;
+  static constexpr Seconds kLongestBatch = 0.1;
+  static constexpr Seconds kBatchWindow = 0.25;
 
   explicit Scheduler(Seconds lease = kDefaultLease) : lease_(lease) {}
 
@@ -80,7 +85,8 @@ class Scheduler {
   struct SlotState {
     JobId job;  // empty when the slot is free
     Seconds busy_since = 0;
-    std::deque<JobId> group;  // the jobs that run next: see Plan::group
+    std::vector<JobId> followers;  // the rest of `job`'s batch, which are leased too
+    std::deque<JobId> group;       // the jobs that run next: see Plan::group
     std::map<SweepId, Share> shares;
     // For work on several GPUs: all the slots of those, and a slot of each. They count only while
     // is_active().
@@ -99,6 +105,7 @@ class Scheduler {
     FailureStreaks streaks;
     std::optional<Seconds> leaves_at{};
     Seconds time_limit = 0;
+    bool takes_batches = false;
 
     bool takes_jobs() const { return told.state == AgentCondition::State::ready; }
   };
@@ -106,6 +113,10 @@ class Scheduler {
   Actions take_actions() { return std::exchange(actions_, {}); }
   ActiveSweep& sweep_of(const OpenJob& job) { return sweeps_.at(job.record.identity.sweep_id); }
   std::vector<JobId> jobs_where(const std::function<bool(const OpenJob&)>& holds) const;
+  // These two take no longer in a larger fleet, which may come or go all at once.
+  std::vector<JobId> jobs_given_to(const AgentId& agent) const;
+  std::vector<JobId> jobs_leased_to(const AgentId& agent) const;
+  void unlist(const OpenJob& job);  // from given_jobs_, before the job is erased
 
   // scheduler.cpp: agents and leases.
   Result read_report(const message::Report& report, const OpenJob& job);
@@ -128,6 +139,8 @@ class Scheduler {
   void add_agent_slots(AgentState& agent, ActiveSweep& sweep);
   void fill_slots(const AgentId& id);
   void fill_all_slots();
+  // After one agent has let go of some work. In a large fleet, the others get that at the next tick.
+  void offer_freed_work();
   void start_job(const AgentId& id, int index, bool starts_group);
   std::vector<Job> partners_to_prepare(const SlotState& slot, const Job& first);
   void choose_work(const AgentState& agent, SlotState& slot);
@@ -145,6 +158,12 @@ class Scheduler {
   void name_pairs(const std::deque<JobId>& group);
   void adopt_retries(ActiveSweep& sweep, const SweepSlot& sweep_slot);
   OpenJob& open_job(ActiveSweep& sweep, const JobKey& key);
+
+  // scheduler_batches.cpp: a slot would idle for longer than a very short job runs, while its result is
+  // committed. So it gets several such jobs at once, and they share one round trip and one commit.
+  void add_followers(const AgentId& id, const OpenJob& first, message::Assign& assignment);
+  void recall_batches();  // so that each slot's next job is chosen anew
+  void take_back(const AgentId& id, const std::vector<HeldJob>& unstarted);
 
   // scheduler_gpus.cpp: work on several GPUs. A slot that takes such a group claims the GPUs for it, busy or
   // not. A claimed slot takes no new work, and claims are met in their order, so small jobs cannot starve a
@@ -175,6 +194,8 @@ class Scheduler {
   std::map<SweepId, ActiveSweep> sweeps_;
   std::map<AgentId, AgentState> agents_;
   std::map<JobId, OpenJob> jobs_;
+  std::set<std::pair<AgentId, JobId>> given_jobs_;  // each open job, with each agent in its `given_to`
+  size_t slot_count_ = 0;                           // of all agents
   uint64_t turns_ = 0;
   Actions actions_;
 };

@@ -47,6 +47,11 @@ void Scheduler::fill_all_slots() {
   for (const auto& entry : agents_) fill_slots(entry.first);
 }
 
+void Scheduler::offer_freed_work() {
+  constexpr size_t kMostAgentsAtOnce = 100;
+  if (agents_.size() <= kMostAgentsAtOnce) fill_all_slots();
+}
+
 void Scheduler::fill_slots(const AgentId& id) {
   AgentState& agent = agents_.at(id);
   // A claim that is met moves to another slot, which may free one that the loop has passed.
@@ -76,6 +81,9 @@ void Scheduler::start_job(const AgentId& id, int index, bool starts_group) {
   SlotState& slot = agent.slots[static_cast<size_t>(index)];
   OpenJob& job = jobs_.at(slot.group.front());
   slot.group.pop_front();
+  // A job that was put back or retried runs alone, so that it is blamed only for its own faults.
+  const bool may_lead_batch =
+      starts_group && slot.group.empty() && job.record.given_to.empty() && job.record.supersedes.empty();
   ++job.record.identity.attempt;
   lease(job, id, index);
 
@@ -87,6 +95,7 @@ void Scheduler::start_job(const AgentId& id, int index, bool starts_group) {
   assignment.job.process_goes_on = !slot.group.empty() && share_process(job, jobs_.at(slot.group.front()));
   if (starts_group) assignment.partners = partners_to_prepare(slot, assignment.job);
   if (sweep.controls.until) assignment.job.time_left = *sweep.controls.until - wall_;
+  if (may_lead_batch) add_followers(id, job, assignment);
   actions_.messages.push_back({id, std::move(assignment)});
 }
 

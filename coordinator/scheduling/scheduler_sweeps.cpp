@@ -9,6 +9,7 @@ Actions Scheduler::on_sweep(ActiveSweep sweep, Seconds now) {
   now_ = now;
   const SweepId id = sweep.submission.id;
   ActiveSweep& active = sweeps_.emplace(id, std::move(sweep)).first->second;
+  recall_batches();
   take_over(active, std::exchange(active.restored, {}));
   if (!active.is_of_run()) review(active, why_waiting(active));
   return take_actions();
@@ -18,6 +19,7 @@ Actions Scheduler::on_controls(const SweepId& id, const SweepControls& controls,
   now_ = now;
   ActiveSweep& sweep = sweeps_.at(id);
   if (std::exchange(sweep.controls, controls).paused) sweep.queue.wait_anew(now);
+  recall_batches();
   fill_all_slots();
   return take_actions();
 }
@@ -45,6 +47,7 @@ void Scheduler::take_over(ActiveSweep& sweep, const std::vector<JobRecord>& jobs
     record.identity.hardware_class = derived.hardware_class;
     // Its agent may still be running it, and gets a whole lease to say so.
     jobs_[record.identity.id] = {key, record, now_ + lease_};
+    for (const AgentId& agent : record.given_to) given_jobs_.emplace(agent, record.identity.id);
     ++sweep.open_jobs;
     sweep.note_opened(key);
     if (record.state == JobRecord::State::released) sweep.released.push_back(record.identity.id);
@@ -89,6 +92,7 @@ void Scheduler::wind_up(ActiveSweep& sweep, Status status, const std::string& re
       if (!slot.group.empty() && is_its(jobs_.at(slot.group.front()))) release_group(slot);
     }
   }
+  recall_batches();
   sweep.released.clear();
   for (const JobKey& key : sweep.queue.take_any(kMostUnreached)) open_job(sweep, key);
   sweep.dropped = sweep.queue.left();
@@ -146,7 +150,11 @@ void Scheduler::review(ActiveSweep& sweep, const std::string& waiting) {
 }
 
 void Scheduler::forget_sweep(SweepId id) {
-  std::erase_if(jobs_, [&](const auto& entry) { return entry.second.record.identity.sweep_id == id; });
+  std::erase_if(jobs_, [&](const auto& entry) {
+    const bool is_its = entry.second.record.identity.sweep_id == id;
+    if (is_its) unlist(entry.second);
+    return is_its;
+  });
   for (auto& entry : agents_) {
     for (SlotState& slot : entry.second.slots) slot.shares.erase(id);
     entry.second.streaks.note_end(id);

@@ -47,4 +47,56 @@ TEST_F(AgentRules, ADrainingAgentHandsBackWhatItIsGiven) {
   EXPECT_THAT(std::get<message::Heartbeat>(actions.send.at(0)).held, testing::IsEmpty());
 }
 
+class AgentBatches : public AgentRules {
+ protected:
+  AgentBatches() {
+    for (const char* id : {"00000000000000bb", "00000000000000cc"})
+      assign.followers.push_back({.identity = {.id = {id}, .attempt = 1}});
+    assign.batch_window = 0.2;
+    logic.on_message(assign, 0);
+  }
+  static size_t returned_by(const AgentActions& actions) {
+    return std::get<message::Heartbeat>(actions.send.at(0)).returned.size();
+  }
+};
+
+TEST_F(AgentBatches, NothingIsSentUntilTheLastJobHasEnded) {
+  for (const Job& follower : assign.followers) {
+    const AgentActions actions = logic.on_job_ended(0, true, 0.01);
+    EXPECT_EQ(actions.start.at(0).job.identity.id, follower.identity.id);
+    EXPECT_TRUE(actions.send.empty() && actions.deliver.empty() && logic.on_tick(0.02).deliver.empty());
+  }
+  const AgentActions last = logic.on_job_ended(0, true, 0.03);
+  EXPECT_EQ(last.deliver.size(), 3);
+  EXPECT_TRUE(last.send.empty() && last.start.empty());
+}
+
+TEST_F(AgentBatches, TheRestIsReturnedAfterAFailureARecallOrTheWindow) {
+  AgentLogic failed = logic;
+  AgentLogic recalled = logic;
+  recalled.on_message(message::Recall{}, 0);
+  for (const AgentActions& actions :
+       {failed.on_job_ended(0, true, 0.01, false), recalled.on_job_ended(0, true, 0.01),
+        logic.on_job_ended(0, true, 0.21)}) {
+    EXPECT_THAT(actions.start, testing::IsEmpty());
+    EXPECT_EQ(actions.deliver.size(), 1);
+    EXPECT_EQ(returned_by(actions), 2);
+  }
+}
+
+TEST_F(AgentBatches, AJobThatHangsHoldsBackNeitherResultsNorFollowers) {
+  logic.on_job_ended(0, true, 0.01);
+  const AgentActions actions = logic.on_tick(0.5);
+  EXPECT_THAT(actions.deliver, ElementsAre(assign.job.identity.id));
+  EXPECT_EQ(returned_by(actions), 1);
+  EXPECT_THAT(actions.cancel, testing::IsEmpty());
+}
+
+TEST_F(AgentBatches, AnAbortedFollowerAndARepeatedAssignmentStartNothing) {
+  logic.on_message(message::Abort{assign.followers[0].identity.id, 1}, 0);
+  EXPECT_EQ(logic.on_job_ended(0, true, 0.01).start.at(0).job.identity.id, assign.followers[1].identity.id);
+  logic.on_message(assign, 0.01);
+  EXPECT_THAT(logic.on_job_ended(0, true, 0.02).start, testing::IsEmpty());
+}
+
 }  // namespace nightbench

@@ -2,6 +2,7 @@
 
 #include "checkpoints/hashing.h"
 #include "storage/access_keys.h"
+#include "storage/fleet.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
 
@@ -267,6 +268,75 @@ TEST_F(Coordinating, OnlyUploadedFilesOfAnAgentsOwnJobCanBeFetched) {
   EXPECT_EQ(std::get<message::Chunk>(tell(agent, fetch).at(0)).bytes, "for the fleet");
   EXPECT_THAT(refusal(agent, message::Fetch{fetch.job_id, -1}), HasSubstr("outside the checkpoint"));
   EXPECT_THAT(refusal(member(Role::agent, "b"), fetch), HasSubstr("no such job"));
+}
+
+TEST_F(Coordinating, AHelloThatCrossesAnAssignmentTakesItBackOnlyOnANewConnection) {
+  Peer agent = member(Role::agent, "a");
+  tell(owner, message::Submit{submission_from(command_sweep(1))});
+  tell(agent, message::Hello{fake_agent("a")});
+  EXPECT_EQ(assigned.size(), 1);
+  agent.route = "another";
+  tell(agent, message::Hello{fake_agent("a")});
+  EXPECT_EQ(assigned.at(1).identity.attempt, 2);
+}
+
+TEST_F(Coordinating, ABatchCountsAsOneRunningJob) {
+  const Peer agent = member(Role::agent, "a");
+  tell(agent, message::Heartbeat{.takes_batches = true});
+  tell(owner, message::Submit{submission_from(command_sweep(1, "trials: 20"))});
+  Result result = result_for(assigned.at(0), Status::ok, std::nullopt);
+  result.started_at = result.finished_at = iso_now();
+  tell(agent, message::Report{assigned.at(0).identity.id, to_record(result), ""});
+  EXPECT_EQ(count("jobs WHERE state = 'leased'"), 10);
+  EXPECT_EQ(progress().running, 1);
+  EXPECT_EQ(load_agents(writer.database).at(0).running, 1);
+}
+
+// Rounds this large have their writes applied on a second thread.
+class LargeRounds : public Coordinating {
+ protected:
+  static constexpr int kJobs = 64;
+
+  LargeRounds() {
+    AgentProfile profile = fake_agent("a");
+    profile.slots.resize(kJobs, profile.slots[0]);
+    tell(agent, message::Hello{profile});
+    tell(owner, message::Submit{submission_from(command_sweep(kJobs, "trials: 1"))});
+    for (const Job& job : assigned) {
+      reports.push_back(
+          {agent, encode_message(message::Report{job.identity.id,
+                                                 to_record(result_for(job, Status::ok, std::nullopt)), ""})});
+    }
+  }
+
+  Peer agent = member(Role::agent, "a");
+  std::vector<Incoming> reports;
+};
+
+TEST_F(LargeRounds, ARepeatedReportFindsItsResultStored) {
+  reports.insert(reports.begin() + 41, reports.at(40));
+  reports.push_back({agent, reports.back().frame});
+  const std::vector<Message> answers = round(reports, agent);
+  EXPECT_EQ(answers.size(), kJobs + 2);
+  for (const Message& answer : answers) EXPECT_TRUE(std::get<message::Acknowledge>(answer).stored);
+  EXPECT_EQ(count("results"), kJobs);
+  EXPECT_TRUE(progress().finished_at);
+}
+
+TEST_F(LargeRounds, ARevocationHoldsFromTheNextMessage) {
+  reports.insert(reports.begin() + 50, {owner, encode_message(message::Revoke{"a"})});
+  round(reports);
+  EXPECT_EQ(count("results"), 50);
+  EXPECT_EQ(cut, kJobs - 50);
+}
+
+TEST_F(LargeRounds, AWriteThatFailsUndoesTheRoundAndNothingIsAcknowledged) {
+  writer.database.execute(
+      "CREATE TEMP TRIGGER fails BEFORE INSERT ON result_rows WHEN new.number = 30 BEGIN "
+      "SELECT RAISE(ROLLBACK, 'no more'); END");
+  EXPECT_THAT(error_of([&] { round(reports); }), HasSubstr("no more"));
+  EXPECT_EQ(count("results"), 0);
+  EXPECT_EQ(count("jobs WHERE state = 'leased'"), kJobs);
 }
 
 }  // namespace nightbench

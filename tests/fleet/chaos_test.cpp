@@ -71,4 +71,41 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   fmt::print("{} jobs took {} runs, through {} blows\n", jobs, runs(), blows);
 }
 
+// Jobs this brief are given out in batches. `ops/test-slow chaos` runs it with 100 kills.
+TEST_F(FleetChaos, KillsDuringBatchesLeaveOneResultAJob) {
+  const uint64_t blows = size_from("NIGHTBENCH_CHAOS_BLOWS", 4);
+  const uint64_t points = 10 * (blows + 2);
+  const uint64_t jobs = 20 * points;
+  Random random(size_from("NIGHTBENCH_FIRST_SEED", 0));
+  std::array<std::unique_ptr<Program>, 2> agents;
+  const auto revive = [&](size_t who) {
+    if (who == agents.size()) return restart_coordinator({"--lease", "2s"});
+    const std::string name = fmt::format("agent{}", who);
+    agents.at(who).reset();
+    agents.at(who) = start_agent(name, token, {"NIGHTBENCH_LOCK_DIR=" + path(name).native()});
+  };
+  for (size_t who = agents.size() + 1; who-- > 0;) revive(who);
+  submit(
+      fmt::format("params: {{engine: command, command: [sh, -c, 'echo $$ >> ran']}}\n"
+                  "matrix: {{x: {{from: 1, to: {}}}}}\ntrials: 20",
+                  points));
+  const auto reaches = [&](uint64_t results) {
+    return eventually([&] { return std::stoull(rows("SELECT count(*) FROM results").at(0)) >= results; });
+  };
+  for (uint64_t blow = 1; blow <= blows; ++blow) {
+    ASSERT_TRUE(reaches(blow * jobs / (blows + 2))) << "stuck before blow " << blow << "\n"
+                                                    << coordinator->err();
+    revive(random.below(agents.size() + 1));
+  }
+  ASSERT_TRUE(reaches(jobs));
+  EXPECT_EQ(final_status().at("done"), jobs);
+  EXPECT_THAT(rows("SELECT count(*), count(DISTINCT point_id || trial), sum(status = 'ok') FROM results"),
+              ElementsAre(fmt::format("{0}|{0}|{0}", jobs)));
+  // A kill costs no more than the job that was running, since the results of its batch are in the spool.
+  EXPECT_THAT(runs(), AllOf(testing::Ge(jobs), testing::Le(jobs + agents.size() * blows)));
+  EXPECT_EQ(nightbench({"verify"}).code, 0);
+  fmt::print("{} jobs took {} runs, through {} kills; {} were given out again\n", jobs, runs(), blows,
+             rows("SELECT count(*) FROM jobs WHERE attempt > 1").at(0));
+}
+
 }  // namespace nightbench

@@ -1,6 +1,8 @@
+#include "base/random.h"
 #include "core/secrets.h"
 #include "protocol/keys.h"
 #include "protocol/messages.h"
+#include "protocol/reported_result.h"
 #include "tests/support/expect.h"
 #include "tests/support/fixtures.h"
 
@@ -22,6 +24,44 @@ TEST(Messages, ReadBackAsTheyWereWritten) {
   }
   EXPECT_EQ(encode_message(message::Acknowledge{{"j"}}),
             R"({"job_id":"j","protocol":2,"stored":true,"type":"acknowledge"})");
+}
+
+TEST(Messages, AReportedRecordReadsAsAnyOtherHoweverItIsMangled) {
+  Result result = fake_result("j", {{"list", Value::List{1, 2.5, "x", true}}, {"big", int64_t{1} << 60}},
+                              {{"m", {"s", {1, 2.5e-7}, {0}}}});
+  result.flags = {Flag::busy};
+  result.discarded.push_back({.metrics = result.metrics});
+  result.requests.emplace_back();
+  result.setup.emplace().variables["A"] = "\"é\n";
+  result.output.fingerprint = {0.5, -3};
+  const std::string record = to_record(result);
+  EXPECT_EQ(to_record(reported_result(record)), record);
+  const auto reading = [](const auto& read, const std::string& text) -> std::string {
+    try {
+      return to_record(read(text));
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  const std::vector<std::string> values = {"null",
+                                           "true",
+                                           "-1",
+                                           "2",
+                                           "2.0",
+                                           "0.5",
+                                           "18446744073709551615",
+                                           "\"ok\"",
+                                           "[]",
+                                           "[1]",
+                                           "{}",
+                                           R"({"unit":"s","unit":"B"})"};
+  Random random(0);
+  for (int round = 0; round < 3000; ++round) {
+    std::string text = record;
+    const size_t start = text.find(':', random.below(text.rfind(':'))) + 1;
+    text.replace(start, text.find_first_of(",}", start) - start, values[random.below(values.size())]);
+    ASSERT_EQ(reading(reported_result, text), reading(from_record, text)) << text;
+  }
 }
 
 TEST(Messages, OfAnotherVersionSayWhatToUpgrade) {

@@ -36,6 +36,19 @@ TEST(Simulation, GatesGoalsSearchesAndScoresFinishAndRepeatNothing) {
     EXPECT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::questions), "") << "at seed " << seed;
 }
 
+TEST(Simulation, BatchesOfBriefJobsLoseAndDoubleNothing) {
+  const uint64_t first = size_from("NIGHTBENCH_FIRST_SEED", 0);
+  for (uint64_t seed = first; seed < first + size_from("NIGHTBENCH_SEEDS", 30); ++seed)
+    ASSERT_EQ(violation_at(seed, PlantedBug::none, SimulatedWork::batches), "") << "at seed " << seed;
+  size_t batched = 0;
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    SimulatedFleet fleet(seed, PlantedBug::none, SimulatedWork::batches);
+    fleet.run();
+    batched += fleet.batched_runs();
+  }
+  EXPECT_GT(batched, 20);
+}
+
 // Rare runs, in which a retried pair lacked a score, or a retry found a goal that no machine had begun.
 TEST(Simulation, ARetryTakesUpAQuestionThatWasNeverBegun) {
   for (const uint64_t seed : {760U, 1285U, 1430U, 1639U, 2229U, 2387U})

@@ -48,6 +48,16 @@ const std::vector<SimulatedDatabase::Sweep>& sweeps_on_offer(SimulatedWork work)
     }
     return all;
   }();
+  static const auto brief = [] {
+    std::vector<SimulatedDatabase::Sweep> all;
+    for (const char* keys : {"trials: 12", "trials: 20", "trials: 10\npriority: 1"}) {
+      const Submission submission =
+          submission_from(command_sweep(3, keys + std::string("\nrun_on: {wait: 1d}")));
+      all.push_back({submission, plan_of(submission)});
+    }
+    return all;
+  }();
+  if (work == SimulatedWork::batches) return brief;
   return work == SimulatedWork::gpus ? on_gpus : work == SimulatedWork::questions ? asking : on_cpus;
 }
 
@@ -69,7 +79,8 @@ Result simulated_result(const Job& job, Status status) {
 
 }  // namespace
 
-SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work) : random_(seed), bug_(bug) {
+SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work)
+    : random_(seed), bug_(bug), work_(work) {
   for (const char* name : {"0", "1", "2"}) {
     Machine& machine = machines_.emplace_back(
         Machine{{name}, fake_agent(name, fake_hardware(Device::cpu, *name == '2' ? "Other" : "Same"))});
@@ -98,8 +109,10 @@ SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work
 }
 
 void SimulatedFleet::run() {
+  // Sweeps for batches have ten times the jobs, and each job of a deadly point costs three agents.
+  const Seconds calm = (work_ == SimulatedWork::batches ? 10 : 1) * kLongEnoughCalm;
   while (!is_settled()) {
-    require(now_ < kStormEnds + kLongEnoughCalm, "once the faults stop, everything finishes");
+    require(now_ < kStormEnds + calm, "once the faults stop, everything finishes");
     step();
   }
 }
@@ -117,6 +130,7 @@ void SimulatedFleet::step() {
   for (auto next = wire_.begin(); next != wire_.end() && next->first <= now_; next = wire_.begin()) {
     deliver(wire_.extract(next).mapped());
     if (random_.below(2) == 0) commit();
+    if (work_ == SimulatedWork::batches) finish_brief_jobs(random_.below(machines_.size()));
   }
   if (bug_ != PlantedBug::never_ticks) add(scheduler_->on_tick(coordinator_clock_));
   commit();
@@ -184,8 +198,21 @@ void SimulatedFleet::step_machine(size_t index) {
   }
 }
 
+// Between two messages. A job that is still running at the next second has hung, or its machine is slow.
+void SimulatedFleet::finish_brief_jobs(size_t index) {
+  Machine& machine = machines_[index];
+  while (now_ >= machine.frozen_until && !machine.running.empty() && random_.below(5) != 0) {
+    machine.clock += up_to(60) / 1000;
+    finish_job(
+        index,
+        std::next(machine.running.begin(), static_cast<int>(random_.below(machine.running.size())))->first);
+  }
+}
+
 void SimulatedFleet::restart(Machine& machine) {
   machine.spool.merge(machine.unsynced_removals);
+  // A power cut takes the results of a batch that were not synced yet.
+  if (work_ == SimulatedWork::batches && chance(300)) machine.spool.clear();
   std::vector<JobId> spooled;
   for (const auto& entry : machine.spool) spooled.push_back(entry.first);
   machine.running.clear();
@@ -194,6 +221,8 @@ void SimulatedFleet::restart(Machine& machine) {
   machine.clock = up_to(100'000);
   machine.profile.incarnation = std::to_string(++incarnations_);
   machine.logic.emplace(machine.profile, spooled, machine.clock);
+  // Now and then it is an earlier release, which takes none.
+  if (work_ == SimulatedWork::batches && !chance(100)) machine.logic->take_batches();
 }
 
 void SimulatedFleet::finish_job(size_t index, size_t slot) {
@@ -207,11 +236,13 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
     Result result = simulated_result(*job, machine.fails_everything ? Status::failed : Status::ok);
     result.machine_name = machine.profile.name;
     result.hardware = machine.profile.slots[slot].hardware;
+    if (work_ == SimulatedWork::batches) result.started_at = result.finished_at = "2026-01-01T00:00:00.000Z";
     machine.spool[job->identity.id] = {job->identity.id, to_record(result), ""};
     machine.damaged.erase(job->identity.id);
     database_.runs.emplace(job->identity.id, machine.profile.name);
   }
-  perform(index, machine.logic->on_job_ended(slot, job.has_value(), machine.clock));
+  perform(index,
+          machine.logic->on_job_ended(slot, job.has_value(), machine.clock, !machine.fails_everything));
 }
 
 void SimulatedFleet::take_gpus(Machine& machine, const message::Assign& assign) {
@@ -251,6 +282,7 @@ void SimulatedFleet::perform(size_t index, const AgentActions& actions) {
     const JobIdentity& job = assign.job.identity;
     require(machine.running.emplace(assign.slot, assign.job).second, "a slot runs one job at a time");
     take_gpus(machine, assign);
+    batched_runs_ += static_cast<size_t>(assign.batch_window > 0);
     require(job.hardware_class == hardware_class(machine.profile.slots[0].hardware),
             "a job runs on its own class");
     require(database_.jobs.contains(job.id) && database_.jobs.at(job.id).given_to.contains(machine.id),

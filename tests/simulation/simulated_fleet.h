@@ -21,8 +21,8 @@ enum class PlantedBug {
 };
 
 // With `gpus`, machines have up to 8, and jobs take 1 to 8 of them. With `questions`, sweeps have a gate, a
-// goal or a search, and score quality.
-enum class SimulatedWork { cpus, gpus, questions };
+// goal or a search, and score quality. With `batches`, most jobs take milliseconds.
+enum class SimulatedWork { cpus, gpus, questions, batches };
 
 class SimulatedFleet {
  public:
@@ -32,6 +32,7 @@ class SimulatedFleet {
   void run();
   // Of every message delivered.
   uint64_t trace() const { return trace_; }
+  size_t batched_runs() const { return batched_runs_; }
   const SimulatedDatabase& database() const { return database_; }
 
  private:
@@ -66,6 +67,7 @@ class SimulatedFleet {
   void deliver(const Packet& packet);
 
   void step_machine(size_t index);
+  void finish_brief_jobs(size_t index);
   void restart(Machine& machine);
   void finish_job(size_t index, size_t slot);
   static void take_gpus(Machine& machine, const message::Assign& assign);
@@ -79,6 +81,8 @@ class SimulatedFleet {
 
   Random random_;
   PlantedBug bug_;
+  SimulatedWork work_;
+  size_t batched_runs_ = 0;
   Seconds now_ = 0;
   bool faults_ = true;
   uint64_t trace_ = 0;

@@ -51,7 +51,11 @@ TEST_F(Supervising, EachJobGetsAnEmptyFolderOfANewName) {
   std::set<std::string> names;
   for (const char* deed : {"true", "touch .left", "echo '{}' >> job.json", "true"}) {
     const std::vector<std::string> lines = split(trim(run(shell(look + deed)).log), '\n');
+#ifdef __linux__
+    EXPECT_THAT(lines, ElementsAre(testing::_, "events.jsonl")) << deed;
+#else
     EXPECT_THAT(lines, ElementsAre(testing::_, "events.jsonl", "job.json")) << deed;
+#endif
     EXPECT_TRUE(names.insert(lines.front()).second);
     EXPECT_FALSE(std::filesystem::exists(lines.front()));
   }
