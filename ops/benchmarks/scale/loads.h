@@ -14,13 +14,12 @@ double bare_round_trips(size_t clients, Seconds duration);
 
 struct AgentLoad {
   std::string token;
-  Result example;      // every result copies its metrics and provenance
-  size_t agents = 0;   // each has one slot, and its jobs take no time
-  size_t results = 0;  // the load ends when this many are acknowledged
-  size_t slow = 0;     // how many of the agents take `slow_job` for each job
+  Result example;     // every result copies its metrics and provenance
+  size_t agents = 0;  // each has one slot, and its jobs take no time
+  size_t slow = 0;    // how many of the agents take `slow_job` for each job
   Seconds slow_job = 0;
 };
-// Prints "ready" once the coordinator has welcomed every agent, and at the end the measurements as JSON.
+// Prints "ready" once the coordinator has welcomed every agent, and after SIGINT the measurements as JSON.
 void simulate_agents(const AgentLoad& load);
 
 // Adds nightly sweeps until the database has `results` results, or `patience` runs out. True if it has them.

@@ -1,7 +1,7 @@
 // The loads of ops/benchmarks/orchestrator. RECORD is a file with one result's record.
 //
 //   nightbench-scale round-trips CLIENTS SECONDS
-//   nightbench-scale agents TOKEN RECORD AGENTS RESULTS SLOW_AGENTS SLOW_SECONDS
+//   nightbench-scale agents TOKEN RECORD AGENTS SLOW_AGENTS SLOW_SECONDS
 //   nightbench-scale history DATABASE RECORD RESULTS SECONDS
 
 #include <cstdio>
@@ -18,9 +18,8 @@ int main(int argc, char** argv) {
     allow_many_descriptors();
     if (is("round-trips", 3)) {
       fmt::print("{}\n", bare_round_trips(std::stoul(words[1]), std::stod(words[2])));
-    } else if (is("agents", 7)) {
-      simulate_agents({words[1], example(), std::stoul(words[3]), std::stoul(words[4]), std::stoul(words[5]),
-                       std::stod(words[6])});
+    } else if (is("agents", 6)) {
+      simulate_agents({words[1], example(), std::stoul(words[3]), std::stoul(words[4]), std::stod(words[5])});
     } else if (is("history", 5)) {
       fmt::print("{}\n", store_history(words[1], example(), std::stoul(words[3]), std::stod(words[4])));
     } else {

@@ -1,15 +1,23 @@
 """One coordinator, and simulated agents that report as fast as it answers."""
 
 import json
+import os
+import signal
 import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from bench import TRUE, Bench, cpu_seconds, peak_megabytes, run, sweep_file
+from bench import TRUE, Bench, Word, peak_megabytes, run, sweep_file
 from figures import at_least, at_most, interleaved, line, ratios, report
 
 AGENTS = 1000
 TRIALS = 10
+# An agent takes two descriptors, and some systems allow a process no more than 20,000.
+AGENTS_IN_PROCESS = 5000
 
 
 @dataclass
@@ -27,6 +35,30 @@ def one_sample_record(bench: Bench) -> dict[str, Any]:
     return record | {"metrics": {"wall.latency": record["metrics"]["wall.latency"]}}
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, those that have ended too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def simulator(*words: Word) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None and process.stdout.readline() == "ready\n"
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for_sweep(log: Path, simulators: list["subprocess.Popen[str]"]) -> None:
+    with log.open() as lines:
+        said = ""
+        while "has finished" not in (said := said[-20:] + lines.read()):
+            assert all(process.poll() is None for process in simulators)
+            time.sleep(0.05)
+
+
 def serve(
     bench: Bench, record: dict[str, Any], results: int, agents: int = AGENTS, lease: int = 30, slow: int = 0
 ) -> Served:
@@ -36,29 +68,34 @@ def serve(
     with bench.folder() as folder:
         example = folder / "record.json"
         example.write_text(json.dumps(record))
-        with bench.coordinator(folder, "--lease", f"{lease}s") as (coordinator, token):
-            words = [bench.loads, "agents", token, example, agents, results, slow, 3 * lease]
-            with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True) as fleet:
-                try:
-                    assert fleet.stdout is not None and fleet.stdout.readline() == "ready\n"
-                    cpu_before = cpu_seconds(coordinator)
-                    matrix = {"x": {"from": 1, "to": points}}
-                    run(
-                        bench.nightbench,
-                        "submit",
-                        sweep_file(folder, params=TRUE, matrix=matrix, trials=TRIALS),
-                    )
-                    seen = json.loads(fleet.stdout.read())
-                finally:
-                    fleet.kill()
+        with bench.coordinator(folder, "--lease", f"{lease}s") as (coordinator, token), ExitStack() as stack:
+            simulators = []
+            for first in range(0, agents, AGENTS_IN_PROCESS):
+                counts = (min(AGENTS_IN_PROCESS, agents - first), slow if first == 0 else 0)
+                process = simulator(bench.loads, "agents", token, example, *counts, 3 * lease)
+                simulators.append(stack.enter_context(process))
+            cpu_before = cpu_seconds(coordinator)
+            matrix = {"x": {"from": 1, "to": points}}
+            run(bench.nightbench, "submit", sweep_file(folder, params=TRUE, matrix=matrix, trials=TRIALS))
+            wait_for_sweep(folder / "coordinator.log", simulators)
             cpu = cpu_seconds(coordinator) - cpu_before
             megabytes = peak_megabytes(coordinator)
+            for one in simulators:
+                one.send_signal(signal.SIGINT)
+            seen = [json.loads(one.communicate()[0]) for one in simulators]
         assert bench.sql("SELECT count(*) FROM results WHERE status = 'ok'") == results
-        expiries = seen["doubts"] + bench.sql("SELECT count(*) FROM jobs WHERE attempt != 1")
+        assert sum(one["acknowledged"] for one in seen) >= results
+        samples = sum(len(metric["values"]) for metric in record["metrics"].values())
+        last = "SELECT result_id FROM lineage ORDER BY position DESC LIMIT 1"
+        assert bench.sql(f"SELECT count(value) FROM samples WHERE result_id = ({last})") == samples
+        expiries = sum(one["doubts"] for one in seen)
+        expiries += bench.sql("SELECT count(*) FROM jobs WHERE attempt != 1")
         expiries += (folder / "coordinator.log").read_text().count(" left\n")
         stored = (folder / "results.db").stat().st_size / results
-    rate = results / seen["seconds"]
-    return Served(rate, megabytes, 1e6 * cpu / results, stored, expiries, seen["slowest_heartbeat"])
+    # The processes share the steady clock. One that had no job has a start of 0.
+    seconds = max(one["end"] for one in seen) - min(one["start"] for one in seen if one["start"])
+    slowest = max(one["slowest_heartbeat"] for one in seen)
+    return Served(results / seconds, megabytes, 1e6 * cpu / results, stored, expiries, slowest)
 
 
 def measure(bench: Bench) -> None:
@@ -87,7 +124,7 @@ def measure(bench: Bench) -> None:
         "as a share of round trips one after another", ratios(rates["small"], rates["one"], 100), "%", 25
     )
     report("as a share of round trips from 1,000 sockets", ratios(rates["small"], rates["many"], 100), "%")
-    report(f"default-sized results a second, of {samples} samples", rates["usual"], "")
+    at_least(f"default-sized results a second, of {samples} samples", rates["usual"], "", 2500)
     report("as a share of round trips one after another", ratios(rates["usual"], rates["one"], 100), "%")
     for name, title in (("small", "one-sample"), ("usual", "default-sized")):
         report(f"the coordinator's CPU a {title} result", [one.microseconds for one in served[name]], " µs")
@@ -109,8 +146,14 @@ def measure_leases(bench: Bench) -> None:
 
 
 def measure_limits(bench: Bench) -> None:
-    """One run, of a fleet eight times as large."""
-    served = serve(bench, one_sample_record(bench), bench.sized(50_000), 8 * AGENTS)
-    figure = f"{served.rate:,.0f} a second, {served.megabytes:.0f} MB, {served.expiries} false expiries, "
-    figure += f"heartbeats answered within {served.slowest_heartbeat:.2f} s"
-    line(f"one-sample results from {8 * AGENTS:,} agents", figure)
+    """One run, of a fleet ten times as large, and longer than a lease."""
+    usual = bench.record_of({"model": "random:tiny"})
+    served = serve(bench, usual, bench.sized(120_000), 10 * AGENTS)
+    samples = sum(len(metric["values"]) for metric in usual["metrics"].values())
+    what = f"default-sized results a second, of {samples} samples, from {10 * AGENTS:,} agents"
+    at_least(what, [served.rate], "", 2500)
+    at_most("the database's growth a result there", [served.stored_bytes / 1e3], " kB", 8)
+    line("false lease expiries there", str(served.expiries), "0", served.expiries == 0)
+    report("the slowest answer to a heartbeat there", [served.slowest_heartbeat], " s")
+    report("the coordinator's CPU a result there", [served.microseconds], " µs")
+    report("its peak memory", [served.megabytes], " MB")

@@ -74,6 +74,6 @@ def measure(bench: Bench) -> None:
         "against GNU parallel with a job log", ratios(times["GNU parallel"], times["nightbench"]), "x", 2
     )
     report("`run` against it", ratios(times["GNU parallel"], times["`run`, with no encryption"]), "x")
-    report("share of `xargs -P2`", ratios(times["xargs -P2"], times["nightbench"], 100), "%")
+    at_least("share of `xargs -P2`", ratios(times["xargs -P2"], times["nightbench"], 100), "%", 50)
     if "HyperQueue" in times:
         report("against HyperQueue", ratios(times["HyperQueue"], times["nightbench"]), "x")

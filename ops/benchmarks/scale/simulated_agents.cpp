@@ -1,10 +1,11 @@
-// Agents with the real state machine, keys and messages, but with no spool and no processes.
+// Agents with the real state machine, keys and messages, but with no spool and no processes. They take
+// no batches, since the jobs that they stand for are too long for that.
 
 #include <cstdio>
-#include <unordered_set>
 
 #include "agent/agent_logic.h"
 #include "base/digest.h"
+#include "base/wakeup.h"
 #include "ops/benchmarks/scale/dealers.h"
 #include "ops/benchmarks/scale/loads.h"
 #include "protocol/connection.h"
@@ -29,7 +30,7 @@ class SimulatedAgents {
         result_(load.example),
         dealers_(invitation.coordinator, enrolled_keys(invitation, load.agents)) {
     for (size_t index = 0; index < load.agents; ++index) {
-      const std::string name = fmt::format("simulated-{}", index);
+      const std::string name = "simulated-" + random_hex(8);
       const AgentProfile profile{.name = name,
                                  .machine_id = {short_hash(name)},
                                  .slots = {{result_.hardware.value()}},
@@ -42,11 +43,13 @@ class SimulatedAgents {
 
   void run() {
     while (!std::ranges::all_of(agents_, [](const Agent& agent) { return agent.logic.is_welcome(); })) turn();
+    const Wakeup& stop = stop_on_signals();
     fmt::print("ready\n");
     std::fflush(stdout);
-    while (acknowledged_.size() < load_.results) turn();
-    fmt::print(R"({{"seconds":{},"doubts":{},"slowest_heartbeat":{},"record_bytes":{}}})",
-               steady_now() - start_, doubts_, slowest_heartbeat_, record_bytes_);
+    const auto is_waiting = [](const Agent& agent) { return agent.logic.has_undelivered(); };
+    while (!stop.raised() || std::ranges::any_of(agents_, is_waiting)) turn();
+    fmt::print(R"({{"start":{},"end":{},"acknowledged":{},"doubts":{},"slowest_heartbeat":{}}})", start_,
+               end_, acknowledged_, doubts_, slowest_heartbeat_);
   }
 
  private:
@@ -80,7 +83,8 @@ class SimulatedAgents {
   void perform(size_t index, AgentActions actions) {
     Agent& agent = agents_[index];
     doubts_ += actions.cancel.size() + static_cast<size_t>(actions.reconnect);
-    for (const JobId& job : actions.forget) acknowledged_.insert(std::stoull(job.text, nullptr, 16));
+    acknowledged_ += actions.forget.size();
+    if (!actions.forget.empty()) end_ = steady_now();
     for (const Message& message : actions.send) dealers_.send(index, encode_message(message));
     for (const JobId& job : actions.deliver) dealers_.send(index, encode_message(report(agent, job)));
     for (message::Assign& assignment : actions.start) {
@@ -102,9 +106,7 @@ class SimulatedAgents {
     result_.machine_id = agent.profile.machine_id;
     result_.machine_name = agent.profile.name;
     result_.started_at = result_.finished_at = iso_now();
-    message::Report made{job, to_record(result_), ""};
-    record_bytes_ = made.record.size();
-    return made;
+    return {job, to_record(result_), ""};
   }
 
   const AgentLoad& load_;
@@ -112,11 +114,11 @@ class SimulatedAgents {
   Dealers dealers_;
   std::vector<Agent> agents_;
   Seconds start_ = 0;  // of the first job
+  Seconds end_ = 0;    // when the last result was acknowledged
   Seconds next_tick_ = 0;
   Seconds slowest_heartbeat_ = 0;
-  std::unordered_set<uint64_t> acknowledged_;  // two agents report a job whose lease ran out
+  size_t acknowledged_ = 0;
   size_t doubts_ = 0;  // times that an agent was forgotten, lost a job, or gave its link up
-  size_t record_bytes_ = 0;
 };
 
 }  // namespace
