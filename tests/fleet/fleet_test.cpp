@@ -28,9 +28,10 @@ TEST_F(Fleet, TwoAgentsShareASweepOverTcp) {
 
 TEST_F(Fleet, AResultMadeWhileTheCoordinatorIsDeadArrivesAndNothingRunsTwice) {
   const auto agent = join_agent("one", token);
+  // The jobs are too long for a batch, so each result is committed before the next job starts.
   write("s.yaml",
-        "params: {engine: command, command: [sh, -c, 'echo >> ran; while [ ! -e go ] && [ $(wc -l < ran) -eq "
-        "6 ]; do sleep 0.05; done']}\ntrials: 10");
+        "params: {engine: command, command: [sh, -c, 'sleep 0.03; echo >> ran; "
+        "while [ ! -e go ] && [ $(wc -l < ran) -eq 6 ]; do sleep 0.05; done']}\ntrials: 10");
   ASSERT_EQ(nightbench({"submit", "s.yaml"}).code, 0);
   ASSERT_TRUE(eventually([&] { return read("ran").size() == 6; }));
   coordinator->signal(SIGKILL);
