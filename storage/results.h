@@ -114,7 +114,6 @@ ResultRow row_of(Sqlite& database, const ResultId& id);
 
 // Finds the checkpoints whose own hash, or a shard's, starts with these hex digits.
 std::vector<std::string> find_checkpoints(Sqlite& database, const std::string& prefix);
-std::vector<ResultRow> results_of_checkpoint(Sqlite& database, const std::string& sha256);
 // Maps each checkpoint hash that a `model` value has resolved to, to the oldest result that used it.
 std::map<std::string, ResultId> checkpoints_named(Sqlite& database, const std::string& model);
 
