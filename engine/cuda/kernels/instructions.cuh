@@ -57,6 +57,7 @@ __device__ inline void mma_m16n8k16_f16(float (&c)[4], const unsigned (&a)[4], u
 }
 
 __device__ inline void mma_m16n8k16_bf16(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  if (!has_sm80()) __trap();  // code for sm_75 may be run on a later GPU, which is allowed bf16
   NIGHTBENCH_FROM_SM80(asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
       "{%0,%1,%2,%3};" : "+f"(c[0]),

@@ -97,7 +97,8 @@ class IntegerTile {
     for (int done = static_cast<int>(blockIdx.z) * kTileInputs; done < length_;
          done += static_cast<int>(gridDim.z) * kTileInputs) {
       Sums sums[kTileInputs / 16] = {};
-      row_in_pass(lane_index()) = input_row(done + lane_index());
+      // A warp with no runs meets no barrier before share() writes over these.
+      if (warp_index() * kTileRuns < runs_) row_in_pass(lane_index()) = input_row(done + lane_index());
       for (int first = warp_index() * kTileRuns; first < runs_; first += kWarps * kTileRuns) {
         unpack(first);
         __syncwarp();

@@ -3,7 +3,7 @@
 #   awk -f check_sensors.awk READINGS.csv RESULTS.csv
 #
 # Both have the name, the driver, the memory in MiB, the power limit, the two clocks, the memory in use and the
-# power. A result also has the MiB that its engine allocated.
+# power. A reading also has how busy the GPU was, and a result the MiB that its engine allocated.
 
 BEGIN {
   FS = ", *"
@@ -13,7 +13,7 @@ BEGIN {
 }
 
 FILENAME == ARGV[1] {
-  if (NF != 8) next
+  if (NF != 9) next
   ++readings
   for (i = 1; i <= 8; ++i) {
     if (i <= 2) {
@@ -21,6 +21,7 @@ FILENAME == ARGV[1] {
     } else if ($i ~ /^[0-9.]+$/) {
       if (!(i in least) || $i + 0 < least[i]) least[i] = $i + 0
       if (!(i in most) || $i + 0 > most[i]) most[i] = $i + 0
+      if ($9 + 0 >= 20 && (!(i in busy) || $i + 0 < busy[i])) busy[i] = $i + 0
     }
   }
   next
@@ -30,7 +31,8 @@ FILENAME == ARGV[1] {
   ++results
   for (i = 1; i <= 8; ++i) {
     if (!(i in least)) continue
-    low = i == 7 ? $9 : least[i] * (1 - margins[i])
+    # Clocks and power are held against readings under load.
+    low = i == 7 ? $9 : (i in busy ? busy[i] : most[i]) * (1 - margins[i])
     # CUDA counts what the driver reserves as used, and nvidia-smi does not.
     high = most[i] * (1 + margins[i]) + (i == 7 ? 1024 : 0)
     agrees = i <= 2 ? ($i "") == (least[i] "") : $i != "" && $i + 0 >= low && $i + 0 <= high
@@ -49,7 +51,7 @@ END {
       range = least[i] == most[i] ? least[i] : least[i] " to " most[i]
       print names[i] ": " (i in wrong ? "WRONG" : "agrees") ", " ours[i] " against " range
     } else {
-      print names[i] ": nvidia-smi has no reading"
+      print "SKIPPED: " names[i] ", of which nvidia-smi has no reading"
     }
   }
   exit failed

@@ -10,10 +10,10 @@ paths=LD_LIBRARY_PATH
 libraries=$work/lib${!paths:+:${!paths}}
 
 # The user's own database, settings, login and caches stay as they are.
-unset NIGHTBENCH_TOKEN NIGHTBENCH_WEBHOOK
+unset NIGHTBENCH_TOKEN NIGHTBENCH_WEBHOOK "${!GTEST_@}"
 echo "version: 1" >"$work/config.yaml"
 export TMPDIR=$work/tmp XDG_DATA_HOME=$work/data NIGHTBENCH_CACHE_DIR=$work/cache NIGHTBENCH_CONFIG=$work/config.yaml
-export NIGHTBENCH_DB=$work/results.db
+export NIGHTBENCH_DB=$work/sweep.db
 
 ours() { env "$paths=$libraries" "$work/bin/$1" "${@:2}"; }
 # Marks each line, or each that has that text, for the summary. sed would lose its buffer when a step is stopped.
@@ -24,10 +24,21 @@ shown() {
   done
 }
 has_program() { command -v "$1" >/dev/null; }
+# Runs a probe for up to 10 seconds. A stuck driver may not even let it be killed, so it is not waited for.
+briefly() {
+  local out=$work/probe-$RANDOM tenths
+  "$@" >"$out" 2>/dev/null </dev/null &
+  for ((tenths = 0; tenths < 100; ++tenths)); do
+    kill -0 $! 2>/dev/null || { wait $! && cat "$out"; return; }
+    sleep 0.1
+  done
+  kill -KILL $!
+  return 1
+}
 # The folder that holds that package. Importing it could take many seconds.
 site_of() {
-  "$python" -c 'import importlib.util, pathlib, sys
-print(pathlib.Path(importlib.util.find_spec(sys.argv[1]).origin).parents[1])' "$1" 2>/dev/null
+  briefly "$python" -c 'import importlib.util, pathlib, sys
+print(pathlib.Path(importlib.util.find_spec(sys.argv[1]).origin).parents[1])' "$1"
 }
 
 # Prints a script that starts another's program without the kit's libraries, which may be older than its own.
@@ -46,7 +57,7 @@ plan_steps() {
   if [[ $backend == cuda ]]; then
     # One GPU for all steps, by a name that CUDA and NVML agree on.
     gpu=${CUDA_VISIBLE_DEVICES:-0}
-    gpu=$(nvidia-smi -i "${gpu%%,*}" --query-gpu=uuid --format=csv,noheader 2>/dev/null) && export CUDA_VISIBLE_DEVICES=$gpu
+    gpu=$(briefly nvidia-smi -i "${gpu%%,*}" --query-gpu=uuid --format=csv,noheader) && export CUDA_VISIBLE_DEVICES=$gpu
     # PyTorch brings its own cuBLAS, which will do where there is no other.
     if site=$(site_of torch) && [[ $(ldd "$work/bin/nightbench-roofline-cuda" | grep libcublas) == *"not found"* ]]; then
       libraries+=:$site/nvidia/cublas/lib:$site/nvidia/cu13/lib
@@ -89,16 +100,24 @@ describe_machine() {
   ours nightbench doctor || true
 }
 
-check_conformance() { ours "nightbench-conformance-$backend" | shown PASSED; }
+check_conformance() { ours "nightbench-conformance-$backend" "--gtest_filter=${KIT_TESTS:-*}" | shown PASSED; }
 
 sanitize() {
   env "$paths=$libraries" "$sanitizer" --tool "$1" --error-exitcode 1 --print-limit 50 \
     "$work/bin/nightbench-conformance-cuda" "--gtest_filter=$(grep -v '^#' "$kit/sanitized_tests" | tr '\n' :)" | shown SUMMARY
 }
 
-# Keeps the database's results under that name, and fails unless all are ok.
+# Also those of a step that ran out of time.
+export_results() {
+  local database name
+  for database in "$work"/*.db; do
+    name=${database##*/}
+    [[ ! -f $database ]] || ours nightbench export --db "$database" --as jsonl -o "$logs/${name%.db}.jsonl"
+  done
+}
+
+# Fails unless all are ok.
 report_results() {
-  ours nightbench export --as jsonl -o "$logs/$1.jsonl"
   ours nightbench query sweep=last | shown
   ours nightbench sql --format csv "SELECT engine, status, error FROM results WHERE status != 'ok' GROUP BY 1, 2" |
     awk 'NR > 1 { print; bad = 1 } END { exit bad }'
@@ -106,7 +125,7 @@ report_results() {
 
 # What nvidia-smi reads meanwhile, in the order that check_sensors.awk expects.
 watch_gpu() {
-  local fields=name,driver_version,memory.total,enforced.power.limit,clocks.sm,clocks.mem,memory.used,power.draw
+  local fields=name,driver_version,memory.total,enforced.power.limit,clocks.sm,clocks.mem,memory.used,power.draw,utilization.gpu
   while nvidia-smi -i "$gpu" --query-gpu=$fields --format=csv,noheader,nounits; do sleep 0.25; done
 }
 
@@ -124,8 +143,8 @@ sweep_through_an_agent() {
   NIGHTBENCH_TOKEN=$token ours nightbench agent --name kit --state-dir "$work/agent" >"$logs/agent.log" 2>&1 &
   ours nightbench submit "random:$model" "device=$device" "precision=$precisions" compile=false,true prompt_len=128 \
     new_tokens=64 trials=1 reruns=0 quality=false --set run_on.wait=15s --wait || status=$?
-  ours nightbench verify
-  report_results sweep
+  ours nightbench verify || status=$?
+  report_results
   return $status
 }
 
@@ -142,15 +161,15 @@ check_sensors() {
 
 roofline() { ours "nightbench-roofline-$backend" "$preset" "$1" "$rounds" | shown; }
 
-# On each side of where the engine changes kernels, and without graphs.
+# On each side of where the engine changes kernels, and with graphs.
 time_shapes() {
   local batch tokens
   {
     for batch in 1 4 5 16 64 65; do echo "{\"batch\": $batch, \"prompt_len\": 1, \"new_tokens\": 33}"; done
-    echo '{"batch": 1, "prompt_len": 1, "new_tokens": 33, "compile": false}'
+    echo '{"batch": 1, "prompt_len": 1, "new_tokens": 33, "compile": true}'
     for tokens in 64 65 2048; do echo "{\"prompt_len\": $tokens, \"new_tokens\": 2}"; done
   } >"$work/shapes"
-  ours "nightbench-roofline-$backend" "$preset" "$1" serve <"$work/shapes" | {
+  sed 's/.*/{"params": &}/' "$work/shapes" | ours "nightbench-roofline-$backend" "$preset" "$1" serve | {
     read -r _ || return 0
     while read -r shape <&3 && read -r speeds; do
       sed -E 's/.*"decode_tokens":([0-9]*).*"prefill_tokens":([0-9]*).*/prefill \2, decode \1 tokens\/s/' <<<"$speeds" |
@@ -171,7 +190,7 @@ versus_engine() {
   export NIGHTBENCH_DB=$work/$peer.db
   ours nightbench run "$@" "engine=native,$peer" "device=$device" prompt_len=256 new_tokens=65 pair_on=engine trials=2 \
     reruns=0 quality=false || status=$?
-  report_results "$peer"
+  report_results
   return $status
 }
 

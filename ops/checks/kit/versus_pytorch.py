@@ -91,7 +91,8 @@ class Llama:
 def engine_speeds(requests: IO[str], answers: IO[str]) -> list[float]:
     speeds = []
     for phase, prompt, steps in ("prefill", PREFILL_TOKENS, 0), ("decode", DECODE_PROMPT, DECODE_STEPS):
-        print(json.dumps({"prompt_len": prompt, "new_tokens": steps + 1}), file=requests, flush=True)
+        params = {"prompt_len": prompt, "new_tokens": steps + 1}
+        print(json.dumps({"params": params}), file=requests, flush=True)
         speeds.append(json.loads(answers.readline())[f"{phase}_tokens"])
     return speeds
 
