@@ -133,7 +133,7 @@ class AgentLoop {
   }
 
   std::optional<std::string> disk_trouble() {
-    if (auto unwritten = spool_.flush(steady_now())) return unwritten;
+    if (auto unwritten = spool_.flush(steady_now(), logic_.is_running())) return unwritten;
     // Very short jobs share one look at the disks.
     constexpr Seconds kRoomLasts = 0.02;
     if (steady_now() > had_room_at_ + kRoomLasts) {

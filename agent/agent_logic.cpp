@@ -24,7 +24,7 @@ AgentLogic::AgentLogic(AgentProfile profile, const std::vector<JobId>& spooled, 
       heard_at_(now),
       started_at_(now),
       ends_at_(ends_at) {
-  for (const JobId& job : spooled) undelivered_[job] = std::nullopt;
+  for (const JobId& job : spooled) undelivered_.emplace_back(job, std::nullopt);
 }
 
 bool AgentLogic::is_running() const {
@@ -83,7 +83,7 @@ AgentActions AgentLogic::on_message(const Message& message, Seconds now) {
   } else if (std::holds_alternative<message::Recall>(message)) {
     for (SlotState& slot : slots_) slot.batch.recalled = true;
   } else if (const auto* acknowledged = std::get_if<message::Acknowledge>(&message)) {
-    if (undelivered_.erase(acknowledged->job_id) > 0)
+    if (strike_off(acknowledged->job_id))
       (acknowledged->stored ? actions.forget : actions.keep).push_back(acknowledged->job_id);
     deliver_due(now, actions);
   } else if (const auto* welcome = std::get_if<message::Welcome>(&message)) {
@@ -115,7 +115,7 @@ void AgentLogic::assign(const message::Assign& assignment, Seconds now, AgentAct
 void AgentLogic::begin_batch(const message::Assign& assignment, Seconds now) {
   SlotState& slot = slots_[static_cast<size_t>(assignment.slot)];
   end_batch(slot);
-  slot.batch = {.closes_at = now + assignment.batch_window, .overdue_at = now + 2 * assignment.batch_window};
+  slot.batch = {.closes_at = now + assignment.batch_window};
   std::set<JobId> known = distinct(held(), &HeldJob::id);
   for (const Job& job : assignment.followers) {
     if (is_hex(job.identity.id.text, 16) && job.gpu_slots.empty() && known.insert(job.identity.id).second)
@@ -126,7 +126,8 @@ void AgentLogic::begin_batch(const message::Assign& assignment, Seconds now) {
 }
 
 void AgentLogic::end_batch(SlotState& slot) {
-  for (const JobId& job : std::exchange(slot.batch.withheld, {})) undelivered_[job] = std::nullopt;
+  for (const JobId& job : std::exchange(slot.batch.withheld, {}))
+    undelivered_.emplace_back(job, std::nullopt);
   for (const message::Assign& follower : slot.batch.followers) returned_.push_back(held_as(follower));
   slot.batch.followers.clear();
 }
@@ -182,6 +183,10 @@ void AgentLogic::start_next(size_t slot, Seconds now, AgentActions& actions) {
   state.waiting.pop_front();
 }
 
+bool AgentLogic::strike_off(const JobId& job) {
+  return std::erase_if(undelivered_, [&](const auto& entry) { return entry.first == job; }) > 0;
+}
+
 void AgentLogic::deliver_due(Seconds now, AgentActions& actions) {
   // The socket's queue is short, and must have room for heartbeats.
   constexpr size_t kMostOnTheWay = 32;
@@ -217,11 +222,6 @@ AgentActions AgentLogic::on_tick(Seconds now) {
   AgentActions actions;
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (slots_[slot].stop_at && now >= *slots_[slot].stop_at) cancel(slot, actions);
-    if (const Batch& batch = slots_[slot].batch;
-        now > batch.overdue_at && !(batch.followers.empty() && batch.withheld.empty())) {
-      end_batch(slots_[slot]);
-      deliver_due(now, actions);
-    }
   }
   // A link that seems up may be dead.
   if (now > heard_at_ + 2 * lease_) {

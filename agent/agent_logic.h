@@ -40,7 +40,7 @@ class AgentLogic {
   AgentActions on_condition(const AgentCondition& condition, Seconds now);
   AgentActions on_cancel(size_t slot);
   // Forgets a job whose spooled report is unreadable. The job's lease will expire, and it will run again.
-  void on_spool_damaged(const JobId& job) { undelivered_.erase(job); }
+  void on_spool_damaged(const JobId& job) { strike_off(job); }
 
   Seconds heartbeat() const { return lease_ / 10; }  // the time between heartbeats
   bool is_welcome() const { return welcome_; }       // whether the coordinator has answered its hello
@@ -55,8 +55,7 @@ class AgentLogic {
   struct Batch {
     std::deque<message::Assign> followers;
     std::vector<JobId> withheld;
-    Seconds closes_at = 0;   // no follower starts later
-    Seconds overdue_at = 0;  // by then, the job that is running is not the short one that was expected
+    Seconds closes_at = 0;  // no follower starts later
     bool recalled = false;
   };
   struct SlotState {
@@ -74,6 +73,7 @@ class AgentLogic {
   void begin_batch(const message::Assign& assignment, Seconds now);
   // Makes its results due, and its followers part of the next heartbeat's `returned`.
   void end_batch(SlotState& slot);
+  bool strike_off(const JobId& job);  // returns whether it was undelivered
   void abort(const message::Abort& order, AgentActions& actions);
   void cancel(size_t slot, AgentActions& actions);
   bool would_clash(const HeldJob& one, const HeldJob& other) const;
@@ -83,7 +83,8 @@ class AgentLogic {
   AgentProfile profile_;
   AgentCondition condition_;
   std::vector<SlotState> slots_;
-  std::map<JobId, std::optional<Seconds>> undelivered_;  // when each report was last sent on this link
+  // In the order that the jobs ended, with when each report was last sent on this link.
+  std::vector<std::pair<JobId, std::optional<Seconds>>> undelivered_;
   std::vector<HeldJob> returned_;
   bool takes_batches_ = false;
   bool welcome_ = false;

@@ -172,7 +172,7 @@ std::string packed_record(std::string_view record, const Result& result) {
 }
 
 std::string stored_record(Sqlite& database, int64_t position) {
-  Query row = database.query("SELECT packed FROM result_records WHERE result = ?", position);
+  Query row = database.query("SELECT record FROM result_records WHERE result = ?", position);
   std::string packed = row.next() ? row.text(0) : "";
   if (!packed.starts_with(kFrameStart)) return packed;
   const size_t frame_size = ZSTD_findFrameCompressedSize(packed.data(), packed.size());

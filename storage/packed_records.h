@@ -1,6 +1,6 @@
 #pragma once
 
-// How a record's bytes are kept in `result_records.packed`. Each list of samples is replaced by a reference
+// How a record's bytes are kept in `result_records.record`. Each list of samples is replaced by a reference
 // to the same values in `sample_rows`, and the rest is compressed. The fingerprint follows the compressed
 // frame, as 32-bit floats. A column that does not start like a Zstandard frame holds the record itself, as it
 // does for a result from before version 8.

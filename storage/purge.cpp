@@ -27,7 +27,9 @@ void index_shards_anew(Sqlite& database) {
   database.execute("DELETE FROM checkpoint_files");
   for (Query row = database.query("SELECT number FROM result_rows WHERE checkpoint_sha256 IS NOT NULL");
        row.next();) {
-    for (const auto& [file, checkpoint] : shard_rows(from_record(stored_record(database, row.integer(0)))))
+    const std::string record = stored_record(database, row.integer(0));
+    if (record.empty()) continue;  // verify tells of it
+    for (const auto& [file, checkpoint] : shard_rows(from_record(record)))
       database.run("INSERT OR IGNORE INTO checkpoint_files VALUES (?, ?)", file, checkpoint);
   }
 }

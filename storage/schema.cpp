@@ -412,9 +412,11 @@ UNION ALL SELECT result_id, number, record_sha256, 'purged' FROM purged_rows;
 // Samples are stored 32 to a row, and new records without them: see storage/sample_rows.h and
 // storage/packed_records.h. The records that are there stay as they are.
 constexpr std::string_view kCompactSchema = R"(
-ALTER TABLE result_records RENAME COLUMN record TO packed;
+-- Otherwise a rename fails on any view of the user's that needs what only their own SQLite has.
+PRAGMA legacy_alter_table = ON;
 ALTER TABLE sample_rows RENAME TO old_sample_rows;
 ALTER TABLE metric_rows RENAME TO old_metric_rows;
+PRAGMA legacy_alter_table = OFF;
 UPDATE result_rows SET traits = coalesce(traits_column(traits), traits);
 
 CREATE TABLE metric_rows (
@@ -427,11 +429,6 @@ CREATE TABLE metric_rows (
   samples      INTEGER NOT NULL,
   PRIMARY KEY (result, metric)
 ) WITHOUT ROWID;
-INSERT INTO metric_rows
-SELECT result, metric, unit, n, mean, median, p95, stdev, min, max,
-       sum(samples) OVER (PARTITION BY result ORDER BY metric) - samples, samples
-FROM (SELECT *, (SELECT coalesce(max(position) + 1, 0) FROM old_sample_rows s WHERE s.metric = m.number) AS samples
-      FROM old_metric_rows m);
 
 CREATE TABLE sample_rows (
   result  INTEGER NOT NULL,
@@ -443,6 +440,15 @@ CREATE TABLE sample_rows (
   v24 REAL, v25 REAL, v26 REAL, v27 REAL, v28 REAL, v29 REAL, v30 REAL, v31 REAL,
   PRIMARY KEY (result, part)
 ) WITHOUT ROWID;
+
+-- One result at a time, since sorting all the samples at once would fill the temporary folder.
+CREATE VIEW converted AS SELECT 0 AS result;
+CREATE TRIGGER converting INSTEAD OF INSERT ON converted BEGIN
+INSERT INTO metric_rows
+SELECT result, metric, unit, n, mean, median, p95, stdev, min, max,
+       sum(samples) OVER (PARTITION BY result ORDER BY metric) - samples, samples
+FROM (SELECT *, (SELECT coalesce(max(position) + 1, 0) FROM old_sample_rows s WHERE s.metric = m.number) AS samples
+      FROM old_metric_rows m WHERE m.result = NEW.result);
 INSERT INTO sample_rows
 SELECT result, part, sum((warmup != 0) << lane),
   max(value) FILTER (WHERE lane = 0), max(value) FILTER (WHERE lane = 1), max(value) FILTER (WHERE lane = 2),
@@ -458,8 +464,11 @@ SELECT result, part, sum((warmup != 0) << lane),
   max(value) FILTER (WHERE lane = 30), max(value) FILTER (WHERE lane = 31)
 FROM (SELECT m.result, (first_sample + position) / 32 AS part, (first_sample + position) % 32 AS lane, value, warmup
       FROM metric_rows m CROSS JOIN old_metric_rows o USING (result, metric)
-      CROSS JOIN old_sample_rows s ON s.metric = o.number)
+      CROSS JOIN old_sample_rows s ON s.metric = o.number WHERE m.result = NEW.result)
 GROUP BY result, part;
+END;
+INSERT INTO converted SELECT DISTINCT result FROM old_metric_rows;
+DROP VIEW converted;
 
 DROP VIEW samples;
 DROP VIEW metrics;

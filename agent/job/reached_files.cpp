@@ -29,12 +29,18 @@ bool is_the_systems(const Path& file) {
                              [&](std::string_view folder) { return is_within(file, folder); });
 }
 
+// Under `run`, this process holds SQLite's locks on such a file, and closing it once would drop them all.
+bool is_of_open_database(std::string file) {
+  if (file.ends_with("-wal") || file.ends_with("-shm")) file.resize(file.size() - 4);
+  return ::access((file + "-shm").c_str(), F_OK) == 0 && ::access((file + "-state").c_str(), F_OK) == 0;
+}
+
 // Empty unless it is a plain file that can be read.
 Path real_file(const Path& path) {
   std::error_code none;
-  return std::filesystem::is_regular_file(path, none) && ::access(path.c_str(), R_OK) == 0
-             ? std::filesystem::canonical(path, none)
-             : Path();
+  if (!std::filesystem::is_regular_file(path, none) || ::access(path.c_str(), R_OK) != 0) return {};
+  const Path file = std::filesystem::canonical(path, none);
+  return is_of_open_database(file) ? Path() : file;
 }
 
 std::vector<std::string> words_between(std::string_view text, std::string_view separators) {

@@ -119,7 +119,8 @@ void Spool::put(const message::Report& report, Seconds now, const std::function<
   if (!written || journal) {
     const std::scoped_lock lock(mutex_);
     forget_unfiled(report.job_id);
-    unfiled_[report.job_id] = {report, std::move(journal), written ? now + kLongestInJournal : now};
+    unfiled_[report.job_id] = {report, std::move(journal), written ? now + kLongestInJournal : now,
+                               written && sync == Sync::later};
   }
   on_readable();
   // If it fails, flush() will tell when it comes to the result's file.
@@ -136,12 +137,12 @@ void Spool::forget_unfiled(const JobId& job) {
   empty_journals_.push_back(std::move(held.mapped().journal));
 }
 
-std::optional<std::string> Spool::flush(Seconds now) {
+std::optional<std::string> Spool::flush(Seconds now, bool is_running) {
   const std::scoped_lock lock(mutex_);
   try {
     for (auto next = unfiled_.begin(); next != unfiled_.end();) {
       const auto& [job, held] = *next++;
-      if (now < held.due) continue;
+      if (now < held.due || (is_running && held.waits_for_quiet)) continue;
       write_file_durably(file_of(job), spooled_text(held.report));
       forget_unfiled(JobId(job));
     }

@@ -31,8 +31,8 @@ class Spool : Immovable {
       const message::Report& report, Seconds now, const std::function<void()>& on_readable = [] {},
       Sync sync = Sync::now);
   // Writes a file for each result that is only in memory, or has been in a journal for a while. Returns the
-  // error message if that fails.
-  std::optional<std::string> flush(Seconds now);
+  // error message if that fails. While a job `is_running`, it leaves those that were put with Sync::later.
+  std::optional<std::string> flush(Seconds now, bool is_running = false);
   // Returns nothing for a damaged file, and renames it JOB.damaged. Throws for a newer format, and keeps it.
   std::optional<message::Report> get(const JobId& job) const;
   void remove(const JobId& job);
@@ -44,6 +44,7 @@ class Spool : Immovable {
     message::Report report;
     std::unique_ptr<Journal> journal;  // may be null, if the disk was full
     Seconds due = 0;                   // when flush() is to write its file
+    bool waits_for_quiet = false;
   };
 
   Path file_of(const JobId& job) const;

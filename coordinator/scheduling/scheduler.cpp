@@ -314,6 +314,12 @@ void Scheduler::release_group(SlotState& slot) {
 
 // Its agent has gone without a word, perhaps because of it.
 void Scheduler::on_job_lost(OpenJob& job) {
+  // Of a batch, it is not known which job was running. None is blamed, and each runs alone next.
+  std::vector<JobId> batch = jobs_leased_to(job.record.agent);
+  std::erase_if(batch, [&](const JobId& id) { return jobs_.at(id).record.slot != job.record.slot; });
+  if (batch.size() > 1) {
+    for (const JobId& id : batch) jobs_.at(id).record.slot = kNoSlot;
+  }
   if (job.record.slot != kNoSlot) job.record.lost_incarnations.insert(job.record.incarnation);
   release(job);
   if (job.record.lost_incarnations.size() >= kMostAgentsLost) {

@@ -50,7 +50,7 @@ TEST_F(AgentRules, ADrainingAgentHandsBackWhatItIsGiven) {
 class AgentBatches : public AgentRules {
  protected:
   AgentBatches() {
-    for (const char* id : {"00000000000000bb", "00000000000000cc"})
+    for (const char* id : {"00000000000000cc", "00000000000000bb"})
       assign.followers.push_back({.identity = {.id = {id}, .attempt = 1}});
     assign.batch_window = 0.2;
     logic.on_message(assign, 0);
@@ -67,7 +67,8 @@ TEST_F(AgentBatches, NothingIsSentUntilTheLastJobHasEnded) {
     EXPECT_TRUE(actions.send.empty() && actions.deliver.empty() && logic.on_tick(0.02).deliver.empty());
   }
   const AgentActions last = logic.on_job_ended(0, true, 0.03);
-  EXPECT_EQ(last.deliver.size(), 3);
+  EXPECT_THAT(last.deliver, ElementsAre(assign.job.identity.id, assign.followers[0].identity.id,
+                                        assign.followers[1].identity.id));
   EXPECT_TRUE(last.send.empty() && last.start.empty());
 }
 
@@ -84,12 +85,13 @@ TEST_F(AgentBatches, TheRestIsReturnedAfterAFailureARecallOrTheWindow) {
   }
 }
 
-TEST_F(AgentBatches, AJobThatHangsHoldsBackNeitherResultsNorFollowers) {
+TEST_F(AgentBatches, NothingIsSentBesideAJobThatTurnsOutLong) {
   logic.on_job_ended(0, true, 0.01);
-  const AgentActions actions = logic.on_tick(0.5);
-  EXPECT_THAT(actions.deliver, ElementsAre(assign.job.identity.id));
-  EXPECT_EQ(returned_by(actions), 1);
-  EXPECT_THAT(actions.cancel, testing::IsEmpty());
+  const AgentActions actions = logic.on_tick(2);
+  EXPECT_TRUE(actions.deliver.empty() && actions.send.empty() && actions.cancel.empty());
+  const AgentActions ended = logic.on_job_ended(0, true, 2.5);
+  EXPECT_EQ(ended.deliver.size(), 2);
+  EXPECT_EQ(returned_by(ended), 1);
 }
 
 TEST_F(AgentBatches, AnAbortedFollowerAndARepeatedAssignmentStartNothing) {

@@ -31,6 +31,20 @@ TEST_F(OwnCode, TheManualsEngineRunsAsItIsPrinted) {
               ElementsAre("4|3|2"));
 }
 
+// A reader that finds no other's lock deletes the log as it closes.
+TEST_F(OwnCode, ACommandThatNamesTheDatabaseLeavesItsLocksAlone) {
+  if (!can_run("python3")) GTEST_SKIP() << "there is no python3";
+  write("peek.py", R"(import os, sqlite3, sys
+reader = sqlite3.connect(sys.argv[1])
+reader.execute("SELECT count(*) FROM results").fetchall()
+reader.close()
+sys.exit(not os.path.exists(sys.argv[1] + "-wal"))
+)");
+  const Ended ended =
+      run("params: {engine: command, command: [python3, peek.py, r.db]}\ntrials: 3\nreruns: 0");
+  EXPECT_THAT(rows("SELECT status, count(*) FROM results GROUP BY 1"), ElementsAre("ok|3")) << ended.err;
+}
+
 TEST_F(OwnCode, AValueReachesACommandAndItsEnvironmentUnchanged) {
   const std::string awkward = R"(--x="a b" 'c' $(touch made) `touch made` {x} ; \n*)";
   write("in/keep", "");

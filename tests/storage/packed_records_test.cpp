@@ -100,7 +100,7 @@ TEST_F(PackedRecords, AnyDamageToThePackedBytesIsFoundOrChangesNothing) {
   for (int round = 0; round < 20; ++round) {
     std::string damaged = packed;
     damaged[random.below(damaged.size())] = static_cast<char>(random.below(256));
-    database.run("UPDATE result_records SET packed = ?", Blob{damaged});
+    database.run("UPDATE result_records SET record = ?", Blob{damaged});
     EXPECT_EQ(check_chain(database, "").faults.empty(), stored_record(database, 1) == to_record(result));
   }
 }
@@ -116,6 +116,16 @@ TEST_F(PackedRecords, AMigrationKeepsTheEvidenceOfAnEditedSample) {
     migrate(old);
     EXPECT_THAT(check_chain(old, "").faults, ElementsAre(HasSubstr("has been edited: samples."))) << edit;
   }
+}
+
+TEST_F(PackedRecords, AMigrationPassesOverAUsersViewThatItCannotRead) {
+  insert_result(database, fake_result("j", {}, {{"m", {"s", {1, 2, 3}, {0}}}}), "");
+  Sqlite old = Sqlite::temporary();
+  copy_as_first_version(database, old);
+  old.execute("CREATE VIEW mine AS SELECT value FROM a_table_of_the_shell");
+  migrate(old);
+  EXPECT_EQ(old.integer("SELECT sum(value) FROM samples"), 6);
+  EXPECT_EQ(old.integer("SELECT count(*) FROM sqlite_master WHERE name = 'mine'"), 1);
 }
 
 TEST_F(PackedRecords, APurgeLeavesNeitherThePackedBytesNorASample) {

@@ -87,6 +87,19 @@ TEST_F(Batches, APauseANewSweepAndACancelRecallThem) {
   EXPECT_EQ(given.back().job.identity.sweep_id, urgent.id);
 }
 
+TEST_F(Batches, NoJobOfOneIsBlamedForItsAgentsDeath) {
+  const size_t jobs = 1 + first_batch().followers.size();
+  size_t released = 0;
+  const Actions actions = scheduler.on_tick(now + 1000);
+  for (const Write& write : actions.writes) {
+    const auto* record = std::get_if<JobRecord>(&write);
+    if (record == nullptr) continue;
+    ++released;
+    EXPECT_THAT(record->lost_incarnations, testing::IsEmpty());
+  }
+  EXPECT_EQ(released, jobs);
+}
+
 TEST_F(Batches, AReturnedFollowerRunsAloneAndTheSlotWaitsForOneThatHasStarted) {
   const message::Assign batch = first_batch();
   const size_t assignments = given.size();
