@@ -300,7 +300,7 @@ TEST_F(Trial, MathIsCreditedWithTheWholeSquare) {
               0.01);
 }
 
-TEST_F(Trial, CompilingFusesAStepIntoFewerTasks) {
+TEST_F(Trial, AStepIsFusedIntoFewerTasksWithOrWithoutCompiling) {
   const auto tasks = [&](bool compile) {
     const Workload job = workload({{"compile", compile}});
     ThreadPool pool(1);
@@ -311,7 +311,9 @@ TEST_F(Trial, CompilingFusesAStepIntoFewerTasks) {
           job.settings.shape(5, 1), lowered);
     return lowered.size();
   };
-  EXPECT_LE(tasks(true) + 5 * workload({}).model.config.layers.size(), tasks(false));
+  const Model model = workload({}).model;
+  EXPECT_LE(tasks(false) + 5 * model.config.layers.size(), model.step.size());
+  EXPECT_EQ(tasks(true), tasks(false));
 }
 
 TEST_F(Trial, MeasuredRunsThatScatterAreFlagged) {

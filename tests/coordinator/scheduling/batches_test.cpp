@@ -93,7 +93,7 @@ TEST_F(Batches, NoJobOfOneIsBlamedForItsAgentsDeath) {
   const Actions actions = scheduler.on_tick(now + 1000);
   for (const Write& write : actions.writes) {
     const auto* record = std::get_if<JobRecord>(&write);
-    if (record == nullptr) continue;
+    if (record == nullptr || record->state != JobRecord::State::released) continue;
     ++released;
     EXPECT_THAT(record->lost_incarnations, testing::IsEmpty());
   }
