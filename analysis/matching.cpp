@@ -18,13 +18,13 @@ bool has_precision_of_file(const ResultRow& row) {
 
 // All that decides whether a point has another for its partner, but for its checkpoint. The points of a long
 // history are of few kinds, so kinds are held against each other, and not points. A number stands for a text.
-struct PointKind {
+struct MatchKind {
   PointSettings settings;
   uint32_t source_format, engine, model, model_mapping, repo;
   uint32_t place;  // an index into Matcher::places_
   bool is_import, has_precision_of_file, has_ok_trial;
 
-  auto operator<=>(const PointKind&) const = default;
+  auto operator<=>(const MatchKind&) const = default;
 };
 
 struct MatchedSide {
@@ -32,7 +32,7 @@ struct MatchedSide {
   std::vector<PointSettings> settings{};  // by point, until they are sorted into kinds
   std::vector<bool> uses_all_cores{};
   std::vector<Measured> measured{};  // by point
-  std::vector<PointKind> kinds{};
+  std::vector<MatchKind> kinds{};
   std::vector<uint32_t> kind_of{};  // by point
 };
 
@@ -187,7 +187,7 @@ class Matcher {
   }
 
   void sort_into_kinds(MatchedSide& side) {
-    std::map<PointKind, uint32_t> known;
+    std::map<MatchKind, uint32_t> known;
     for (size_t index = 0; const PointSummary& point : side.points) {
       const ResultRow& row = point.example;
       const auto [kind, is_new] =
@@ -209,7 +209,7 @@ class Matcher {
     side.settings.clear();
   }
 
-  PointSettings shared_part(const PointKind& kind) const {
+  PointSettings shared_part(const MatchKind& kind) const {
     return mapped(shared_, [&](size_t place) { return kind.settings[place]; });
   }
 
@@ -224,7 +224,7 @@ class Matcher {
   }
 
   // Sorted by name.
-  std::vector<std::string> mismatches(const PointKind& base, const PointKind& candidate,
+  std::vector<std::string> mismatches(const MatchKind& base, const MatchKind& candidate,
                                       bool share_checkpoint) const {
     // Between two of one tool, what only one has is a difference. Else it does not apply to the other, or is
     // not known.
@@ -251,8 +251,8 @@ class Matcher {
   }
 
   auto closeness(size_t base, size_t candidate) const {
-    const PointKind& ours = bases_.kinds[bases_.kind_of[base]];
-    const PointKind& theirs = candidates_.kinds[candidates_.kind_of[candidate]];
+    const MatchKind& ours = bases_.kinds[bases_.kind_of[base]];
+    const MatchKind& theirs = candidates_.kinds[candidates_.kind_of[candidate]];
     const auto share = [&](Measured::Aspect aspect) {
       return bases_.measured[base].shares(candidates_.measured[candidate], aspect);
     };
@@ -267,7 +267,7 @@ class Matcher {
   // Of the fitting bases that are one setting at several commits or times, the one that was measured most
   // like the candidate. It notes all that fit as partnered.
   std::vector<size_t> nearest_of_each(size_t candidate) {
-    const PointKind& own = candidates_.kinds[candidates_.kind_of[candidate]];
+    const MatchKind& own = candidates_.kinds[candidates_.kind_of[candidate]];
     const Measured& measured = candidates_.measured[candidate];
     std::map<PointSettings, size_t> nearest;
     for (const uint32_t kind : alike_[shared_part(own)]) {

@@ -74,11 +74,11 @@ void unpack(std::string_view& in, T& value) {
   if constexpr (is_a<T, std::optional>) {
     if (take<bool>(in)) unpack(in, value.emplace());
   } else if constexpr (std::is_trivially_copyable_v<T>) {
-    std::memcpy(&value, in.data(), sizeof value);
+    in.copy(reinterpret_cast<char*>(&value), sizeof value);
     in.remove_prefix(sizeof value);
   } else if constexpr (std::is_same_v<T, std::string>) {
     const auto size = take<uint32_t>(in);
-    value.assign(in.data(), size);
+    value.assign(in.substr(0, size));
     in.remove_prefix(size);
   } else if constexpr (std::is_same_v<T, Value>) {
     switch (take<ValueKind>(in)) {

@@ -92,7 +92,7 @@ std::optional<std::string> fault_in_table(const LazyList<std::string>& stored,
          is_same_row(parse_json(*stored.at(row)), parse_json(*computed.at(row))))
     ++row;
   if (row == std::max(stored.size(), computed.size())) return std::nullopt;
-  const std::string fault = fmt::format("row {} of its table does not follow from its samples", row + 1);
+  std::string fault = fmt::format("row {} of its table does not follow from its samples", row + 1);
   if (row == computed.size()) return fault;
   const Json right = parse_json(*computed.at(row));
   return fmt::format("{}, which give {} a median of {}", fault, right.at("metric").get<std::string>(),

@@ -55,30 +55,40 @@ Extensions usable_extensions() {
   return usable;
 }
 
+template <class Dots>
+Kernels kernels_with(const Extensions& extensions) {
+  return {hwy::TargetName(HWY_TARGET),
+          extensions,
+          Dots::kIsMixed,
+          multiply<Dots>,
+          quantize,
+          quantize_sharing_scales,
+          round_to_bf16,
+          normalize,
+          activate,
+          rotate,
+          maximum,
+          argmax,
+          exponentiate,
+          scale,
+          blend,
+          convolve,
+          delta_step,
+          convert,
+          read_streams,
+          multiply_add};
+}
+
+Kernels best_kernels() {
+  const Extensions extensions = usable_extensions();
+  if (extensions.has_dots) return kernels_with<ExtraDots>(extensions);
+  return kernels_with<OwnDots>(extensions);
+}
+
 }  // namespace
 
 const Kernels* kernel_table() {
-  static const Extensions extensions = usable_extensions();
-  static const Kernels table = {hwy::TargetName(HWY_TARGET),
-                                extensions,
-                                extensions.has_dots ? ExtraDots::kIsMixed : OwnDots::kIsMixed,
-                                extensions.has_dots ? multiply<ExtraDots> : multiply<OwnDots>,
-                                quantize,
-                                quantize_sharing_scales,
-                                round_to_bf16,
-                                normalize,
-                                activate,
-                                rotate,
-                                maximum,
-                                argmax,
-                                exponentiate,
-                                scale,
-                                blend,
-                                convolve,
-                                delta_step,
-                                convert,
-                                read_streams,
-                                multiply_add};
+  static const Kernels table = best_kernels();
   return &table;
 }
 

@@ -11,10 +11,11 @@ namespace nightbench::cuda {
 
 // The parameter is the GPU's major version.
 class TensorCores : public testing::TestWithParam<int> {
- protected:
+ public:
   TensorCores() { emulator::state.major = GetParam(); }
   ~TensorCores() override { emulator::state = {}; }
 
+ protected:
   template <class T>
   T* on_device(const std::vector<T>& values) {
     T* data = memory.take<T>({values.size()});
@@ -169,13 +170,15 @@ TEST_P(TensorCores, AttendWithinTheRoundingOfTheWeights) {
   constexpr int kTokens = 70;
   constexpr int kHeads = 2;
   const auto scale = static_cast<float>(std::log(2) / 8);
-  for (const auto& [size, window] : std::map<size_t, size_t>{{23, 0}, {80, 9}, {256, 40}}) {
+  for (const auto& shape : std::map<size_t, size_t>{{23, 0}, {80, 9}, {256, 40}}) {
+    const size_t size = shape.first;
+    const size_t window = shape.second;
     const size_t stride = (size + 7) / 8 * 8;
     const std::vector<float> queries = seeded(size * kTokens * kHeads);
     const std::vector<float> keys = seeded(kTokens * size);
     const std::vector<float> values = seeded(kTokens * size);
     const std::vector<float> sinks = seeded(kHeads);
-    const auto cached = [&, size = size](const std::vector<float>& side) {
+    const auto cached = [&](const std::vector<float>& side) {
       std::vector<Half> halves(kTokens * stride);
       for (size_t i = 0; i < side.size(); ++i) halves[i / size * stride + i % size] = narrow<Half>(side[i]);
       return reinterpret_cast<char*>(on_device(halves));
