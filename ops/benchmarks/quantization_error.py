@@ -102,7 +102,7 @@ def error_cells(ours: Any, theirs: Any, target: float | None = None) -> list[str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_peer_arguments(parser)
-    parser.add_argument("--texts", type=int, default=100, help="for llama.cpp; the slower peers get a fifth")
+    parser.add_argument("--texts", type=int, default=40, help="for llama.cpp; the slower peers get a fifth")
     options = parser.parse_args()
     checkpoint = downloaded(str(options.programs / "nightbench"), MODEL)
     print(f"{MODEL}\n")
