@@ -16,22 +16,28 @@ constexpr size_t kProbeShrink = 64;  // it would take a minute to measure nothin
 constexpr size_t kProbeShrink = 1;
 #endif
 
+// Threads take these as they come free, as they take the engine's work. With one part each, the limit would
+// be that of the slowest core, which the engine can exceed.
+constexpr size_t kPartsAThread = 64;
+
 size_t probe_floats(size_t threads) {
   const size_t wanted = std::max<size_t>(size_t{1} << 30, threads * (size_t{64} << 20)) / kProbeShrink;
   const size_t bytes = std::min(wanted, static_cast<size_t>(available_memory()) / 2);
-  return bytes / sizeof(float) / threads / kPanelWidth * kPanelWidth;
+  return bytes / sizeof(float) / threads / kPartsAThread / kPanelWidth * kPanelWidth;
 }
 
 }  // namespace
 
 CpuProbe::CpuProbe(size_t threads)
-    : pool_(threads), floats_(probe_floats(threads)), memory_(threads * floats_ * sizeof(float)) {}
+    : pool_(threads),
+      floats_(probe_floats(threads)),
+      memory_(threads * kPartsAThread * floats_ * sizeof(float)) {}
 
 template <class Work>
 double CpuProbe::rate(const Work& work) {
   const Confinement placed = pool_.place_caller();
-  std::vector<double> done(pool_.threads());
-  pool_.for_each(done.size(), [](size_t /*part*/, size_t /*thread*/) {});  // wakes them
+  std::vector<double> done(pool_.threads() * kPartsAThread);
+  pool_.for_each(pool_.threads(), [](size_t /*part*/, size_t /*thread*/) {});  // wakes them
   const Seconds start = steady_now();
   pool_.for_each(done.size(), [&](size_t part, size_t /*thread*/) { done[part] = work(part); });
   return std::accumulate(done.begin(), done.end(), 0.0) / (steady_now() - start);
@@ -52,7 +58,7 @@ std::vector<double> CpuProbe::bytes_a_second() {
 double CpuProbe::operations_a_second() {
   return rate([](size_t /*part*/) {
     double operations = 0;
-    cpu_kernels().multiply_add(10'000'000 / kProbeShrink, operations);
+    cpu_kernels().multiply_add(10'000'000 / kPartsAThread / kProbeShrink, operations);
     return operations;
   });
 }

@@ -18,12 +18,12 @@ class CpuProbe {
   double operations_a_second();
 
  private:
-  // `work` runs on every thread, and returns how much it did.
+  // `work` runs for every part, and returns how much it did.
   template <class Work>
   double rate(const Work& work);
 
   ThreadPool pool_;
-  size_t floats_;  // per thread
+  size_t floats_;  // in each part
   Block memory_;
 };
 

@@ -86,8 +86,7 @@ def serve(
         assert bench.sql("SELECT count(*) FROM results WHERE status = 'ok'") == results
         assert sum(one["acknowledged"] for one in seen) >= results
         samples = sum(len(metric["values"]) for metric in record["metrics"].values())
-        last = "SELECT result_id FROM lineage ORDER BY position DESC LIMIT 1"
-        assert bench.sql(f"SELECT count(value) FROM samples WHERE result_id = ({last})") == samples
+        assert bench.sql("SELECT count(value) FROM samples") == results * samples
         expiries = sum(one["doubts"] for one in seen)
         expiries += bench.sql("SELECT count(*) FROM jobs WHERE attempt != 1")
         expiries += (folder / "coordinator.log").read_text().count(" left\n")

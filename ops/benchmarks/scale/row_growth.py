@@ -49,6 +49,11 @@ PAGES = [
     "/explore.csv",
     "/api/v1/results?limit=1000",
     "/api/v1/history",
+    "/api/v1/points",
+    "/checkpoints",
+    f"/checkpoints/{WATCHED}",
+    f"/api/v1/checkpoints/{WATCHED}",
+    "/compare?base=sweep%3Deven-0&candidate=sweep%3Dodd-1",
 ]
 
 
@@ -132,6 +137,13 @@ def measure_commits(bench: Bench) -> None:
         hold_command(bench, words, files)
 
 
+def measure_points(bench: Bench) -> None:
+    """The same numbers of results, as two commits of 250 and of 2,500 points."""
+    files = {name: database_of(bench, 2, bench.sized(n)) for name, n in (("small", 250), ("large", 2500))}
+    for words in READING:
+        hold_command(bench, words, files)
+
+
 @contextmanager
 def dashboard(bench: Bench, file: Path) -> Iterator[tuple[int, str]]:
     """Its process's number, and its address."""
@@ -164,6 +176,14 @@ def slowest_heartbeat(bench: Bench, folder: Path, token: str, meanwhile: Callabl
         return float(agent.stdout.read())
 
 
+def llama_bench_row(threads: int, repeats: int) -> str:
+    times = [10**9 + threads + repeat for repeat in range(repeats)]
+    speeds = [512e9 / time for time in times]
+    row = {"model_type": "toy", "n_prompt": 512, "n_gen": 0, "n_threads": threads}
+    row |= {"avg_ns": sum(times) // repeats, "avg_ts": statistics.fmean(speeds)}
+    return json.dumps(row | {"samples_ns": times, "samples_ts": speeds}) + "\n"
+
+
 def write_files_to_import(bench: Bench, folder: Path) -> dict[str, Path]:
     size = bench.sized(60_000_000)
     own, foreign = folder / "own.jsonl", folder / "llama-bench.jsonl"
@@ -172,12 +192,15 @@ def write_files_to_import(bench: Bench, folder: Path) -> dict[str, Path]:
         lines.truncate(lines.read(size).rindex(b"\n") + 1)
     with foreign.open("w") as rows:
         while (written := rows.tell()) < size:
-            times = [10**9 + written + repeat for repeat in range(100)]
-            speeds = [512e9 / time for time in times]
-            row = {"model_type": "toy", "n_prompt": 512, "n_gen": 0, "n_threads": 1 + written}
-            row |= {"avg_ns": sum(times) // 100, "avg_ts": statistics.fmean(speeds)}
-            rows.write(json.dumps(row | {"samples_ns": times, "samples_ts": speeds}) + "\n")
-    return {"our own jsonl": own, "llama-bench's JSON": foreign}
+            rows.write(llama_bench_row(1 + written, 100))
+    single = folder / "single.jsonl"
+    single.write_text(llama_bench_row(2, bench.sized(499_000)))
+    return {
+        "our own jsonl": own,
+        "llama-bench's JSON": foreign,
+        "one result": single,
+        "a database": databases(bench)["large"],
+    }
 
 
 def measure_heartbeats(bench: Bench) -> None:

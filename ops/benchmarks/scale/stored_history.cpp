@@ -30,7 +30,7 @@ Result result_of(Result result, const Night& night, size_t index) {
   const double noise = 1 + static_cast<double>(Random::mix(index + night.number) % 1000) / 1e5;
   const bool rare = night.watched && point == 0;
   result.params["batch"] = static_cast<int>(point % 10 + 1);
-  result.params["prompt_len"] = night.watched && point < 10 ? 777 : static_cast<int>(16 << (point / 10));
+  result.params["prompt_len"] = night.watched && point < 10 ? 777 : static_cast<int>(16 * (1 + point / 10));
   // Each of the two values is in every sweep, but only the watched ones have them together.
   result.params["compile"] = rare || point == 1;
   result.params["dynamic"] = !rare && point != 2;
