@@ -115,7 +115,8 @@ void AgentLogic::assign(const message::Assign& assignment, Seconds now, AgentAct
 void AgentLogic::begin_batch(const message::Assign& assignment, Seconds now) {
   SlotState& slot = slots_[static_cast<size_t>(assignment.slot)];
   end_batch(slot);
-  slot.batch = {.closes_at = now + assignment.batch_window};
+  slot.batch.closes_at = now + assignment.batch_window;
+  slot.batch.recalled = false;
   std::set<JobId> known = distinct(held(), &HeldJob::id);
   for (const Job& job : assignment.followers) {
     if (is_hex(job.identity.id.text, 16) && job.gpu_slots.empty() && known.insert(job.identity.id).second)
@@ -126,10 +127,11 @@ void AgentLogic::begin_batch(const message::Assign& assignment, Seconds now) {
 }
 
 void AgentLogic::end_batch(SlotState& slot) {
-  for (const JobId& job : std::exchange(slot.batch.withheld, {}))
-    undelivered_.emplace_back(job, std::nullopt);
   for (const message::Assign& follower : slot.batch.followers) returned_.push_back(held_as(follower));
   slot.batch.followers.clear();
+  if (slot.running) return;
+  for (const JobId& job : std::exchange(slot.batch.withheld, {}))
+    undelivered_.emplace_back(job, std::nullopt);
 }
 
 void AgentLogic::abort(const message::Abort& order, AgentActions& actions) {
@@ -242,7 +244,7 @@ AgentActions AgentLogic::on_condition(const AgentCondition& condition, Seconds n
     for (SlotState& slot : slots_) {
       slot.waiting.clear();
       slot.batch.followers.clear();
-      if (!slot.running) end_batch(slot);
+      end_batch(slot);
     }
   }
   speak(now, actions);

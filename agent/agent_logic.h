@@ -71,7 +71,7 @@ class AgentLogic {
   AgentActions say_hello(Seconds now);
   void assign(const message::Assign& assignment, Seconds now, AgentActions& actions);
   void begin_batch(const message::Assign& assignment, Seconds now);
-  // Makes its results due, and its followers part of the next heartbeat's `returned`.
+  // Makes its followers part of the next heartbeat's `returned`, and its results due unless a job still runs.
   void end_batch(SlotState& slot);
   bool strike_off(const JobId& job);  // returns whether it was undelivered
   void abort(const message::Abort& order, AgentActions& actions);

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/filter.h"
+#include "analysis/spilling.h"
 #include "base/json.h"
+#include "cli/query_views.h"
 #include "cli/terminal.h"
 #include "core/secrets.h"
 #include "storage/catalogue.h"
@@ -13,7 +16,7 @@
 namespace nightbench {
 namespace {
 
-void warn_if_nothing_adapted(const SweepDefinition& sweep, const std::vector<PointSummary>& points) {
+void warn_if_nothing_adapted(const SweepDefinition& sweep, const Points& points) {
   if (!sweep.adaptive || !sweep.adaptive->metric) return;
   const std::string& metric = *sweep.adaptive->metric;
   if (std::ranges::none_of(points, [&](const PointSummary& point) { return point.figures.contains(metric); }))
@@ -135,16 +138,18 @@ std::optional<Exit> report_run(const Arguments& arguments, const SweepProgress& 
   if (is_too_large_to_show(sweep) && format == TableFormat::table) {
     tell_block(too_many_text(sweep.id));
   } else {
-    const std::vector<PointSummary> points =
-        brief.whole ? std::move(brief.points) : summarize_points(select_results(database, "", sweep.id));
+    const Points points = brief.whole ? Points(std::move(brief.points))
+                                      : PointSpill().summarize(spill_results(
+                                            database, "sweep_id = " + quoted_for_filter(sweep.id.text)));
     warn_if_nothing_adapted(plan.definition(), points);
     tell("");
     if (format == TableFormat::table) {
-      print(points_text(points, answer, output_width()));
-      tell_block(paragraph(table_notes(points, answer)));
+      const std::vector<PointSummary> all(points.begin(), points.end());
+      print(points_text(all, answer, output_width()));
+      tell_block(paragraph(table_notes(all, answer)));
       suggest_next(arguments, sweep, true);
     } else {
-      print(render(summary_table(points, headline_metrics(points), format), format));
+      print_points(points, {}, headline_metrics(points), format);
     }
   }
   tell_block(answer_paragraph(answer));

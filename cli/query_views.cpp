@@ -6,6 +6,8 @@
 #include "analysis/environment.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "cli/terminal.h"
+#include "formats/long_table.h"
 #include "views/summary_table.h"
 
 namespace nightbench {
@@ -181,6 +183,17 @@ Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldR
                                            : Cell());
   }
   return table;
+}
+
+void print_points(const Points& points, const Points& among, const std::vector<std::string>& metrics,
+                  TableFormat format) {
+  LongTable table;
+  if (is_for_people(format)) {
+    table.add(summary_table(points, metrics, format, among));
+  } else {
+    table.add_in_parts(points, [&](const Points& part) { return summary_table(part, metrics, format); });
+  }
+  table.write(format, print);
 }
 
 }  // namespace nightbench

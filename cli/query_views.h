@@ -1,6 +1,6 @@
 #pragma once
 
-// The tables of `nightbench query` other than its default of one row per point.
+// The tables of `nightbench query`.
 
 #include "analysis/grouping.h"
 #include "formats/table.h"
@@ -18,5 +18,9 @@ Table pivot_table(const std::vector<PointGroup>& groups, const std::string& fiel
 // The best point of each group and hardware class, by the first metric, and its lead over the next.
 Table best_table(const std::vector<PointGroup>& groups, const std::vector<FieldReader>& fields,
                  const std::vector<std::string>& metrics, std::optional<Better> better, TableFormat format);
+
+// A row for each point. `among` is as for summary_table().
+void print_points(const Points& points, const Points& among, const std::vector<std::string>& metrics,
+                  TableFormat format);
 
 }  // namespace nightbench

@@ -14,13 +14,14 @@ namespace {
 struct AcceptedImport {
   message::ImportPart request;
   int64_t imports_before = 0;  // see FileImport::check()
-  int64_t resumptions = 0;
-  NIGHTBENCH_FIELDS(request, imports_before, resumptions)
+  NIGHTBENCH_FIELDS(request, imports_before)
 };
 
 constexpr const char* kAcceptedEnding = ".accepted";
 // An import leaves this much of the disk to the fleet's own results.
 constexpr int64_t kReservedBytes = 100'000'000;
+constexpr const char* kWaitsForRoom =
+    "the database's disk has under 100 MB free; the import goes on by itself once there is room";
 
 void require_room(const Path& database, int64_t bytes) {
   if (free_bytes(database) < bytes)
@@ -35,6 +36,15 @@ std::vector<Path> staged_files(const DatabasePath& path) {
 }
 
 Path accepted_mark(const Path& file) { return file.native() + kAcceptedEnding; }
+
+// It has a byte for each coordinator that took the file over, and then died.
+Path deaths_file(const Path& file) { return file.native() + ".deaths"; }
+
+void unstage(const Path& file) {
+  std::error_code ignored;
+  for (const Path& part : {accepted_mark(file), deaths_file(file), file})
+    std::filesystem::remove(part, ignored);
+}
 
 AcceptedImport read_accepted(const Path& mark) {
   return from_json_text<AcceptedImport>(read_file(mark, kMaxMessageBytes));
@@ -73,6 +83,12 @@ bool has_unfinished_import(const DatabasePath& path) {
                              [](const Path& file) { return file.extension() == kAcceptedEnding; });
 }
 
+ImportQueue::~ImportQueue() {
+  if (std::uncaught_exceptions() > 0) return;
+  std::error_code ignored;
+  for (const std::string& id : waiting_) std::filesystem::remove(deaths_file(folder() / id), ignored);
+}
+
 Path ImportQueue::folder() const { return path_.staged_imports(); }
 
 ImportQueue::Entry& ImportQueue::entry_for(const message::ImportPart& part) {
@@ -89,9 +105,11 @@ ImportQueue::Entry& ImportQueue::entry_for(const message::ImportPart& part) {
   request.bytes = {};
   if (to_json_text(request).size() > kMostOptionBytes)
     throw input_error("an import's name and options have up to {} bytes", kMostOptionBytes);
-  require_room(path_.file(), 3 * part.size);
   if (std::filesystem::exists(accepted_mark(folder() / part.id)))
     throw environment_error("the import was interrupted; the next nightbench coordinator finishes it");
+  // It may be this file that ended the last coordinator, so its sender must not go on offering it.
+  if (part.offset >= part.size) throw environment_error("the import was interrupted; import the file again");
+  require_room(path_.file(), 3 * part.size);
   make_folders(folder());
   open_file(folder() / part.id, O_WRONLY | O_CREAT | O_TRUNC, 0600);
   return entries_[part.id] = {request};
@@ -112,33 +130,36 @@ Message ImportQueue::receive(const message::ImportPart& part, Seconds now) {
     entry.received += std::ssize(part.bytes);
     if (entry.received == entry.request.size) waiting_.push_back(part.id);
   }
+  if (lacks_room_ && entry.received == entry.request.size && !entry.outcome)
+    return message::Refusal{Fault::environment, kWaitsForRoom};
   return message::Stored{entry.received};
 }
 
 void ImportQueue::take_over_accepted(Seconds now) {
   // In case it is the import that ends the coordinator.
-  constexpr int64_t kMostResumptions = 3;
+  constexpr size_t kMostResumptions = 3;
   if (std::exchange(has_taken_over_, true)) return;
   std::error_code ignored;
   for (const Path& file : staged_files(path_)) {
     if (file.extension() != kAcceptedEnding) {
-      if (!std::filesystem::exists(accepted_mark(file), ignored)) std::filesystem::remove(file, ignored);
+      if (!std::filesystem::exists(accepted_mark(folder() / file.stem()), ignored))
+        std::filesystem::remove(file, ignored);
       continue;
     }
     if (!slice_) continue;
     try {
-      AcceptedImport accepted = read_accepted(file);
-      const message::ImportPart request = accepted.request;
-      if (++accepted.resumptions > kMostResumptions) {
+      const message::ImportPart request = read_accepted(file).request;
+      const Path deaths = deaths_file(folder() / request.id);
+      const std::string tally = try_read_file(deaths).value_or("");
+      if (tally.size() >= kMostResumptions) {
         notice_(
-            fmt::format("warning: the import of {} was interrupted {} times, and is given up. What it stored "
-                        "stays; import the file again for the rest",
-                        request.file, accepted.resumptions));
-        std::filesystem::remove(file, ignored);
-        std::filesystem::remove(folder() / request.id, ignored);
+            fmt::format("warning: the coordinator died {} times during the import of {}, which is given up. "
+                        "What it stored stays; import the file again for the rest",
+                        tally.size() + 1, request.file));
+        unstage(folder() / request.id);
         continue;
       }
-      write_file_durably(file, to_json_text(accepted), 0600);
+      write_file_durably(deaths, tally + '+', 0600);
       notice_("finishing the import of " + request.file);
       entries_[request.id] = {request, request.size, now};
       waiting_.push_back(request.id);
@@ -163,11 +184,7 @@ void ImportQueue::forget_abandoned(Seconds now) {
 void ImportQueue::advance(Sqlite& database, Seconds now) {
   if (std::exchange(advanced_at_, now) == now) return;
   take_over_accepted(now);
-  if (const auto id = std::exchange(ended_, std::nullopt)) {
-    std::error_code ignored;
-    std::filesystem::remove(accepted_mark(folder() / *id), ignored);
-    std::filesystem::remove(folder() / *id, ignored);
-  }
+  if (const auto id = std::exchange(ended_, std::nullopt)) unstage(folder() / *id);
   forget_abandoned(now);
   if (waiting_.empty()) return;
   const std::string id = waiting_.front();
@@ -200,7 +217,9 @@ std::optional<Message> ImportQueue::await_checking() try {
 
 std::optional<Message> ImportQueue::store_slice(Sqlite& database) {
   FileImport& run = storing_.value();
-  if (slice_ && free_bytes(path_.file()) < kReservedBytes) return std::nullopt;
+  const bool lacked_room = std::exchange(lacks_room_, slice_ && free_bytes(path_.file()) < kReservedBytes);
+  if (lacks_room_ && !lacked_room) notice_(kWaitsForRoom);
+  if (lacks_room_) return std::nullopt;
   const size_t added = run.added_in_all();
   try {
     if (!run.store(database, slice_)) return std::nullopt;

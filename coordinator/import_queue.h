@@ -4,6 +4,7 @@
 #include <future>
 #include <map>
 
+#include "base/immovable.h"
 #include "protocol/messages.h"
 #include "storage/database.h"
 #include "storage/imports.h"
@@ -14,7 +15,7 @@ namespace nightbench {
 // thread reads it and checks all of it against the database, so that a bad one is refused before anything is
 // stored. Then it is accepted: kept in the state folder, and stored a slice in each round, by the next
 // coordinator if this one is stopped. Files are stored one after another.
-class ImportQueue {
+class ImportQueue : Immovable {
  public:
   static constexpr Seconds kUsualSlice = 0.1;
 
@@ -22,6 +23,7 @@ class ImportQueue {
   // successor, which suits a coordinator that serves no fleet.
   ImportQueue(DatabasePath path, std::optional<Seconds> slice, Notice notice)
       : path_(std::move(path)), slice_(slice), notice_(std::move(notice)) {}
+  ~ImportQueue();
 
   // Returns Stored while more is to be sent or waited for, and then Imported or a Refusal.
   Message receive(const message::ImportPart& part, Seconds now);
@@ -49,6 +51,7 @@ class ImportQueue {
   std::optional<Seconds> slice_;
   Notice notice_;
   bool has_taken_over_ = false;
+  bool lacks_room_ = false;
   std::map<std::string, Entry> entries_;  // by id
   std::deque<std::string> waiting_;       // those that have arrived whole
   std::future<FileImport> checking_;

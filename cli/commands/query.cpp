@@ -125,17 +125,6 @@ void print_results(Sqlite& database, const Rows& results, const Points& points,
   table.write(format, print);
 }
 
-void print_points(const Points& points, const Points& among, const std::vector<std::string>& metrics,
-                  TableFormat format) {
-  LongTable table;
-  if (is_for_people(format)) {
-    table.add(summary_table(points, metrics, format, among));
-  } else {
-    table.add_in_parts(points, [&](const Points& part) { return summary_table(part, metrics, format); });
-  }
-  table.write(format, print);
-}
-
 Exit query_results(const Arguments& arguments) {
   const TableFormat format = arguments.format();
   refuse_mixed_views(arguments);

@@ -8,14 +8,17 @@ namespace {
 // 0 unless the result is brief.
 uint8_t brief_milliseconds(const Result& result) {
   if (result.status != Status::ok || !result.discarded.empty()) return 0;
-  const auto start = parse_time(result.started_at.value_or(""));
-  const auto end = parse_time(result.finished_at.value_or(""));
-  if (!start || !end) return 0;
-  const double took = std::round(1000 * (end->seconds - start->seconds));
+  const double took = std::round(1000 * recorded_duration(result).value_or(-1));
   return took >= 0 && took <= BriefPoints::kMostMilliseconds ? static_cast<uint8_t>(took + 1) : uint8_t{0};
 }
 
 }  // namespace
+
+std::optional<Seconds> recorded_duration(const Result& result) {
+  const auto start = parse_time(result.started_at.value_or(""));
+  const auto end = parse_time(result.finished_at.value_or(""));
+  return start && end ? std::optional(end->seconds - start->seconds) : std::nullopt;
+}
 
 void BriefPoints::note(const JobKey& key, const Result& result) {
   std::vector<uint8_t>& points = milliseconds_[key.queue];

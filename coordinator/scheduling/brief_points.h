@@ -5,6 +5,9 @@
 
 namespace nightbench {
 
+// By the agent's clock.
+std::optional<Seconds> recorded_duration(const Result& result);
+
 // The points of one sweep whose latest trial on a hardware class ended ok within a few milliseconds. It takes
 // a byte for each point, and is not stored: after a restart it is learnt again.
 class BriefPoints {

@@ -81,8 +81,12 @@ Actions Scheduler::on_report(const AgentId& id, const message::Report& report, S
                                    sweep.first_refusers.emplace(job.key.point, id).first->second != id;
     if (was_timed && !is_the_points_own) agents_.at(id).streaks.note(job.record.identity, result, now);
     write_standing(id);
-    if (const SlotState* slot = slot_of(job); slot != nullptr && slot->job == report.job_id)
-      sweep.note_duration(job.key, now_ - slot->busy_since);
+    if (const SlotState* slot = slot_of(job)) {
+      // A batch's reports come together, so the wait for one does not say how long its job took.
+      const Seconds waited =
+          slot->job == report.job_id && slot->followers.empty() ? now_ - slot->busy_since : 0;
+      sweep.note_duration(job.key, std::max(waited, recorded_duration(result).value_or(0)));
+    }
     close(job, std::move(result), report.log);
     review(sweep, sweep.outlook.waiting);
     if (!was_timed) fill_all_slots();  // others may have waited for it

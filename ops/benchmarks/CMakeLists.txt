@@ -1,4 +1,5 @@
 nightbench_program(nightbench-cpu-probe SOURCES cpu_probe.cpp USES engine_cpu)
+nightbench_program(nightbench-products SOURCES products.cpp USES engine_cpu)
 nightbench_program(nightbench-step-logits SOURCES step_logits.cpp USES engine_measure backend_cpu)
 nightbench_program(nightbench-search-runs SOURCES search_runs.cpp USES simulated_search)
 

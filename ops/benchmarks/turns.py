@@ -100,7 +100,7 @@ def take_turns(runs: dict[str, Callable[[], Any]], rounds: int) -> dict[str, lis
 
 def fastest(runs: list[Callable[[], float]], turns: int) -> int:
     """Short turns, since settings are often closer to each other than one second is to the next. One that is
-    far behind leaves the race."""
+    behind after three turns, or far behind earlier, leaves the race."""
     speeds: list[list[float]] = [[] for _ in runs]
     racing = list(range(len(runs)))
     for turn in range(turns):
@@ -109,7 +109,7 @@ def fastest(runs: list[Callable[[], float]], turns: int) -> int:
         for index in racing:
             speeds[index].append(runs[index]())
         racing.sort(key=lambda index: -statistics.median(speeds[index]))
-        floor = statistics.median(speeds[racing[0]]) * (0.8 if turn < 1 else 0.9)
+        floor = statistics.median(speeds[racing[0]]) * (0.5 if turn < 2 else 0.9)
         racing = [index for index in racing if statistics.median(speeds[index]) >= floor]
     return racing[0]
 

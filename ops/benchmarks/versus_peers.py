@@ -82,7 +82,7 @@ def print_rows(
             ours = partial(engine.ask, case.request(precision))
             for run in *theirs, ours:
                 run()
-            best = fastest(list(theirs), 2)
+            best = fastest(list(theirs), 3)
             found = take_turns({"theirs": theirs[best], "ours": ours}, options.rounds)
             ratios = [
                 a[f"{case.phase}_tokens"] / b for a, b in zip(found["ours"], found["theirs"], strict=True)

@@ -94,6 +94,15 @@ TEST_F(AgentBatches, NothingIsSentBesideAJobThatTurnsOutLong) {
   EXPECT_EQ(returned_by(ended), 1);
 }
 
+TEST_F(AgentBatches, NorIsItAfterAReconnection) {
+  logic.on_job_ended(0, true, 0.01);
+  const auto hello = std::get<message::Hello>(logic.on_linked(1).send.at(0));
+  EXPECT_EQ(hello.beat.held.size(), 2);
+  EXPECT_EQ(hello.beat.returned.size(), 1);
+  EXPECT_THAT(logic.on_message(message::Welcome{30}, 1).deliver, testing::IsEmpty());
+  EXPECT_EQ(logic.on_job_ended(0, true, 2).deliver.size(), 2);
+}
+
 TEST_F(AgentBatches, AnAbortedFollowerAndARepeatedAssignmentStartNothing) {
   logic.on_message(message::Abort{assign.followers[0].identity.id, 1}, 0);
   EXPECT_EQ(logic.on_job_ended(0, true, 0.01).start.at(0).job.identity.id, assign.followers[1].identity.id);

@@ -80,14 +80,19 @@ TEST_F(ImportQueueing, StoresAFileOverSeveralRoundsAndFinishesItAfterARestart) {
   EXPECT_FALSE(has_files());
 }
 
-TEST_F(ImportQueueing, GivesUpAFileThatIsInterruptedAgainAndAgain) {
+TEST_F(ImportQueueing, GivesUpAFileDuringWhichCoordinatorsDieButNotForOrderlyStops) {
   send(line_of(1) + line_of(2));
   advance_until([&] { return count("results") == 1; });
-  for (int resumption = 0; resumption < 4; ++resumption) {
-    EXPECT_TRUE(has_unfinished_import(path));
+  for (int stop = 0; stop < 6; ++stop) {
     restart();
     queue->advance(writer.database, now);
   }
+  restart();
+  std::deque<ImportQueue> dead;  // none has been destroyed when the next starts
+  for (int death = 0; death < 3; ++death)
+    dead.emplace_back(path, Seconds{0}, [](const std::string&) {}).receive(part, now);
+  EXPECT_TRUE(has_unfinished_import(path));
+  EXPECT_THAT(error_of([&] { queue->receive(part, now); }), HasSubstr("import the file again"));
   EXPECT_FALSE(has_files());
   send(line_of(1) + line_of(2));
   EXPECT_EQ(std::get<message::Imported>(outcome()).added, 1);

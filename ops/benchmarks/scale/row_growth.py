@@ -42,6 +42,7 @@ READING = [
     ["report"],
     ["verify"],
 ]
+# The pages that sum up or audit refuse more than 10,000 results, so none is asked for all.
 PAGES = [
     "/",
     "/history",
@@ -49,10 +50,7 @@ PAGES = [
     "/explore.csv",
     "/api/v1/results?limit=1000",
     "/api/v1/history",
-    "/api/v1/points",
     "/checkpoints",
-    f"/checkpoints/{WATCHED}",
-    f"/api/v1/checkpoints/{WATCHED}",
     "/compare?base=sweep%3Deven-0&candidate=sweep%3Dodd-1",
 ]
 

@@ -51,7 +51,7 @@ END {
       range = least[i] == most[i] ? least[i] : least[i] " to " most[i]
       print names[i] ": " (i in wrong ? "WRONG" : "agrees") ", " ours[i] " against " range
     } else {
-      print "SKIPPED: " names[i] ", of which nvidia-smi has no reading"
+      print names[i] ": not compared, since nvidia-smi has no reading"
     }
   }
   exit failed

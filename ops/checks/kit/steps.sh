@@ -107,13 +107,14 @@ sanitize() {
     "$work/bin/nightbench-conformance-cuda" "--gtest_filter=$(grep -v '^#' "$kit/sanitized_tests" | tr '\n' :)" | shown SUMMARY
 }
 
-# Also those of a step that ran out of time.
+# Also those of a step that ran out of time. It fails for a database with no result.
 export_results() {
-  local database name
+  local database name status=0
   for database in "$work"/*.db; do
     name=${database##*/}
-    [[ ! -f $database ]] || ours nightbench export --db "$database" --as jsonl -o "$logs/${name%.db}.jsonl"
+    [[ ! -f $database ]] || ours nightbench export --db "$database" --as jsonl -o "$logs/${name%.db}.jsonl" || status=$?
   done
+  return "$status"
 }
 
 # Fails unless all are ok.

@@ -74,6 +74,22 @@ TEST_F(Batches, NeverHoldPairsAdaptiveTrialsLongJobsOrFailures) {
   expect_none("trials: 20");
 }
 
+TEST_F(Batches, TheTimeOfAJobThatTurnsOutLongCountsAgainstItsOwnPoint) {
+  const message::Assign batch = first_batch();
+  const auto slow = std::ranges::find_if(
+      batch.followers, [&](const Job& job) { return job.identity.point_id != batch.job.identity.point_id; });
+  now += 20;
+  end(batch.job);
+  std::for_each(batch.followers.begin(), slow, [&](const Job& job) { end(job); });
+  took = 20;
+  end(*slow);
+  given.clear();
+  take(scheduler.on_hello({"b"}, {fake_agent("b"), {.time_left = 15, .time_limit = 100}}, now));
+  EXPECT_THAT(given, testing::IsEmpty());
+  take(scheduler.on_hello({"c"}, {fake_agent("c"), {.time_left = 30, .time_limit = 100}}, now));
+  EXPECT_EQ(given.at(0).job.identity.point_id, slow->identity.point_id);
+}
+
 TEST_F(Batches, APauseANewSweepAndACancelRecallThem) {
   const message::Assign batch = first_batch();
   take(scheduler.on_controls(sweep, {.paused = true}, now));
