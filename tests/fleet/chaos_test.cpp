@@ -1,24 +1,30 @@
-#include <array>
-
 #include "tests/fleet/fleet.h"
 
 namespace nightbench {
 
-using FleetChaos = Fleet;
+class FleetChaos : public Fleet {
+ protected:
+  void start_all(size_t agent_count) {
+    agents.resize(agent_count);
+    for (size_t who = agent_count + 1; who-- > 0;) revive(who);
+  }
+  // Kills that agent, or after the last of them the coordinator, and starts it again.
+  void revive(size_t who) {
+    if (who == agents.size()) return restart_coordinator({"--lease", "2s"});
+    const std::string name = fmt::format("agent{}", who);
+    agents.at(who).reset();
+    agents.at(who) = start_agent(name, token, {"NIGHTBENCH_LOCK_DIR=" + path(name).native()});
+  }
+
+  std::vector<std::unique_ptr<Program>> agents;
+};
 
 // `ops/test-slow chaos` runs it with 2,000 jobs and 100 blows.
 TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   const uint64_t jobs = size_from("NIGHTBENCH_CHAOS_JOBS", 200);
   const uint64_t blows = size_from("NIGHTBENCH_CHAOS_BLOWS", 12);
   Random random(size_from("NIGHTBENCH_FIRST_SEED", 0));
-  std::array<std::unique_ptr<Program>, 4> agents;
-  const auto revive = [&](size_t who) {
-    if (who == agents.size()) return restart_coordinator({"--lease", "2s"});
-    const std::string name = fmt::format("agent{}", who);
-    agents.at(who).reset();
-    agents.at(who) = start_agent(name, token, {"NIGHTBENCH_LOCK_DIR=" + path(name).native()});
-  };
-  for (size_t who = agents.size() + 1; who-- > 0;) revive(who);
+  start_all(4);
   ASSERT_TRUE(eventually([&] { return json({"agents"}).size() == agents.size(); }));
   // Each job leaves a child behind, which must not outlive it.
   submit(
@@ -41,12 +47,14 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
       return done() >= results;
     });
   };
+  size_t kills = 0;
   for (uint64_t blow = 1; blow <= blows; ++blow) {
     ASSERT_TRUE(reaches(blow * jobs / (blows + 2))) << "stuck before blow " << blow << "\n"
                                                     << coordinator->err();
     const size_t who = random.below(3) == 0 ? agents.size() : random.below(agents.size());
     if (random.below(2) == 0) {
       revive(who);
+      ++kills;
     } else {
       process(who).signal(SIGSTOP);
       stopped[who] = steady_now() + static_cast<double>(random.below(35)) / 10;
@@ -68,7 +76,7 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   for (size_t who = 0; who < agents.size(); ++who)
     EXPECT_TRUE(
         eventually([&] { return std::filesystem::is_empty(path(fmt::format("agent{}/spool", who))); }));
-  fmt::print("{} jobs took {} runs, through {} blows\n", jobs, runs(), blows);
+  fmt::print("{} jobs took {} runs, through {} kills and {} stops\n", jobs, runs(), kills, blows - kills);
 }
 
 // Jobs this brief are given out in batches. `ops/test-slow chaos` runs it with 100 kills.
@@ -77,14 +85,7 @@ TEST_F(FleetChaos, KillsDuringBatchesLeaveOneResultAJob) {
   const uint64_t points = 10 * (blows + 2);
   const uint64_t jobs = 20 * points;
   Random random(size_from("NIGHTBENCH_FIRST_SEED", 0));
-  std::array<std::unique_ptr<Program>, 2> agents;
-  const auto revive = [&](size_t who) {
-    if (who == agents.size()) return restart_coordinator({"--lease", "2s"});
-    const std::string name = fmt::format("agent{}", who);
-    agents.at(who).reset();
-    agents.at(who) = start_agent(name, token, {"NIGHTBENCH_LOCK_DIR=" + path(name).native()});
-  };
-  for (size_t who = agents.size() + 1; who-- > 0;) revive(who);
+  start_all(2);
   submit(
       fmt::format("params: {{engine: command, command: [sh, -c, 'echo $$ >> ran']}}\n"
                   "matrix: {{x: {{from: 1, to: {}}}}}\ntrials: 20",
