@@ -24,10 +24,13 @@ jobs:
 
   checks:
     runs-on: ubuntu-24.04
+    # Ubuntu 24.04 has no clang-tidy 22.
+    container: debian:12
     timeout-minutes: 90
     env:
       NIGHTBENCH_OPTIONAL: cuda
     steps:
+      - run: apt-get update && apt-get install -y git ca-certificates && git config --system safe.directory "$PWD"
       - uses: actions/checkout@v4
         with:
           persist-credentials: false

@@ -18,7 +18,8 @@ from pathlib import Path
 
 Unit = dict[str, str]
 
-TIDY = "clang-tidy-19"
+# Earlier versions check the libraries' headers too, which takes most of their time.
+TIDY = "clang-tidy-22"
 # g++ has flags that clang lacks, and its stable_sort uses a function that it has deprecated itself.
 QUIETED = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 ROOT = Path(__file__).resolve().parents[2]
