@@ -89,6 +89,12 @@ class Fleet:
         self.running.callback(process.kill)
         return process
 
+    def mount(self, name: str, size: str) -> None:
+        disk = self.folder / name
+        disk.mkdir()
+        shell(f"mount -t tmpfs -o size={size} none {disk}")
+        self.running.callback(shell, f"umount --lazy {disk}")
+
     def start_coordinator(self) -> subprocess.Popen[bytes]:
         listen = f"tcp://{ADDRESS}:7700"
         return self.start(
@@ -241,9 +247,7 @@ def filled(disk: Path) -> Iterator[None]:
 def full_disks(fleet: Fleet) -> str:
     jobs = 40
     for name in ("db", "one"):
-        (fleet.folder / name).mkdir()
-        shell(f"mount -t tmpfs -o size=40m none {fleet.folder / name}")
-        fleet.running.callback(shell, f"umount --lazy {fleet.folder / name}")
+        fleet.mount(name, "40m")
     fleet.start_coordinator()
     fleet.start_agent("one")
     event = '{"event":"samples","metric":"m","unit":"s","values":[1]}'
@@ -265,10 +269,51 @@ def full_disks(fleet: Fleet) -> str:
     return f"{jobs} jobs in {fleet.runs()} runs"
 
 
+def import_without_room(fleet: Fleet) -> str:
+    results = 10_000
+    file = fleet.folder / "hyperfine.json"
+    rows = [{"command": f"c{row}", "mean": 1, "times": [1], "exit_codes": [0]} for row in range(results)]
+    file.write_text(json.dumps({"results": rows}))
+
+    def resize(size: str) -> None:
+        shell(f"mount -o remount,size={size} {fleet.folder / 'db'}")
+
+    def start_import(name: str) -> subprocess.Popen[bytes]:
+        return fleet.start(name, PROGRAM, "import", str(file), *fleet.database)
+
+    def stored() -> int:
+        return int(fleet.sql("SELECT count(*) FROM results")[0])
+
+    def staged(pattern: str) -> list[Path]:
+        return list(fleet.folder.glob(f"db/results.db-state/imports/{pattern}"))
+
+    fleet.mount("db", "90m")
+    fleet.start_coordinator()
+    fleet.ask("invite")
+    expect(
+        "a refusal", (start_import("refused").wait() != 0, "free for" in fleet.log("refused")), (True, True)
+    )
+    wait_until("the refused file is gone", lambda: not staged("*"))
+    expect("results of the refused file", stored(), 0)
+
+    resize("400m")
+    waiting = start_import("waiting")
+    wait_until("the file is accepted", lambda: staged("*.accepted"))
+    resize("90m")
+    expect("a wait", (waiting.wait() != 0, "goes on by itself" in fleet.log("waiting")), (True, True))
+    before = stored()
+    expect("results were left", before < results, True)
+    resize("400m")
+    wait_until("the import ends", lambda: not staged("*"))
+    expect("results", stored(), results)
+    fleet.ask("verify")
+    return f"{results - before} of {results} results waited for room"
+
+
 def main() -> int:
     make_far_host()
     failed = 0
-    for check in (partition_and_loss, cut_transfer, full_disks):
+    for check in (partition_and_loss, cut_transfer, full_disks, import_without_room):
         lose_packets(0)
         with tempfile.TemporaryDirectory() as temporary, contextlib.ExitStack() as running:
             os.environ["NIGHTBENCH_CACHE_DIR"] = f"{temporary}/cache"
