@@ -130,9 +130,17 @@ Message ImportQueue::receive(const message::ImportPart& part, Seconds now) {
     entry.received += std::ssize(part.bytes);
     if (entry.received == entry.request.size) waiting_.push_back(part.id);
   }
-  if (lacks_room_ && entry.received == entry.request.size && !entry.outcome)
+  if (!lacks_room_ || entry.received < entry.request.size || entry.outcome)
+    return message::Stored{entry.received};
+  if (std::filesystem::exists(accepted_mark(folder() / part.id)))
     return message::Refusal{Fault::environment, kWaitsForRoom};
-  return message::Stored{entry.received};
+  // It is behind the file that waits, and has not been checked.
+  std::erase(waiting_, part.id);
+  unstage(folder() / part.id);
+  entry.outcome =
+      message::Refusal{Fault::environment,
+                       "the database's disk has under 100 MB free; import the file again once there is room"};
+  return *entry.outcome;
 }
 
 void ImportQueue::take_over_accepted(Seconds now) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "base/units.h"
 #include "coordinator/scheduling/gpu_choice.h"
 #include "protocol/reported_result.h"
@@ -43,7 +44,10 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
   slot_count_ = slot_count_ - agent.slots.size() + hello.profile.slots.size();
   agent = {.profile = hello.profile,
            .slots = std::vector<SlotState>(hello.profile.slots.size()),
-           .streaks = streaks};
+           .streaks = streaks,
+           .delivers_until = now + lease_};
+  if (std::ranges::none_of(hello.beat.held, [](const HeldJob& held) { return held.slot.has_value(); }))
+    agent.undelivered = distinct(hello.beat.held, &HeldJob::id);
   actions_.writes.emplace_back(write::Agent{id, hello.profile});
   for (auto& entry : sweeps_) add_agent_slots(agent, entry.second);
   hear(id, hello.beat);
@@ -55,12 +59,15 @@ Actions Scheduler::on_hello(const AgentId& id, const message::Hello& hello, Seco
 
 Actions Scheduler::on_heartbeat(const AgentId& id, const message::Heartbeat& heartbeat, Seconds now) {
   now_ = now;
+  // A damaged one never comes.
+  if (heartbeat.held.empty()) agents_.at(id).undelivered.clear();
   hear(id, heartbeat);
   return take_actions();
 }
 
 Actions Scheduler::on_report(const AgentId& id, const message::Report& report, Seconds now, bool is_stored) {
   agents_.at(id).heard_at = now_ = now;
+  agents_.at(id).undelivered.erase(report.job_id);
   const bool awaited = awaits(id, report.job_id);
   actions_.messages.push_back({id, message::Acknowledge{report.job_id, awaited || is_stored}});
   if (awaited) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "coordinator/scheduling/active_sweep.h"
@@ -106,6 +107,10 @@ class Scheduler {
     std::optional<Seconds> leaves_at{};
     Seconds time_limit = 0;
     bool takes_batches = false;
+    // The results that it came back with, idle. A job would be timed beside their delivery, so it gets none
+    // until they are here, or it is past `delivers_until`.
+    std::set<JobId> undelivered{};
+    Seconds delivers_until = 0;
 
     bool takes_jobs() const { return told.state == AgentCondition::State::ready; }
   };

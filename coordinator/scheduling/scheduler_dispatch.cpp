@@ -54,6 +54,7 @@ void Scheduler::offer_freed_work() {
 
 void Scheduler::fill_slots(const AgentId& id) {
   AgentState& agent = agents_.at(id);
+  if (!agent.undelivered.empty() && now_ < agent.delivers_until) return;
   // A claim that is met moves to another slot, which may free one that the loop has passed.
   for (bool again = agent.takes_jobs(); std::exchange(again, false);) {
     for (int index = 0; index < std::ssize(agent.slots); ++index) {

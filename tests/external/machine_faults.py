@@ -301,6 +301,10 @@ def import_without_room(fleet: Fleet) -> str:
     wait_until("the file is accepted", lambda: staged("*.accepted"))
     resize("90m")
     expect("a wait", (waiting.wait() != 0, "goes on by itself" in fleet.log("waiting")), (True, True))
+    expect(
+        "one behind it", (start_import("behind").wait() != 0, "again" in fleet.log("behind")), (True, True)
+    )
+    expect("what is staged", len(staged("*")), 2)
     before = stored()
     expect("results were left", before < results, True)
     resize("400m")

@@ -149,6 +149,35 @@ TEST_F(Scheduling, HeartbeatsKeepALeaseAndSilenceLosesIt) {
   EXPECT_EQ(acknowledged, 2);
 }
 
+TEST_F(Scheduling, AnAgentThatComesBackIdleDeliversItsResultsBeforeItGetsAJob) {
+  hello(fake_agent("a"));
+  submit(command_sweep(2, "trials: 1"));
+  const Job first = next("a");
+  const JobId unknown{"0123456789abcdef"};
+  hello(fake_agent("a"), {{first.identity.id, std::nullopt}, {unknown, std::nullopt}});
+  report("a", first);
+  pass(1);
+  EXPECT_THAT(assigned["a"], testing::IsEmpty());
+  note(scheduler.on_report({"a"}, {unknown, "", ""}, now));
+  EXPECT_EQ(assigned["a"].size(), 1);
+}
+
+TEST_F(Scheduling, AResultThatNeverComesHoldsItsAgentBackForAtMostALease) {
+  const std::vector<HeldJob> held{{JobId{"0123456789abcdef"}, std::nullopt}};
+  submit(command_sweep(2, "trials: 1"));
+  hello(fake_agent("drops"), held);
+  hello(fake_agent("keeps"), held);
+  const auto pass_holding = [&](Seconds seconds) {
+    note(scheduler.on_heartbeat({"keeps"}, {held}, now));
+    pass(seconds, {"drops"});
+  };
+  pass_holding(kDefaultLease - 1);
+  EXPECT_EQ(assigned["drops"].size(), 1);
+  EXPECT_THAT(assigned["keeps"], testing::IsEmpty());
+  pass_holding(1);
+  EXPECT_EQ(assigned["keeps"].size(), 1);
+}
+
 TEST_F(Scheduling, AnAgentCannotReportAnothersJobOrRelabelItsOwn) {
   hello(fake_agent("a"));
   submit(command_sweep(1, "trials: 1"));
