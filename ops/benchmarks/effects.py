@@ -71,6 +71,7 @@ def measure(program: str, experiment: Experiment, trials: int = 6) -> list[dict[
         "matrix": {experiment.axis: experiment.values},
         "pair_on": experiment.axis,
         "trials": trials,
+        "quality": False,
     }
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "sweep.yaml")
