@@ -110,7 +110,7 @@ SimulatedFleet::SimulatedFleet(uint64_t seed, PlantedBug bug, SimulatedWork work
 
 void SimulatedFleet::run() {
   // Sweeps for batches have ten times the jobs, and each job of a deadly point costs three agents.
-  const Seconds calm = (work_ == SimulatedWork::batches ? 10 : 1) * kLongEnoughCalm;
+  const Seconds calm = (work_ == SimulatedWork::batches ? 2 : 1) * kLongEnoughCalm;
   while (!is_settled()) {
     require(now_ < kStormEnds + calm, "once the faults stop, everything finishes");
     step();
@@ -230,7 +230,12 @@ void SimulatedFleet::finish_job(size_t index, size_t slot) {
   std::optional<Job> job = machine.running.extract(slot).mapped();
   machine.gpus.erase(slot);
   // Any machine may die before its result is synced.
-  if (job && (job->identity.point_id == deadly_point_ || chance(10))) return restart(machine);
+  if (job && (job->identity.point_id == deadly_point_ || chance(10))) {
+    restart(machine);
+    // This may be between a heartbeat and its answer. A real agent has said hello before it reads anything.
+    if (work_ == SimulatedWork::batches) perform(index, machine.logic->on_linked(machine.clock));
+    return;
+  }
   if (now_ < machine.disk_full_until) job.reset();
   if (job) {
     Result result = simulated_result(*job, machine.fails_everything ? Status::failed : Status::ok);
