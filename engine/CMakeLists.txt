@@ -8,6 +8,12 @@ nightbench_library(engine_cpu FOLDERS cpu cpu/units USES engine_model highway)
 # that a tile keeps its sums in, so those CPUs run NEON.
 set_source_files_properties(cpu/kernels.cpp cpu/block_products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
+if(NIGHTBENCH_SANITIZE MATCHES "undefined")
+  # These take the address of every vector in the unrolled tiles, which then take a quarter of an hour to compile.
+  # AddressSanitizer still checks each load and store.
+  set_property(SOURCE cpu/kernels.cpp cpu/block_products.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr)
+endif()
 target_compile_definitions(engine_cpu PUBLIC HWY_WANT_AVX3_DL
   "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV|HWY_SSSE3)")
 
