@@ -176,6 +176,7 @@ double GaussianProcess::noise() const { return solution_->kernel.noise; }
 
 std::vector<Belief> GaussianProcess::predict(const std::vector<Coordinates>& places,
                                              const Coordinates* versus) const {
+  if (places.empty()) return {};  // Eigen's solver would bind a reference to null
   const Solution& known = *solution_;
   const auto covariances_with = [&](const Coordinates& place) {
     Vector column(index(known.places.size()));
