@@ -1,5 +1,6 @@
 #include <hwy/targets.h>
 
+#include "engine/cpu/kernels.h"
 #include "tests/engine/conformance/on_backend.h"
 
 namespace nightbench {
