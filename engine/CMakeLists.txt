@@ -9,7 +9,7 @@ nightbench_library(engine_cpu FOLDERS cpu cpu/units USES engine_model highway)
 set_source_files_properties(cpu/kernels.cpp cpu/block_products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
 if(NIGHTBENCH_SANITIZE MATCHES "undefined")
-  # These take the address of every vector in the unrolled tiles, which then take a quarter of an hour to compile.
+  # These take the address of every vector in the unrolled tiles, which are then far slower to compile.
   # AddressSanitizer still checks each load and store.
   set_property(SOURCE cpu/kernels.cpp cpu/block_products.cpp APPEND PROPERTY COMPILE_OPTIONS
                -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr)
