@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,7 @@ class Context:
         self.handle = llama_cpp.llama_init_from_model(model.handle, params)
         if not self.handle:
             raise SystemExit("llama.cpp cannot make a context")
-        self.model, self.batch = model, batch
+        self.model, self.threads, self.batch, self.setting = model, threads, batch, setting
 
     def close(self) -> None:
         llama_cpp.llama_free(self.handle)
@@ -166,6 +166,31 @@ class Context:
         if failed:
             raise SystemExit("llama.cpp failed to decode")
         return seconds
+
+    def saved(self) -> Any:
+        """The first sequence's cache."""
+        state = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(self.handle, 0))()
+        llama_cpp.llama_state_seq_get_data(self.handle, state, len(state), 0)
+        return state
+
+    def restore(self, state: Any, sequence: int) -> None:
+        if not llama_cpp.llama_state_seq_set_data(self.handle, state, len(state), sequence):
+            raise SystemExit("llama.cpp cannot restore a cache")
+
+    def fill_with_copies(self, tokens: list[int], length: int) -> None:
+        """Of those tokens' keys and values. A step's work does not depend on them, and to feed a long prompt
+        at every setting would take most of an hour."""
+        self.feed([tokens], 0)
+        piece = self.saved()
+        joined = Context(self.model, self.threads, 2, length, replace(self.setting, unified=True))
+        memory = llama_cpp.llama_get_memory(joined.handle)
+        for first in range(0, length, len(tokens)):
+            joined.restore(piece, 1)
+            llama_cpp.llama_memory_seq_add(memory, 1, -1, -1, first)
+            llama_cpp.llama_memory_seq_cp(memory, 1, 0, -1, -1)
+            llama_cpp.llama_memory_seq_rm(memory, 1, -1, -1)
+        self.restore(joined.saved(), 0)
+        joined.close()
 
     def logits(self) -> Any:
         pointer = ctypes.cast(llama_cpp.llama_get_logits_ith(self.handle, -1), ctypes.POINTER(ctypes.c_float))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 THREADS = 2
+SPARE_POSITIONS = 1024
 FLOATS = ["fp32", "fp16", "bf16"]
 QUANTIZED = ["int8", "int4"]
 
@@ -39,7 +40,7 @@ class Case:
         """For nightbench-roofline-cpu. All else is at its default."""
         params = {"batch": self.batch, "prompt_len": self.prompt, "new_tokens": self.steps + 1}
         if self.resumes:
-            params["max_sequence_len"] = self.prompt + 1024
+            params["max_sequence_len"] = self.prompt + SPARE_POSITIONS
         return {"params": params | {"precision": precision, "threads": THREADS}, "resumes": self.resumes}
 
     @property
@@ -52,7 +53,7 @@ CASES = {
     "batch-8": Case(8, 16, 32, each(["fp16", "int8"], 1.1), {}),
     "prefill": Case(1, 256, 0, each(FLOATS + QUANTIZED, 1.1), each(FLOATS, 0.8)),
     "context-2048": Case(1, 2048, 16, each(["fp16", "int4"], 1.1), each(FLOATS + QUANTIZED, 0.85)),
-    "context-8192": Case(1, 8192, 16, {}, each(["fp16", "int4"], 0.85)),
+    "context-8192": Case(1, 8192, 16, each(["fp16", "int4"], 1.1), each(["fp16", "int4"], 0.85)),
 }
 
 

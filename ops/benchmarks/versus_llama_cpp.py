@@ -44,7 +44,11 @@ class Peer:
         self.context = llama_cpp_peer.Context(models[weights], THREADS, case.batch, length, setting)
         tokens = random.Random(0).choices(range(models[weights].vocabulary), k=length)
         self.prompt, self.steps = [tokens[: case.prompt]], [[token] for token in tokens[case.prompt :]]
-        self.context.feed(self.prompt + self.steps[:2], 0)
+        if case.resumes:
+            self.context.fill_with_copies(tokens[:64], case.prompt)
+            self.context.feed(self.steps[:2], case.prompt)
+        else:
+            self.context.feed(self.prompt + self.steps[:2], 0)
 
     def speed(self, most_steps: int | None = None) -> float:
         position, steps = (self.case.prompt, self.steps[:most_steps]) if self.steps else (0, self.prompt)

@@ -15,6 +15,7 @@ from turns import (
     CASES,
     FLOATS,
     QUANTIZED,
+    SPARE_POSITIONS,
     THREADS,
     Server,
     fastest,
@@ -78,6 +79,7 @@ def print_rows(
             if precision not in case.ratios:
                 continue
             request = {"batch": case.batch, "prompt": case.prompt, "steps": case.steps}
+            request["spare"] = SPARE_POSITIONS if case.resumes else 0
             theirs = [partial(server.ask, request) for server in servers]
             ours = partial(engine.ask, case.request(precision))
             for run in *theirs, ours:

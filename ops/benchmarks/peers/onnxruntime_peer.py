@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,13 @@ def build(precision: str, source: Path, target: Path) -> None:
     command += ["-p", precision, "-e", "cpu", "-c", str(source / "cache")]
     command += ["--extra_options", "hf_token=false", "prune_lm_head=true"]
     subprocess.run(command, check=True, stderr=subprocess.STDOUT)
+
+
+def decode(generator: Any, steps: int) -> float:
+    start = time.perf_counter()
+    for _ in range(steps):
+        generator.generate_next_token()
+    return time.perf_counter() - start
 
 
 class Peer:
@@ -39,11 +47,15 @@ class Peer:
         start = time.perf_counter()
         generator.append_tokens(prompts.astype(np.int32))
         generator.generate_next_token()
-        if steps:
-            start = time.perf_counter()
-        for _ in range(steps):
-            generator.generate_next_token()
-        return time.perf_counter() - start
+        return decode(generator, steps) if steps else time.perf_counter() - start
+
+    def filled(self, prompts: Any, spare: int) -> Callable[[int], float]:
+        """In pieces, since its attention holds the scores of a whole piece."""
+        generator = self.generator(len(prompts), prompts.shape[1] + spare)
+        for first in range(0, prompts.shape[1], 512):
+            generator.append_tokens(prompts[:, first : first + 512].astype(np.int32))
+        generator.generate_next_token()
+        return partial(decode, generator)
 
     def logits(self, tokens: list[int], prompt: int) -> Any:
         generator = self.generator(1, len(tokens) + 1)

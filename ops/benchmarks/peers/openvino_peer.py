@@ -1,6 +1,7 @@
 """OpenVINO GenAI's LLMPipeline, on a model from Optimum Intel and NNCF. The times are its own."""
 
 import shutil
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,15 @@ class Peer:
         return (
             float(metrics.get_tpot().mean * len(prompts) * steps if steps else metrics.get_ttft().mean) / 1000
         )
+
+    def filled(self, prompts: Any, _spare: int) -> Callable[[int], float]:
+        """Paged attention finds the prompt in its prefix cache. The other keeps its cache only in a chat."""
+        if self.attention == "PA":
+            return partial(self.seconds, prompts)
+        self.pipeline.finish_chat()
+        self.pipeline.start_chat()
+        self.seconds(prompts, 0)
+        return partial(self.seconds, prompts[:, -1:].copy())
 
     @cached_property
     def request(self) -> Any:

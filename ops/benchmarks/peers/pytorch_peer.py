@@ -6,6 +6,7 @@ transformers' own model spends more time in Python. RoPE scaling is left out, si
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,6 @@ class Peer:
         self.embeddings = stored["model.embed_tokens.weight"]
         self.head = pack(stored.get("lm_head.weight", self.embeddings).float())
         self.last_gains = stored["model.norm.weight"].to(self.dtype)
-        self.kept: tuple[Any, Any] | None = None
 
     def normalized(self, x: Any, gains: Any) -> Any:
         return functional.rms_norm(x, gains.shape, gains, self.epsilon)
@@ -118,19 +118,28 @@ class Peer:
             x += self.linear(functional.silu(gate) * up, down)
         return self.linear(self.normalized(x[count - 1 :: count].contiguous(), self.last_gains), self.head)
 
-    def seconds(self, prompts: Any, steps: int) -> float:
-        tokens = torch.from_numpy(prompts)
-        batch, length = tokens.shape
-        is_kept = steps > 0 and self.kept is not None and self.kept[0].equal(tokens)
-        cache = self.kept[1] if is_kept and self.kept else self.new_cache(batch, length + steps)
+    def decode(self, chosen: Any, first: int, cache: Any, steps: int) -> float:
         start = time.perf_counter()
-        chosen = tokens[:, -1:] if is_kept else self.step(tokens, 0, cache).argmax(-1, keepdim=True)
-        if steps:
-            self.kept = tokens, cache
-            start = time.perf_counter()
-        for position in range(length, length + steps):
+        for position in range(first, first + steps):
             chosen = self.step(chosen, position, cache).argmax(-1, keepdim=True)
         return time.perf_counter() - start
+
+    def seconds(self, prompts: Any, steps: int) -> float:
+        batch, length = prompts.shape
+        cache = self.new_cache(batch, length + steps)
+        start = time.perf_counter()
+        chosen = self.step(torch.from_numpy(prompts), 0, cache).argmax(-1, keepdim=True)
+        return self.decode(chosen, length, cache, steps) if steps else time.perf_counter() - start
+
+    def filled(self, prompts: Any, spare: int) -> Callable[[int], float]:
+        """With copies of the first keys and values, since a step's work does not depend on them."""
+        batch, length = prompts.shape
+        cache, real = self.new_cache(batch, length + spare), 64
+        chosen = self.step(torch.from_numpy(prompts[:, :real]), 0, cache).argmax(-1, keepdim=True)
+        for layer in cache:
+            for part in layer:
+                part[:, :, :length] = part[:, :, torch.arange(length) % real]
+        return partial(self.decode, chosen, length, cache)
 
     def logits(self, tokens: list[int], prompt: int) -> Any:
         cache, found = self.new_cache(1, len(tokens)), []

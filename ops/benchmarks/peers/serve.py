@@ -2,15 +2,16 @@
 
     serve.py PEER FORM CHECKPOINT FILES THREADS
 
-It prints a line when it has loaded. {batch, prompt, steps} is answered with the tokens a second of decode, or
-with no steps of prefill. {texts, prompt, file} saves the logits of each text, from the prompt's last token
-on.
+It prints a line when it has loaded. {batch, prompt, steps, spare} is answered with the tokens a second of
+decode, or with no steps of prefill. With `spare` positions, the context is filled once and then kept.
+{texts, prompt, file} saves the logits of each text, from the prompt's last token on.
 """
 
 import importlib
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ def main(name: str, form: str, checkpoint: Path, files: Path, threads: int) -> N
     vocabulary = json.loads((checkpoint / "config.json").read_text())["vocab_size"]
     os.sync()  # or a new file would be written back while something is timed
     print("null", file=answers)
+    contexts: dict[str, Callable[[int], float]] = {}
     for index, line in enumerate(sys.stdin):
         request = json.loads(line)
         if "texts" in request:
@@ -43,7 +45,10 @@ def main(name: str, form: str, checkpoint: Path, files: Path, threads: int) -> N
         batch, length, steps = request["batch"], request["prompt"], request["steps"]
         # A prompt that is timed is new, so no cache has it. One that is not may be kept.
         prompts = np.random.default_rng(0 if steps else index).integers(3, vocabulary, size=(batch, length))
-        print(batch * (steps or length) / peer.seconds(prompts, steps), file=answers)
+        if request["spare"] and line not in contexts:
+            contexts = {line: peer.filled(prompts, request["spare"])}
+        seconds = contexts[line](steps) if request["spare"] else peer.seconds(prompts, steps)
+        print(batch * (steps or length) / seconds, file=answers)
 
 
 if __name__ == "__main__":
