@@ -3,9 +3,19 @@
 #include "cli/command.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
+#include "coordinator/import_queue.h"
 
 namespace nightbench {
 namespace {
+
+void copy_database(const DatabasePath& path, const Path& copy) {
+  const bool was_importing = has_unfinished_import(path);
+  open_reader(path).copy_to(copy);
+  if (was_importing || has_unfinished_import(path))
+    tell(
+        "An import is under way, so the copy may have only some of its results. Importing that file into the "
+        "copy adds the rest.");
+}
 
 Exit stream_backup(const Arguments& arguments) {
   const DatabasePath path = arguments.database();
@@ -13,7 +23,7 @@ Exit stream_backup(const Arguments& arguments) {
                                   ? path.state_folder()
                                   : std::filesystem::temp_directory_path());
   const Path copy = scratch.path() / "backup";
-  open_reader(path).copy_to(copy);
+  copy_database(path, copy);
   const Descriptor file = open_file(copy, O_RDONLY);
   std::string buffer(size_t{1} << 20, '\0');
   while (const size_t got = read_some(file, buffer.data(), buffer.size(), copy)) print({buffer.data(), got});
@@ -39,7 +49,7 @@ Exit back_up(const Arguments& arguments) {
   const Path copy = scratch.path() / "backup";
   open_file(copy, O_WRONLY | O_CREAT, 0600);
   if (Client client = arguments.client(); client.database()) {
-    open_reader(*client.database()).copy_to(copy);
+    copy_database(*client.database(), copy);
   } else if (const Exit exit = run_remotely(client, "backup", arguments.with("FILE", "-").with("-o", copy));
              exit != Exit::fine) {
     return exit;

@@ -99,6 +99,14 @@ TEST_F(Files, ABackupThatIsCopiedOverTheDatabaseIsItsState) {
   }
 }
 
+TEST_F(Files, ABackupSaysWhenItMayHaveOnlyPartOfAnImport) {
+  run_trials(1);
+  EXPECT_THAT(nightbench({"backup", "before.db"}).err, Not(HasSubstr("import")));
+  std::filesystem::create_directory(path("r.db-state/imports"));
+  write("r.db-state/imports/0.accepted", "");
+  EXPECT_THAT(nightbench({"backup", "during.db"}).err, HasSubstr("only some of its results"));
+}
+
 TEST_F(Files, TheLogOfADatabaseThatWasMovedAfterACrashIsKept) {
   crash_a_run();
   std::filesystem::rename(path("r.db"), path("old.db"));
