@@ -19,6 +19,7 @@
 #include "storage/imports.h"
 #include "storage/merge.h"
 #include "storage/sweeps.h"
+#include "storage/tidying.h"
 
 namespace nightbench {
 namespace {
@@ -116,6 +117,7 @@ message::Done Client::change(const Message& request) {
   if (database_) open_reader(*database_);  // so that a mistyped path makes no database
   auto writer = database_ ? try_open_writer(*database_) : std::nullopt;
   if (!writer) return requester_.ask<message::Done>(request);
+  shrink_cache(writer->database);
   const Peer self{"", "self"};
   const auto answers = Coordinator(*database_, writer->database, {}, std::nullopt, 0)
                            .round({{self, encode_message(request)}}, 0, false);

@@ -19,7 +19,7 @@ Params circumstances(const Result& result) {
   return all;
 }
 
-std::vector<std::string> differing_circumstances(const std::vector<Result>& results) {
+std::vector<std::string> differing_circumstances(const LazyList<Result>& results) {
   std::map<std::string, std::pair<std::set<std::string>, size_t>>
       seen;  // the values, and how many results have one
   std::set<std::string> chosen = {"hardware_class", "checkpoint", "code"};

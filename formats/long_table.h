@@ -13,13 +13,14 @@ class SpilledList;
 // Collects rows in a temporary file, since the first line of a table may depend on its last row.
 class LongTable {
  public:
+  static constexpr size_t kItemsInPart = 64;
+
   LongTable();
   // Adds the rows of a table whose columns are those of every other part.
   void add(const Table& part);
   // Adds what `table_of` makes of a few items at a time. It is called at least once, for the columns.
   template <class T>
   void add_in_parts(const LazyList<T>& items, const auto& table_of) {
-    constexpr size_t kItemsInPart = 64;
     for (size_t first = 0; first == 0 || first < items.size(); first += kItemsInPart)
       add(table_of(items.part(first, kItemsInPart)));
   }

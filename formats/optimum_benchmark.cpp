@@ -212,13 +212,13 @@ std::vector<Measurement> read_optimum(const Document& document, ReadContext& con
 
 }  // namespace
 
-std::string optimum_benchmark_json(const std::vector<Result>& points) {
+std::string optimum_benchmark_json(const LazyList<Result>& points) {
   if (points.size() > 1) {
     throw input_error(
         "optimum-benchmark holds one point, but {} match, which differ in {}; narrow the filter",
         points.size(), join(differing_circumstances(points), ", "));
   }
-  const Result& result = points.at(0);
+  const Result result = *points.front();
   const int64_t batch = param(result.params, "batch").integer();
   nlohmann::ordered_json report;
   report["prefill"] = optimum_target(result, "prefill", batch * param(result.params, "prompt_len").integer());

@@ -106,7 +106,7 @@ std::vector<Measurement> read_policies(const Document& document, ReadContext& co
 
 }  // namespace
 
-std::string policy_json(const std::vector<Result>& points) {
+std::string policy_json(const LazyList<Result>& points) {
   std::vector<std::string> differing = differing_circumstances(points);
   std::erase_if(differing, [](const std::string& name) {
     return is_any_of(name, "policy", "batch", "budget", "forced_k");
@@ -125,7 +125,7 @@ std::string policy_json(const std::vector<Result>& points) {
         key && (!result.origin || trial_value(result, "ops_per_token")))
       operations[*key] = whole_number(trial_value(result, "ops_per_token"));
   }
-  const Result& first = points.at(0);
+  const Result first = *points.front();
   const auto text = [&](const char* name) {
     return first.params.contains(name) ? PolicyJson(param(first.params, name).spelled()) : PolicyJson();
   };

@@ -26,14 +26,29 @@ std::string python_spelling(const Value& value) {
   return value.spelled();
 }
 
-std::string write_steps(const std::vector<Result>& points, const StepsLayout& layout) {
+Ordered lists_of(const Result& result, const StepsLayout& layout) {
+  Ordered lists = Ordered::object();
+  if (result.metrics.contains("generate.latency")) {
+    lists[fmt::format("compile_{}_steps", param(result.params, "new_tokens").integer())] =
+        layout.list(result, "generate");
+  }
+  if (!result.params.contains("decode_steps")) return lists;
+  for (const Value& steps : param(result.params, "decode_steps").list()) {
+    const std::string name = fmt::format("decode_{}_steps", steps.integer());
+    if (result.metrics.contains(name + ".latency")) lists[name] = layout.list(result, name);
+  }
+  return lists;
+}
+
+std::string write_steps(const LazyList<Result>& points, const StepsLayout& layout) {
   // Whatever else differs joins the key, so that no point hides another or passes for its like.
   std::vector<std::string> further = differing_circumstances(points);
   std::erase_if(further,
                 [&](const std::string& name) { return std::ranges::count(layout.implied, name) > 0; });
-  Ordered all = Ordered::object();
+  // Point by point, since an ordered object takes a search of all its keys to add one.
+  std::set<std::string> keys;
+  std::string members;
   for (const Result& result : points) {
-    const bool has_cold_runs = result.metrics.contains("generate.latency");
     if (!result.origin || !result.params.contains("decode_steps"))
       needed_samples(result, "generate.latency", layout.name);
     KeyParts parts = layout.key(result);
@@ -44,19 +59,14 @@ std::string write_steps(const std::vector<Result>& points, const StepsLayout& la
     std::vector<std::string> texts;
     for (const auto& [name, value] : parts) texts.push_back(name + "=" + python_spelling(value));
     const std::string key = "(" + join(texts, ", ") + ")";
-    if (all.contains(key))
+    if (!keys.insert(key).second)
       throw input_error("{} would give two points the key {}; narrow the filter", layout.name, key);
-    if (has_cold_runs) {
-      all[key][fmt::format("compile_{}_steps", param(result.params, "new_tokens").integer())] =
-          layout.list(result, "generate");
-    }
-    if (!result.params.contains("decode_steps")) continue;
-    for (const Value& steps : param(result.params, "decode_steps").list()) {
-      const std::string name = fmt::format("decode_{}_steps", steps.integer());
-      if (result.metrics.contains(name + ".latency")) all[key][name] = layout.list(result, name);
+    if (const Ordered lists = lists_of(result, layout); !lists.empty()) {
+      const std::string alone = Ordered{{key, lists}}.dump(4);
+      members.append(members.empty() ? "" : ",").append(alone, 1, alone.rfind('\n') - 1);
     }
   }
-  return all.dump(4) + "\n";
+  return "{" + members + "\n}\n";
 }
 
 KeyParts named_params(const Result& result, const std::vector<std::pair<const char*, const char*>>& names) {
@@ -169,7 +179,7 @@ const Json* first_steps_list(const Document& document) {
 
 }  // namespace
 
-std::string steps_json(const std::vector<Result>& points) {
+std::string steps_json(const LazyList<Result>& points) {
   const auto key = [](const Result& result) {
     return named_params(result, {{"max_new_tokens", "new_tokens"},
                                  {"dynamic", "dynamic"},
@@ -188,7 +198,7 @@ std::string steps_json(const std::vector<Result>& points) {
                       list});
 }
 
-std::string steps_ms_json(const std::vector<Result>& points) {
+std::string steps_ms_json(const LazyList<Result>& points) {
   const auto key = [](const Result& result) {
     KeyParts parts = named_params(result, {{"max_sequence_len", "max_sequence_len"},
                                            {"dynamic", "dynamic"},

@@ -44,6 +44,8 @@ size_t change_each(Sqlite& database, const std::vector<ResultId>& results, std::
 
 }  // namespace
 
+void shrink_cache(Sqlite& database) { database.execute("PRAGMA cache_size = -4096"); }
+
 size_t add_label(Sqlite& database, const Label& label) {
   check_label(label);
   return change_each(

@@ -22,4 +22,7 @@ std::vector<Withdrawal> all_withdrawals(Sqlite& database);
 bool was_purged(Sqlite& database, const Result& result);  // or another import of its measurement
 bool has_tags(Sqlite& database);
 
+// For a writer that only tidies. Its cache is sized for storing results, and would fill with pages read once.
+void shrink_cache(Sqlite& database);
+
 }  // namespace nightbench

@@ -41,7 +41,7 @@ void write_csv(Sqlite& database, const Filter& filter, const std::set<std::strin
 }
 
 // What qualifies a speed, and has no place in these layouts.
-void tell_caveats(const std::vector<Result>& trials, const Notice& notice) {
+void tell_caveats(const LazyList<Result>& trials, const Notice& notice) {
   std::map<Flag, size_t> flagged;
   std::map<std::string, double> errors;  // the worst, by quantization
   for (const Result& trial : trials) {
@@ -58,8 +58,8 @@ void tell_caveats(const std::vector<Result>& trials, const Notice& notice) {
                        error));
 }
 
-std::vector<Result> typical_trials(Sqlite& database, const Rows& rows, const Notice& notice) {
-  std::vector<Result> trials;
+LazyList<Result> typical_trials(Sqlite& database, const Rows& rows, const Notice& notice) {
+  std::vector<ResultId> ids;
   size_t without = 0;
   bool several = false;
   for (const PointSummary& point : PointSpill().summarize(rows)) {
@@ -67,10 +67,13 @@ std::vector<Result> typical_trials(Sqlite& database, const Rows& rows, const Not
     if (point.typical.empty()) {
       ++without;
     } else {
-      trials.push_back(from_record(without_secrets(require_result(database, point.typical.text)).record));
+      ids.push_back(point.typical);
     }
   }
-  if (trials.empty()) throw input_error("none of the matching results ended ok");
+  if (ids.empty()) throw input_error("none of the matching results ended ok");
+  auto trials = LazyList<Result>::made_by(ids.size(), [&database, ids](size_t index) {
+    return from_record(without_secrets(require_result(database, ids[index].text)).record);
+  });
   if (without > 0)
     notice(fmt::format("Left out, with no trial that ended ok: {}.", counted(without, "point")));
   tell_caveats(trials, notice);

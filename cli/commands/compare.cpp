@@ -44,15 +44,14 @@ Exit conclude_gate(const Comparison& comparison, const Gate& gate, const Argumen
 }
 
 void print_comparison(const Comparison& comparison, double margin, const Gate* gate, TableFormat format) {
-  constexpr size_t kRowsInPart = 64;
   if (is_for_people(format)) {
     if (!comparison.rows.empty()) print(render(comparison_for_people(comparison, margin, gate), format));
     return;
   }
   const std::vector<Verdict> verdicts = comparison.verdicts(margin);
   LongTable table;
-  for (size_t first = 0; first <= verdicts.size(); first += kRowsInPart)
-    table.add(comparison_for_programs(comparison, verdicts, gate, first, first + kRowsInPart));
+  for (size_t first = 0; first <= verdicts.size(); first += LongTable::kItemsInPart)
+    table.add(comparison_for_programs(comparison, verdicts, gate, first, first + LongTable::kItemsInPart));
   table.write(format, print);
 }
 

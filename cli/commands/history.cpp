@@ -35,14 +35,13 @@ void print_history(const History& history, TableFormat format, bool with_steps) 
 // Each of the two returns how many histories there are, and has one in memory at a time.
 size_t list_steps(Sqlite& database, const std::vector<Rows>& lines, const HistoryRequest& request,
                   TableFormat format) {
-  constexpr size_t kStepsInPart = 64;
   LongTable table;
   table.add(steps_for_programs({}));
   size_t count = 0;
   for (const Rows& line : lines) {
     for (const History& history : histories_of_line(database, line, request)) {
-      for (size_t first = 0; first < history.steps.size(); first += kStepsInPart)
-        table.add(steps_for_programs(history, count, first, kStepsInPart));
+      for (size_t first = 0; first < history.steps.size(); first += LongTable::kItemsInPart)
+        table.add(steps_for_programs(history, count, first, LongTable::kItemsInPart));
       ++count;
     }
   }

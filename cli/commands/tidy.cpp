@@ -5,6 +5,7 @@
 #include "coordinator/import_queue.h"
 #include "core/secrets.h"
 #include "storage/purge.h"
+#include "storage/tidying.h"
 
 namespace nightbench {
 namespace {
@@ -69,6 +70,7 @@ Exit purge(const Arguments& arguments) {
   std::optional<Writer> writer = try_open_writer(path, tell);
   if (!writer)
     throw environment_error("{} is in use; stop its coordinator or its run first", path.file().native());
+  shrink_cache(writer->database);
   if (has_unfinished_import(path))
     throw environment_error(
         "an import was interrupted, and its file may hold these results; let nightbench coordinator finish "

@@ -26,26 +26,33 @@ TEST(Exports, StepsListEveryRunFromColdAndOnlyWarmThroughputs) {
   const Result result =
       generated({{"decode_steps", Value::List{2}}, {"dynamic", false}, {"attn_backend", "math"}});
   EXPECT_EQ(
-      parse_json(steps_json({result})),
+      parse_json(steps_json(std::vector{result})),
       parse_json(R"j({"(max_new_tokens=3, dynamic=False, dynamic_length_multiplier=0, attn_backend=math)":
       {"compile_3_steps": {"time": [30, 2, 6], "throughput": [3, 1]}, "decode_2_steps": {"time": [4], "throughput": [1]}}})j"));
   EXPECT_EQ(
-      parse_json(steps_ms_json({result})),
+      parse_json(steps_ms_json(std::vector{result})),
       parse_json(
           R"j({"(dim=256, max_sequence_len=11, dynamic=False, dynamic_length_multiplier=0, attn_map=math)":
       {"compile_3_steps": [30000, 2000, 6000], "decode_2_steps": [4000]}})j"));
 }
 
+TEST(Exports, StepsOfSeveralPointsAreOneIndentedObject) {
+  const std::string text = steps_json(std::vector{generated({{"batch", 2}}), generated({{"batch", 1}})});
+  const auto read = nlohmann::ordered_json::parse(text);
+  EXPECT_EQ(read.size(), 2U);
+  EXPECT_EQ(read.dump(4) + "\n", text);
+}
+
 TEST(Exports, NoPointHidesAnother) {
   Result elsewhere = generated({{"precision", "int8"}});
   elsewhere.job.hardware_class = {"other"};
-  EXPECT_THAT(steps_json({generated({}), elsewhere}),
+  EXPECT_THAT(steps_json(std::vector{generated({}), elsewhere}),
               HasSubstr("attn_backend=flash, precision=int8, hardware_class=other)"));
-  EXPECT_THAT(error_of([&] { optimum_benchmark_json({generated({}), elsewhere}); }),
+  EXPECT_THAT(error_of([&] { optimum_benchmark_json(std::vector{generated({}), elsewhere}); }),
               HasSubstr("differ in precision, hardware_class"));
-  EXPECT_THAT(error_of([&] { policy_json({generated({}), elsewhere}); }),
+  EXPECT_THAT(error_of([&] { policy_json(std::vector{generated({}), elsewhere}); }),
               HasSubstr("differ in precision, hardware_class"));
-  EXPECT_THAT(error_of([] { steps_json({fake_result("j", {}, {})}); }),
+  EXPECT_THAT(error_of([] { steps_json(std::vector{fake_result("j", {}, {})}); }),
               HasSubstr("needs the samples of generate.latency"));
 }
 
@@ -53,7 +60,7 @@ TEST(Exports, OptimumBenchmarkHasItsOwnDefinitions) {
   Result result = generated({});
   result.metrics["prefill.max_ram"] = {"B", {5e6}, {}};
   result.metrics["decode.energy"] = {"J", {3.6e6}, {}};
-  Json report = parse_json(optimum_benchmark_json({result}));
+  Json report = parse_json(optimum_benchmark_json(std::vector{result}));
   EXPECT_DOUBLE_EQ(report["prefill"]["latency"].at("stdev").get<double>(), 1);
   report["prefill"]["latency"].erase("stdev");
   EXPECT_EQ(
@@ -74,7 +81,7 @@ TEST(Exports, PolicyRecordsSummariseTokensInMilliseconds) {
   dense.code.commit.reset();
   Result controller = generated({{"policy", "controller"}, {"budget", 8}, {"device", "metal"}});
   controller.code.commit.reset();
-  Json file = parse_json(policy_json({dense, controller}));
+  Json file = parse_json(policy_json(std::vector{dense, controller}));
   EXPECT_EQ(file.at("device"), "mps");
   EXPECT_EQ(file.at("code_commit"), "unknown");
   EXPECT_EQ(file.at("analytic_ops_per_token"), parse_json(R"({"4_dense": 1234})"));

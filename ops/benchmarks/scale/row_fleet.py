@@ -35,7 +35,7 @@ def one_sample_record(bench: Bench) -> dict[str, Any]:
     return record | {"metrics": {"wall.latency": record["metrics"]["wall.latency"]}}
 
 
-def cpu_seconds(pid: int) -> float:
+def cpu_seconds_ever(pid: int) -> float:
     """Of all its threads, those that have ended too."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -74,11 +74,11 @@ def serve(
                 counts = (min(AGENTS_IN_PROCESS, agents - first), slow if first == 0 else 0)
                 process = simulator(bench.loads, "agents", token, example, *counts, 3 * lease)
                 simulators.append(stack.enter_context(process))
-            cpu_before = cpu_seconds(coordinator)
+            cpu_before = cpu_seconds_ever(coordinator)
             matrix = {"x": {"from": 1, "to": points}}
             run(bench.nightbench, "submit", sweep_file(folder, params=TRUE, matrix=matrix, trials=TRIALS))
             wait_for_sweep(folder / "coordinator.log", simulators)
-            cpu = cpu_seconds(coordinator) - cpu_before
+            cpu = cpu_seconds_ever(coordinator) - cpu_before
             megabytes = peak_megabytes(coordinator)
             for one in simulators:
                 one.send_signal(signal.SIGINT)

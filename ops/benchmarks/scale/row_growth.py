@@ -39,8 +39,14 @@ READING = [
     ["audit", WATCHED, "--format", "json"],
     ["export", "--as", "jsonl"],
     ["export", "--as", "csv"],
+    ["export", "--as", "steps-json"],
     ["report"],
     ["verify"],
+]
+TIDYING = [
+    ["tag", "trial > 0", "kept"],
+    ["retract", "trial > 0", "--why", "a test"],
+    ["purge", "trial > 0", "--yes"],
 ]
 # The pages that sum up or audit refuse more than 10,000 results, so none is asked for all.
 PAGES = [
@@ -51,8 +57,8 @@ PAGES = [
     "/api/v1/results?limit=1000",
     "/api/v1/history",
     "/checkpoints",
-    "/compare?base=sweep%3Deven-0&candidate=sweep%3Dodd-1",
 ]
+TWO_SWEEPS = "/compare?base=sweep%3Deven-0&candidate=sweep%3Dodd-1"
 
 
 @dataclass
@@ -110,7 +116,7 @@ def measure(bench: Bench) -> None:
         hold_command(bench, words, databases(bench))
 
 
-def measure_bundles(bench: Bench) -> None:
+def hold_bundles(bench: Bench, files: Mapping[str, Path]) -> None:
     with bench.folder() as folder:
 
         def write(name: str, file: Path) -> Use:
@@ -124,21 +130,29 @@ def measure_bundles(bench: Bench) -> None:
                 return use_of(bench, "import", folder / name)
 
         for title, step in (("`bundle`", write), ("`verify BUNDLE`", check), ("`import BUNDLE`", take_in)):
-            runs = {name: partial(step, name, file) for name, file in databases(bench).items()}
+            runs = {name: partial(step, name, file) for name, file in files.items()}
             hold_against_target(bench, title, runs)
+
+
+def measure_bundles(bench: Bench) -> None:
+    hold_bundles(bench, databases(bench))
+
+
+def measure_tidying(bench: Bench) -> None:
+    def on_copy(words: list[str], file: Path) -> Use:
+        with bench.folder() as folder:
+            run(bench.nightbench, "backup", folder / "results.db", "--db", file)
+            return use_of(bench, *words)
+
+    for words in TIDYING:
+        runs = {name: partial(on_copy, words, file) for name, file in databases(bench).items()}
+        hold_against_target(bench, f"`{' '.join(words)}`", runs)
 
 
 def measure_commits(bench: Bench) -> None:
     """One point, at 300 and at 3,000 commits."""
     files = {name: database_of(bench, bench.sized(n), 1) for name, n in (("small", 300), ("large", 3000))}
     for words in (["compare", *SIDES], ["history"]):
-        hold_command(bench, words, files)
-
-
-def measure_points(bench: Bench) -> None:
-    """The same numbers of results, as two commits of 250 and of 2,500 points."""
-    files = {name: database_of(bench, 2, bench.sized(n)) for name, n in (("small", 250), ("large", 2500))}
-    for words in READING:
         hold_command(bench, words, files)
 
 
@@ -151,14 +165,28 @@ def dashboard(bench: Bench, file: Path) -> Iterator[tuple[int, str]]:
         yield pid, log.read_text().splitlines()[0].split()[-1].removesuffix("/")
 
 
-def measure_pages(bench: Bench) -> None:
+def hold_pages(bench: Bench, pages: list[str], files: Mapping[str, Path]) -> None:
     def load(page: str, file: Path) -> Use:
         with dashboard(bench, file) as (pid, site):
             return Use(seconds_to_load(site + page), peak_megabytes(pid))
 
-    for page in PAGES:
-        runs = {name: partial(load, page, file) for name, file in databases(bench).items()}
+    for page in pages:
+        runs = {name: partial(load, page, file) for name, file in files.items()}
         hold_against_target(bench, f"the page `{page}`", runs)
+
+
+def measure_pages(bench: Bench) -> None:
+    hold_pages(bench, [*PAGES, TWO_SWEEPS], databases(bench))
+
+
+def measure_points(bench: Bench) -> None:
+    """The same numbers of results, as two commits of 250 and of 2,500 points. The larger two sweeps are more
+    than the page that compares takes."""
+    files = {name: database_of(bench, 2, bench.sized(n)) for name, n in (("small", 250), ("large", 2500))}
+    for words in READING:
+        hold_command(bench, words, files)
+    hold_bundles(bench, files)
+    hold_pages(bench, PAGES, files)
 
 
 def slowest_heartbeat(bench: Bench, folder: Path, token: str, meanwhile: Callable[[], object]) -> float:
@@ -217,5 +245,6 @@ def measure_heartbeats(bench: Bench) -> None:
             at_most(f"the slowest heartbeat during an import of {what}", [slowest], " s", 1)
             line("that import", f"{number(uses[0].seconds)} s, {number(uses[0].megabytes)} MB")
         _, site = stack.enter_context(dashboard(bench, folder / "results.db"))
-        slowest = slowest_heartbeat(bench, folder, token, lambda: [seconds_to_load(site + p) for p in PAGES])
+        pages = [site + page for page in (*PAGES, TWO_SWEEPS)]
+        slowest = slowest_heartbeat(bench, folder, token, lambda: list(map(seconds_to_load, pages)))
         at_most("the slowest heartbeat while the pages are made from those results", [slowest], " s", 1)

@@ -37,7 +37,7 @@ Result result_of(Result result, const Night& night, size_t index) {
   result.status = rare && index == 0 ? Status::failed : Status::ok;
   result.metrics = {{"decode.throughput", {"tokens/s", {(rare ? 900 : 100) * noise}, {}}},
                     {"prefill.throughput", {"tokens/s", {1000 * noise}, {}}},
-                    {"wall.latency", {"s", {noise}, {}}}};
+                    {"generate.latency", {"s", {noise}, {}}}};
   result.checkpoint.value().sha256 = sha256(night.watched ? "watched" : std::to_string(night.number % 5));
   result.checkpoint->files.front().sha256 = result.checkpoint->sha256;
   result.code.commit = sha256(night.name).substr(0, 40);

@@ -26,6 +26,7 @@ ROWS = {
     "growth": row_growth.measure,
     "growth-bundles": row_growth.measure_bundles,
     "growth-pages": row_growth.measure_pages,
+    "growth-tidying": row_growth.measure_tidying,
     "growth-points": row_growth.measure_points,
     "commits": row_growth.measure_commits,
     "heartbeats": row_growth.measure_heartbeats,
