@@ -179,7 +179,7 @@ def main() -> None:
     parser.add_argument("--llama-quantize", required=True)
     parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
     parser.add_argument("--shapes", nargs="+", choices=list(TARGETS), default=list(TARGETS))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     options.files.mkdir(parents=True, exist_ok=True)
     print(llama_cpp_peer.describe_build(), end="\n\n")

@@ -53,7 +53,7 @@ CASES = {
     "batch-8": Case(8, 16, 32, each(["fp16", "int8"], 1.1), {}),
     "prefill": Case(1, 256, 0, each(FLOATS + QUANTIZED, 1.1), each(FLOATS, 0.8)),
     "context-2048": Case(1, 2048, 16, each(["fp16", "int4"], 1.1), each(FLOATS + QUANTIZED, 0.85)),
-    "context-8192": Case(1, 8192, 16, each(["fp16", "int4"], 1.1), each(["fp16", "int4"], 0.85)),
+    "context-8192": Case(1, 8192, 16, each(["fp16", "int4"], 1.1), each(["fp16", *QUANTIZED], 0.85)),
 }
 
 

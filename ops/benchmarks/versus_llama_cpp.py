@@ -39,6 +39,9 @@ class Peer:
     def __init__(
         self, models: dict[str, llama_cpp_peer.Model], case: Case, weights: str, setting: Setting
     ) -> None:
+        if case.resumes:
+            # It attends to a multiple of 256 positions, so just past one it would do more work than we do.
+            case = replace(case, prompt=case.prompt - 64)
         self.case, self.weights, self.setting = case, weights, setting
         length = case.prompt + case.steps
         self.context = llama_cpp_peer.Context(models[weights], THREADS, case.batch, length, setting)
@@ -83,6 +86,14 @@ def best_peer(models: dict[str, llama_cpp_peer.Model], case: Case) -> Peer:
     return winner([best, *(Peer(models, case, best.weights, setting) for setting in others)], turns)
 
 
+def peer_models(checkpoint: Path, precision: str, file: Path) -> dict[str, llama_cpp_peer.Model]:
+    llama_cpp_peer.write_gguf(checkpoint, precision, file)
+    # Only quantized weights have a repacked form, and on AMX those in fp16.
+    repacks = precision in QUANTIZED or (precision == "fp16" and "AMX" in llama_cpp_peer.describe_build())
+    forms = ["mapped", "copied", "repacked"] if repacks else ["mapped", "copied"]
+    return {weights: llama_cpp_peer.Model(file, weights) for weights in forms}
+
+
 @dataclass
 class Benchmark:
     engine: Server
@@ -91,7 +102,7 @@ class Benchmark:
 
     def row(self, case: Case, precision: str, models: dict[str, llama_cpp_peer.Model]) -> list[str]:
         runs: dict[str, Callable[[], Any]] = {"ours": partial(self.engine.ask, case.request(precision))}
-        peer = best_peer(models, case) if models and precision in case.ratios else None
+        peer = best_peer(models, case) if precision in case.ratios else None
         if peer:
             runs = {"theirs": peer.speed} | runs
         runs["ours"]()
@@ -123,21 +134,14 @@ class Benchmark:
         ]
 
     def print_rows(self, checkpoint: Path, precision: str) -> None:
+        cases = {name: CASES[name] for name in self.options.cases}
+        has_peer = any(precision in case.ratios for case in cases.values())
         with tempfile.TemporaryDirectory() as scratch:
-            models = {}
-            if not self.options.alone:
-                file = Path(scratch, "model.gguf")
-                llama_cpp_peer.write_gguf(checkpoint, precision, file)
-                # Only quantized weights have a repacked form, and on AMX those in fp16.
-                repacks = precision in QUANTIZED or (
-                    precision == "fp16" and "AMX" in llama_cpp_peer.describe_build()
-                )
-                forms = ["mapped", "copied", "repacked"] if repacks else ["mapped", "copied"]
-                models = {weights: llama_cpp_peer.Model(file, weights) for weights in forms}
-            for name in self.options.cases:
-                case = replace(CASES[name], steps=min(CASES[name].steps, self.options.steps))
-                if precision in (case.ratios | case.shares if models else case.shares):
-                    print_row(name, precision, *self.row(case, precision, models))
+            models = peer_models(checkpoint, precision, Path(scratch, "model.gguf")) if has_peer else {}
+            for name, case in cases.items():
+                if precision in case.ratios | case.shares:
+                    shortened = replace(case, steps=min(case.steps, self.options.steps))
+                    print_row(name, precision, *self.row(shortened, precision, models))
             for model in models.values():
                 model.close()
 
@@ -150,7 +154,6 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=32, help="of decoding, at most 32")
     parser.add_argument("--precisions", nargs="+", choices=FLOATS + QUANTIZED, default=FLOATS + QUANTIZED)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--alone", action="store_true", help="measure only the shares of the limits")
     options = parser.parse_args()
     if min(options.rounds, options.steps) < 1:
         parser.error("--rounds and --steps must be at least 1")

@@ -29,9 +29,9 @@ from turns import (
 # loses.
 FORMS = {
     "openvino": {
-        "fp32": ["fp32 PA", "fp32 SDPA"],
-        "fp16": ["fp16 PA", "fp16 SDPA"],
-        "bf16": ["bf16 PA", "bf16 SDPA"],
+        "fp32": ["fp32 PA f32", "fp32 SDPA f32"],
+        "fp16": ["fp16 PA f16", "fp16 SDPA f16"],
+        "bf16": ["bf16 PA f16", "bf16 SDPA f16"],
         "int8": ["int8 PA", "int8 SDPA"],
         "int4": ["int4 PA", "int4 SDPA"],
     },
@@ -43,6 +43,11 @@ FORMS = {
         "int8": ["int8 packed"],
         "int4": ["int4 packed"],
     },
+}
+# The further forms at a long context, where the cache's type counts.
+LONG_FORMS = {
+    "openvino": {"int4": ["int4 PA f16"]},
+    "pytorch": {"fp16": ["fp16 plain fp32"], "int4": ["int4 packed fp32"]},
 }
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split()) if Path("/proc/cpuinfo").exists() else set()
 for kind, flags in {"bf16": {"avx512_bf16", "bf16"}, "fp16": {"avx512_fp16"}}.items():
@@ -69,15 +74,18 @@ def start_peer(
 def print_rows(
     options: argparse.Namespace, engine: Server, checkpoint: Path, peer: str, precision: str
 ) -> None:
+    names = [name for name in options.cases if precision in CASES[name].ratios]
+    if not names:
+        return
     forms = FORMS[peer][precision]
+    if any(CASES[name].resumes for name in names):
+        forms = forms + LONG_FORMS.get(peer, {}).get(precision, [])
     with ExitStack() as stack:
         servers = [
             stack.enter_context(start_peer(options, peer, form, checkpoint, options.preset)) for form in forms
         ]
-        for name in options.cases:
+        for name in names:
             case = replace(CASES[name], steps=min(CASES[name].steps, options.steps))
-            if precision not in case.ratios:
-                continue
             request = {"batch": case.batch, "prompt": case.prompt, "steps": case.steps}
             request["spare"] = SPARE_POSITIONS if case.resumes else 0
             theirs = [partial(server.ask, request) for server in servers]

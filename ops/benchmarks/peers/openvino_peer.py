@@ -43,7 +43,9 @@ def compress(plain: Path, precision: str, _source: Path, target: Path) -> None:
 
 
 class Peer:
-    def __init__(self, checkpoint: Path, files: Path, threads: int, precision: str, attention: str) -> None:
+    def __init__(
+        self, checkpoint: Path, files: Path, threads: int, precision: str, attention: str, cache: str = ""
+    ) -> None:
         dtype = {"fp32": "float32", "fp16": "float16"}.get(precision, "bfloat16")
         self.folder = converted(checkpoint, files / f"openvino-{dtype}", partial(export, dtype))
         self.attention = attention
@@ -51,9 +53,9 @@ class Peer:
         if precision.startswith("int"):
             convert = partial(compress, self.folder, precision)
             self.folder = converted(checkpoint, files / f"openvino-{precision}", convert)
-        else:
-            # By default it rounds its cache to 8 bits, and on some CPUs computes in 16.
-            self.properties["KV_CACHE_PRECISION"] = "f32" if precision == "fp32" else "f16"
+        # By default it rounds its cache to 8 bits, and on some CPUs computes in 16.
+        if cache:
+            self.properties["KV_CACHE_PRECISION"] = cache
         if precision == "fp32":
             self.properties["INFERENCE_PRECISION_HINT"] = "f32"
 

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 Linear = Callable[[Any, Any], Any]  # of the inputs, and the weights as they were packed
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 def int8_weights(weight: Any) -> Any:
@@ -37,7 +38,7 @@ def kernels(precision: str, kind: str) -> tuple[Any, Callable[[Any], Any], Linea
         return torch.bfloat16, int8_weights, lambda x, w: torch._weight_int8pack_mm(x, *w)
     if precision == "int4":
         return torch.bfloat16, int4_weights, lambda x, w: torch._weight_int4pack_mm_for_cpu(x, w[0], 32, w[1])
-    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
+    dtype = DTYPES[precision]
     if kind == "plain":
         return dtype, lambda w: w.to(dtype), functional.linear
     onednn = torch.ops.mkldnn
@@ -49,7 +50,9 @@ def kernels(precision: str, kind: str) -> tuple[Any, Callable[[Any], Any], Linea
 
 
 class Peer:
-    def __init__(self, checkpoint: Path, _files: Path, threads: int, precision: str, kind: str) -> None:
+    def __init__(
+        self, checkpoint: Path, _files: Path, threads: int, precision: str, kind: str, cache: str = ""
+    ) -> None:
         torch.set_num_threads(threads)
         torch.set_grad_enabled(False)
         config = json.loads((checkpoint / "config.json").read_text())
@@ -57,6 +60,7 @@ class Peer:
         self.head_size, self.epsilon = config["hidden_size"] // self.heads, config["rms_norm_eps"]
         self.frequencies = config["rope_theta"] ** -(torch.arange(0, self.head_size, 2) / self.head_size)
         self.dtype, pack, self.linear = kernels(precision, kind)
+        self.cache_dtype = DTYPES.get(cache, self.dtype)
         stored = load_file(checkpoint / "model.safetensors")
 
         def joined(layer: int, *names: str) -> Any:
@@ -87,7 +91,16 @@ class Peer:
 
     def new_cache(self, batch: int, length: int) -> Any:
         shape = (2, batch, self.kv_heads, length, self.head_size)
-        return [torch.zeros(shape, dtype=self.dtype).unbind() for _ in self.layers]
+        return [torch.zeros(shape, dtype=self.cache_dtype).unbind() for _ in self.layers]
+
+    def attended(self, queries: Any, keys: Any, values: Any) -> Any:
+        attend = functional.scaled_dot_product_attention
+        queries = queries.to(self.cache_dtype)
+        if queries.shape[2] > 1:
+            return attend(queries, keys, values, is_causal=True, enable_gqa=True).to(self.dtype)
+        # The heads of a group pass as positions of one head, so that their keys and values are read once.
+        grouped = queries.reshape(len(queries), self.kv_heads, -1, self.head_size)
+        return attend(grouped, keys, values).reshape(queries.shape).to(self.dtype)
 
     def step(self, tokens: Any, first: int, cache: Any) -> Any:
         batch, count = tokens.shape
@@ -106,13 +119,7 @@ class Peer:
             turned = self.rotated(heads[:, : self.heads + self.kv_heads], cosines, sines)
             keys[:, :, first:end] = turned[:, self.heads :]
             values[:, :, first:end] = heads[:, self.heads + self.kv_heads :]
-            mixed = functional.scaled_dot_product_attention(
-                turned[:, : self.heads],
-                keys[:, :, :end],
-                values[:, :, :end],
-                is_causal=count > 1,
-                enable_gqa=True,
-            )
+            mixed = self.attended(turned[:, : self.heads], keys[:, :, :end], values[:, :, :end])
             x += self.linear(mixed.transpose(1, 2).reshape(batch * count, -1), out)
             gate, up = self.linear(self.normalized(x, mlp_gains), gate_up).chunk(2, -1)
             x += self.linear(functional.silu(gate) * up, down)
