@@ -39,7 +39,7 @@ READING = [
     ["audit", WATCHED, "--format", "json"],
     ["export", "--as", "jsonl"],
     ["export", "--as", "csv"],
-    ["export", "--as", "steps-json"],
+    ["export", "--as", "steps-ms-json"],
     ["report"],
     ["verify"],
 ]
