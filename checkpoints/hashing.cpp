@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "core/gguf_names.h"
@@ -64,7 +65,8 @@ std::string weights_sha256(std::vector<CheckpointFile> weights) {
 
 void digest_file(const Path& file, Digest& digest) {
   const Descriptor input = open_file(file, O_RDONLY);
-  std::string buffer(size_t{1} << 17, '\0');
+  // malloc puts a large block 16 bytes past a page's start, where Zen 3 copies five times as slowly.
+  alignas(64) std::array<char, size_t{1} << 16> buffer{};
   while (const size_t got = read_some(input, buffer.data(), buffer.size(), file))
     digest.add({buffer.data(), got});
 }

@@ -1,5 +1,7 @@
 #include "storage/purge.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "storage/blocks.h"
 #include "storage/packed_records.h"
@@ -9,8 +11,16 @@
 namespace nightbench {
 namespace {
 
-void delete_result(Sqlite& database, const ResultId& id) {
-  const int64_t position = database.integer("SELECT number FROM result_rows WHERE result_id = ?", id);
+// In the order in which they are stored, so that work on them visits each page once.
+std::vector<int64_t> positions_of(Sqlite& database, const std::vector<ResultId>& results) {
+  std::vector<int64_t> positions = mapped(results, [&](const ResultId& id) {
+    return database.integer("SELECT number FROM result_rows WHERE result_id = ?", id);
+  });
+  std::ranges::sort(positions);
+  return positions;
+}
+
+void delete_result(Sqlite& database, int64_t position) {
   database.run(
       "INSERT INTO purged_rows SELECT number, result_id, record_sha256, measurement FROM result_rows WHERE "
       "number = ?",
@@ -37,7 +47,7 @@ void index_shards_anew(Sqlite& database) {
 void delete_content(Sqlite& database, const std::vector<ResultId>& results, const std::string& why) {
   Transaction transaction(database);
   const PurgeExtent extent = extent_of_purge(database, results);
-  for (const ResultId& id : results) delete_result(database, id);
+  for (const int64_t position : positions_of(database, results)) delete_result(database, position);
   // `last` must go on meaning what it did, or the same purge again would take the night before.
   for (const SweepId& sweep : extent.sweeps) {
     database.run("INSERT INTO arrival_rows SELECT sweep_id, submitted_at FROM sweeps WHERE sweep_id = ?",
