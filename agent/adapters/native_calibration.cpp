@@ -112,7 +112,7 @@ std::optional<Attempt> failed_check(const Preparation& with, const EngineInput& 
 
 Path limits_file(const Path& cache_folder, const MachineId& machine, const Hardware& hardware) {
   // Rises when the probes learn a faster way, since a share of the old limit would be too high.
-  constexpr int kProbeVersion = 4;
+  constexpr int kProbeVersion = 5;
   return cache_folder / "limits" /
          fmt::format("{}-{}.json", machine_class(hardware, machine).text, kProbeVersion);
 }

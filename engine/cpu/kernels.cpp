@@ -14,22 +14,31 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::HWY_NAMESPACE {
 namespace {
 
-// Reads `count` floats as several streams side by side, a cache line of each in turn.
-float read_streams(const float* values, size_t count, size_t streams, bool prefetches) {
+// Reads `count` floats as several streams side by side, a cache line of each in turn. Each stream has its own
+// load instruction, as in a tile: with one for them all, a Zen 5 reads at half the speed.
+template <size_t Streams, bool Prefetches>
+float read_unrolled(const float* values, size_t count) {
   // An odd number of lines keeps the streams out of each other's cache sets.
-  const size_t length = ((count / streams / kPanelWidth - 1) | 1) * kPanelWidth;
-  Vector sums[kVectorsAPanel];
-  for (Vector& sum : sums) sum = splat(0);
-  for (size_t at = 0; at < length; at += kPanelWidth) {
-    for (size_t stream = 0; stream < streams; ++stream) {
-      if (prefetches) prefetch_past(values + stream * length + at);
+  const size_t length = ((count / Streams / kPanelWidth - 1) | 1) * kPanelWidth;
+  Vector sums[2] = {splat(0), splat(0)};
+  for (const float* end = values + length; values != end; values += kPanelWidth) {
+    HWY_UNROLL(8) for (size_t stream = 0; stream < Streams; ++stream) {
+      if constexpr (Prefetches) prefetch_past(values + stream * length);
+      HWY_UNROLL(16)
       for (size_t v = 0; v < kVectorsAPanel; ++v)
-        sums[v] = hn::Or(sums[v], load(values + stream * length + at + v * kLanes));
+        sums[v % 2] = hn::Or(sums[v % 2], load(values + stream * length + v * kLanes));
     }
   }
-  float total = 0;
-  for (const Vector& sum : sums) total += sum_of(sum);
-  return total;
+  return sum_of(hn::Or(sums[0], sums[1]));
+}
+
+template <size_t Streams = 8>
+float read_streams(const float* values, size_t count, size_t streams, bool prefetches) {
+  if constexpr (Streams > 1) {
+    if (streams < Streams) return read_streams<Streams / 2>(values, count, streams, prefetches);
+  }
+  return prefetches ? read_unrolled<Streams, true>(values, count)
+                    : read_unrolled<Streams, false>(values, count);
 }
 
 // Independent chains of multiply-adds, enough of them to fill every pipe.
@@ -75,7 +84,7 @@ Kernels kernels_with(const Extensions& extensions) {
           convolve,
           delta_step,
           convert,
-          read_streams,
+          read_streams<>,
           multiply_add};
 }
 

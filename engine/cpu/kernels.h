@@ -144,6 +144,7 @@ struct Kernels {
   void (*convert)(const float* in, size_t count, FloatType type, std::byte* out);
 
   // These measure a core's peak bandwidth and arithmetic. Each returns a sum, so it cannot be optimised away.
+  // `streams` is 1, 2, 4 or 8.
   float (*read_streams)(const float* values, size_t count, size_t streams, bool prefetches);
   float (*multiply_add)(size_t rounds, double& operations);
 };

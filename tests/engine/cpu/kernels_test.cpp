@@ -77,4 +77,19 @@ TEST_F(CpuKernels, ProductsAreExactForEverySizeOfTile) {
   });
 }
 
+// The limit counts every byte, so a probe that left some out would overstate it.
+TEST_F(CpuKernels, TheBandwidthProbeReadsEveryValueInEachWay) {
+  on_each_instruction_set([&](const Kernels& kernels) {
+    for (const size_t streams : {1U, 2U, 4U, 8U}) {
+      std::vector<float> values(streams * 5 * kPanelWidth);
+      for (float& value : values) {
+        value = 1;
+        for (const bool prefetches : {false, true})
+          ASSERT_EQ(kernels.read_streams(values.data(), values.size(), streams, prefetches), 1) << streams;
+        value = 0;
+      }
+    }
+  });
+}
+
 }  // namespace nightbench
