@@ -187,7 +187,7 @@ class Lowering {
     task.rows = {whole.rows, divide_up(whole.rows, kBlockRows)};
     // An even share for each thread, and in a wide matrix several, so that a slow core can take fewer.
     const size_t threads = space_.settings.threads;
-    const size_t widest = whole.quantized == nullptr && whole.rows >= kManyRows ? 12 : 48;
+    const size_t widest = !is_quantized(whole.weights.type) && whole.rows >= kManyRows ? 12 : 48;
     const size_t shares = whole.rows * whole.panels * whole.depth < kWorthSharing
                               ? 1
                               : threads * divide_up(whole.panels, threads * widest);

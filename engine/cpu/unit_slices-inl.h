@@ -78,25 +78,43 @@ inline FillSlice filler_for(WeightType type) {
   }
 }
 
+// The stored weights of a slice of one panel.
+inline std::span<const std::byte> slice_of(const Product& product, size_t panel, size_t first, size_t runs) {
+  if (panel >= product.panels) return {};
+  const size_t run_bytes = product.weights.stride / divide_up(product.depth, kQuantBlock);
+  return {product.weights.from(panel).data + first * run_bytes, runs * run_bytes};
+}
+
 // A slice of all the inputs stays in the second-level cache while the panels pass over it.
 inline void multiply_on_unit(const Product& product) {
-  for (size_t row = 0; row < product.rows; ++row) {
+  for (size_t row = 0; product.bias != nullptr && row < product.rows; ++row) {
     float* out = product.out.row(row);
     for (size_t column = 0; column < product.panels * kPanelWidth; column += kLanes) {
-      const Vector bias = product.bias != nullptr ? load(product.bias + column) : splat(0);
+      const Vector bias = load(product.bias + column);
       store(product.accumulate ? hn::Add(bias, load(out + column)) : bias, out + column);
     }
   }
   const FillSlice fill = filler_for(product.weights.type);
   const size_t all = divide_up(product.depth, kQuantBlock);
+  const size_t runs_a_scale = product.inputs_share_scales ? 8 : 1;
+  const size_t most = round_up(divide_up(all, divide_up(all, kSliceRuns)), runs_a_scale);
   UnitSlice slice{};
-  for (size_t first = 0; first < all; first += kSliceRuns) {
-    const size_t runs = std::min(kSliceRuns, all - first);
+  for (size_t first = 0; first < all; first += most) {
+    const size_t runs = std::min(most, all - first);
+    const bool overwrites = first == 0 && !product.accumulate && product.bias == nullptr;
     for (size_t panel = 0; panel < product.panels; panel += 2) {
       const Product part = product.part(0, product.rows, panel, std::min<size_t>(2, product.panels - panel));
       fill(part, first, runs, slice);
-      product.unit({part.quantized + first, input_stride(part.depth), part.rows, part.out, part.panels, runs,
-                    part.inputs_share_scales ? size_t{8} : size_t{1}, slice});
+      product.unit({part.quantized + first,
+                    input_stride(part.depth),
+                    part.rows,
+                    part.out,
+                    part.panels,
+                    runs,
+                    runs_a_scale,
+                    slice,
+                    overwrites,
+                    {slice_of(product, panel + 2, first, runs), slice_of(product, panel + 3, first, runs)}});
     }
   }
 }

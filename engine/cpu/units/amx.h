@@ -31,7 +31,9 @@ class AmxProduct {
       const auto place = [&](size_t tile) {
         return product_.out.row(row + tile / 2 * kRows) + tile % 2 * kPanelWidth;
       };
-      for_each_sum([&]<int Sums>() { amx_.template load<Sums>(place(Sums), stride); });
+      for_each_sum([&]<int Sums>() {
+        product_.overwrites ? amx_.template zero<Sums>() : amx_.template load<Sums>(place(Sums), stride);
+      });
       for (size_t run = 0; run < product_.runs; ++run) {
         load_operands(row, run, kBf16Lines);
         for_each_sum([&]<int Sums>() { amx_.template dot_bf16<Sums, 4 + Sums / 2, 6 + Sums % 2>(); });
@@ -109,10 +111,11 @@ class AmxProduct {
     for (size_t column = 0; column < product_.panels * kPanelWidth; column += kPanelWidth) {
       float* out = product_.out.row(row) + column;
       Integers sum;
-      Floats scales, total;
+      Floats scales;
+      Floats total{};
       std::memcpy(&sum, sums + column, sizeof sum);
       std::memcpy(&scales, &product_.slice.scales[run / product_.runs_a_scale][column], sizeof scales);
-      std::memcpy(&total, out, sizeof total);
+      if (!product_.overwrites || run > 0) std::memcpy(&total, out, sizeof total);
       total += __builtin_convertvector(sum + in.minus_128_sums, Floats) * (scales * in.scale);
       std::memcpy(out, &total, sizeof total);
     }

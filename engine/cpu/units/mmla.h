@@ -88,8 +88,8 @@ class MmlaProduct {
           const FourFloats a = totals[r / 2][i % 2 * 2];
           const FourFloats b = totals[r / 2][i % 2 * 2 + 1];
           float* out = product_.out.row(row + r) + column + i % 2 * 4;
-          FourFloats total;
-          std::memcpy(&total, out, sizeof total);
+          FourFloats total{};
+          if (!product_.overwrites) std::memcpy(&total, out, sizeof total);
           total += FourFloats{a[r % 2 * 2], a[r % 2 * 2 + 1], b[r % 2 * 2], b[r % 2 * 2 + 1]};
           std::memcpy(out, &total, sizeof total);
         }

@@ -28,6 +28,9 @@ struct UnitProduct {
   size_t runs;
   size_t runs_a_scale;  // of the codes and the inputs alike
   UnitSlice& slice;     // the unit may write over it
+  bool overwrites;      // `out` counts as zero
+  // The weights of the next slice's two panels, which a unit may prefetch.
+  std::array<std::span<const std::byte>, 2> upcoming;
 
   const InputBlock* input(size_t row, size_t run) const { return in + row * stride + run; }
 };

@@ -27,7 +27,7 @@ TEST(MatrixUnits, MultiplyBf16Exactly) {
     for (size_t row = 0; row < rows; ++row)
       cpu_kernels().round_to_bf16(&in[row * kDepth], kDepth, &rounded[row * input_stride(kDepth)]);
     const std::vector<float> before = seeded((rows + 1) * kWidth);
-    const auto multiplied = [&](MatrixUnit unit) {
+    const auto multiplied = [&](MatrixUnit unit, bool has_bias, bool accumulates) {
       std::vector<float> out = before;
       cpu_kernels().multiply({{in.data(), kDepth},
                               panels,
@@ -35,16 +35,22 @@ TEST(MatrixUnits, MultiplyBf16Exactly) {
                               rows,
                               3,
                               kDepth,
-                              bias.data(),
-                              rows > 1,
+                              has_bias ? bias.data() : nullptr,
+                              accumulates,
                               rounded.data(),
                               false,
                               unit});
       return out;
     };
-    for (const Extensions& units : units_to_test())
-      EXPECT_EQ(multiplied(units.bf16.multiply), multiplied(nullptr))
-          << units.suffix() << ", " << rows << " rows";
+    for (const Extensions& units : units_to_test()) {
+      for (const auto& [has_bias, accumulates] :
+           {std::pair(false, false), {false, true}, {true, false}, {true, true}}) {
+        EXPECT_EQ(multiplied(units.bf16.multiply, has_bias, accumulates),
+                  multiplied(nullptr, has_bias, accumulates))
+            << units.suffix() << ", " << rows << " rows, bias " << has_bias << ", accumulates "
+            << accumulates;
+      }
+    }
   }
 }
 
