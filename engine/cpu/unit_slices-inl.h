@@ -97,6 +97,7 @@ inline void multiply_on_unit(const Product& product) {
   const FillSlice fill = filler_for(product.weights.type);
   const size_t all = divide_up(product.depth, kQuantBlock);
   const size_t runs_a_scale = product.inputs_share_scales ? 8 : 1;
+  static_assert(kSliceRuns % 8 == 0);
   const size_t most = round_up(divide_up(all, divide_up(all, kSliceRuns)), runs_a_scale);
   UnitSlice slice{};
   for (size_t first = 0; first < all; first += most) {

@@ -13,9 +13,9 @@
 namespace nightbench {
 
 // The conformance tolerance has to allow for inputs that round the other way. Here none can. The depth spans
-// two slices and a half, and the panels are odd in number.
+// four slices and a half, which a unit cuts at odd runs, and the panels are odd in number.
 TEST(BlockProducts, AreThoseOfTheDequantizedWeightsOnEveryInstructionSet) {
-  constexpr size_t kDepth = 1280;
+  constexpr size_t kDepth = 2304;
   constexpr size_t kOutputs = 3 * kPanelWidth;
   constexpr size_t kMostRows = 131;
   using Counts = std::vector<size_t>;
