@@ -1,4 +1,5 @@
 #include "tests/fleet/fleet.h"
+#include "tests/support/lifeline.h"
 
 namespace nightbench {
 
@@ -27,11 +28,13 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   start_all(4);
   ASSERT_TRUE(eventually([&] { return json({"agents"}).size() == agents.size(); }));
   // Each job leaves a child behind, which must not outlive it.
+  const Lifeline lifeline(path("lifeline"));
   submit(
-      fmt::format("params: {{engine: command, command: [sh, -c, 'echo $$ >> ran; sleep 600 & echo $! >> "
-                  "children; sleep 0.1']}}\n"
+      fmt::format("params: {{engine: command, command: [sh, -c, 'exec 9> lifeline; echo $$ >> ran; "
+                  "sleep 600 & sleep 0.1']}}\n"
                   "matrix: {{x: {{from: 1, to: {}}}}}\ntrials: 1",
                   jobs));
+  ASSERT_TRUE(eventually([&] { return lifeline.is_held(); }));
   const auto done = [&] { return std::stoull(rows("SELECT count(*) FROM results").at(0)); };
 
   std::map<size_t, Seconds> stopped;  // until when: some within their lease, and some past it
@@ -70,9 +73,7 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   EXPECT_LE(runs(), jobs + agents.size() * blows);
   EXPECT_THAT(rows("PRAGMA integrity_check"), ElementsAre("ok"));
   EXPECT_THAT(rows("PRAGMA foreign_key_check"), testing::IsEmpty());
-  EXPECT_TRUE(eventually([&] {
-    return std::ranges::none_of(split(trim(read("ran") + read("children")), '\n'), process_exists);
-  }));
+  EXPECT_TRUE(eventually([&] { return !lifeline.is_held(); })) << "a job's process is left";
   for (size_t who = 0; who < agents.size(); ++who)
     EXPECT_TRUE(
         eventually([&] { return std::filesystem::is_empty(path(fmt::format("agent{}/spool", who))); }));

@@ -5,6 +5,7 @@
 #include "machine/processes/process.h"
 #include "machine/processes/process_tree.h"
 #include "tests/fleet/fleet.h"
+#include "tests/support/lifeline.h"
 #include "tests/support/repository.h"
 
 namespace nightbench {
@@ -104,11 +105,13 @@ TEST_F(ServingFleet, KillingTheAgentTheCoordinatorAndTheServerLeavesOneResultAJo
   Random random(size_from("NIGHTBENCH_FIRST_SEED", 0));
   restart_coordinator({"--lease", "2s"});
   auto agent = join_agent("a", token);
+  const Lifeline lifeline(path("lifeline"));
   submit(
-      fmt::format("params: {{engine: server, command: [{}, --port, '{{port}}', --pids, pids, --daemon, "
-                  "--ttft, 20, --startup, 50], requests: 6}}\n"
+      fmt::format("params: {{engine: server, command: [sh, -c, 'exec \"$0\" \"$@\" 9> lifeline', {}, --port, "
+                  "'{{port}}', --pids, pids, --daemon, --ttft, 20, --startup, 50], requests: 6}}\n"
                   "matrix: {{concurrency: [1, 2], prompt_len: [16, 32]}}\nreruns: 0\ntrials: {}",
                   server(), jobs / 4));
+  ASSERT_TRUE(eventually([&] { return lifeline.is_held(); }));
   const auto done = [&] { return std::stoull(rows("SELECT count(*) FROM results").at(0)); };
   uint64_t servers_killed = 0;
   for (uint64_t kill = 0; kill < kills; ++kill) {
@@ -130,7 +133,7 @@ TEST_F(ServingFleet, KillingTheAgentTheCoordinatorAndTheServerLeavesOneResultAJo
   EXPECT_THAT(rows("SELECT error FROM results WHERE status != 'ok'"),
               AllOf(testing::SizeIs(testing::Le(servers_killed)),
                     testing::Each(HasSubstr("the server ended: killed by signal 9"))));
-  EXPECT_TRUE(eventually([&] { return std::ranges::none_of(servers(), process_exists); }));
+  EXPECT_TRUE(eventually([&] { return !lifeline.is_held(); })) << "a server's process is left";
   fmt::print("{} jobs had {} servers, through {} kills\n", jobs, servers().size() / 2, kills);
 }
 
