@@ -38,7 +38,7 @@ std::vector<std::string> with_output_to(const Path& file, std::vector<std::strin
 // Whether `program` can be executed. A name with no slash is looked up on the PATH.
 bool can_run(const std::string& program);
 
-// Kills each process that has this NAME=VALUE in its environment. It finds them only on Linux.
+// Kills each process that has this NAME=VALUE in its environment.
 void kill_processes_with(const std::string& entry);
 
 }  // namespace nightbench

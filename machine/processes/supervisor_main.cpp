@@ -25,6 +25,7 @@
 #include <sys/prctl.h>
 #endif
 
+#include "machine/processes/apple_processes.h"
 #include "machine/processes/supervisor_report.h"
 
 extern "C" char** environ;  // NOLINT: POSIX leaves declaring it to the program
@@ -36,6 +37,11 @@ using Ending = SupervisorReport::Ending;
 using Pipe = std::array<int, 2>;
 
 constexpr double kGrace = 2;  // seconds between SIGTERM and SIGKILL
+
+#ifdef __APPLE__
+// macOS lets no process adopt its descendants, so this variable marks them with their supervisor's number.
+constexpr const char* kMark = "NIGHTBENCH_SUPERVISOR";
+#endif
 
 Pipe signal_pipe;
 volatile std::sig_atomic_t told_to_stop;
@@ -125,6 +131,9 @@ struct Task {
   send_bytes(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000", 4);
 #endif
   environ = task.texts + task.order.arguments + 2;  // whose PATH is the one that is searched
+#ifdef __APPLE__
+  ::setenv(kMark, std::to_string(::getppid()).c_str(), 1);
+#endif
   if (::chdir(task.texts[0]) == 0) ::execvp(task.texts[1], task.texts + 1);
   const int reason = errno;
   send_bytes(failure_pipe, &reason, sizeof reason);
@@ -270,6 +279,10 @@ SupervisorReport supervise(const Task& task) {
     kill_adopted_children();
     wait_for_news(0.05, false);
   }
+#ifdef __APPLE__
+  const std::string mark = kMark + ("=" + std::to_string(::getpid()));
+  for (bool may_have_forked = true; may_have_forked;) may_have_forked = kill_apple_processes_with(mark);
+#endif
   report.cpu_seconds = cpu_seconds_of_children() - cpu_before;
   // Bounded, in case a process that could not be found still writes.
   for (int reads = 0; reads < 64 && job_log.read_from(output_pipe[0]);) ++reads;

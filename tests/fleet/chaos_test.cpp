@@ -31,7 +31,7 @@ TEST_F(FleetChaos, RandomKillsAndStopsLeaveOneResultAJobAndNoOrphan) {
   const Lifeline lifeline(path("lifeline"));
   submit(
       fmt::format("params: {{engine: command, command: [sh, -c, 'exec 9> lifeline; echo $$ >> ran; "
-                  "sleep 600 & sleep 0.1']}}\n"
+                  "sleep 3600 & sleep 0.1']}}\n"
                   "matrix: {{x: {{from: 1, to: {}}}}}\ntrials: 1",
                   jobs));
   ASSERT_TRUE(eventually([&] { return lifeline.is_held(); }));
