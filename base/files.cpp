@@ -136,6 +136,12 @@ bool is_open_as(const Descriptor& file, const Path& path) {
          opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
+bool names_a_descriptor(const Path& path) {
+  const std::string name = path.lexically_normal();
+  return name == "/dev/stdin" || name == "/dev/stdout" || name == "/dev/stderr" ||
+         name.starts_with("/dev/fd/") || name.starts_with("/proc/self/fd/");
+}
+
 bool is_program_file(const Path& path) {
   const bool script = path.extension() == ".py" || path.extension() == ".sh";
   std::error_code denied;

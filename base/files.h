@@ -59,6 +59,9 @@ void sync_file_system(const Path& path);
 // Whether the path still names the file that is open.
 bool is_open_as(const Descriptor& file, const Path& path);
 
+// Whether it is such as /dev/stdin or /dev/fd/63, which each process sees as whatever it has open itself.
+bool names_a_descriptor(const Path& path);
+
 // Whether the path is an executable file, or a readable .py or .sh script.
 bool is_program_file(const Path& path);
 

@@ -209,7 +209,7 @@ SweepRequest read_sweep(const SweepSource& source, const Notice& notice,
   submission.file = repair_utf8(file.native());
   submission.text =
       source.text ? *source.text : decode_text(read_file(file, kMaxSweepBytes), submission.file);
-  submission.folder = std::filesystem::is_regular_file(file) && !file.native().starts_with("/dev/")
+  submission.folder = std::filesystem::is_regular_file(file) && !names_a_descriptor(file)
                           ? std::filesystem::canonical(std::filesystem::absolute(file).parent_path())
                           : std::filesystem::current_path();
   submission.sets = sets;

@@ -23,9 +23,9 @@ bool is_launcher(const std::string& word) {
   return std::ranges::count(kLaunchers, Path(word).filename().native()) > 0;
 }
 
-bool is_the_systems(const Path& file) {
+bool is_in_system_folder(const Path& file) {
   return std::ranges::any_of(spellings("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/lib", "/lib64", "/usr/lib",
-                                       "/usr/lib64", "/dev", "/proc", "/sys", "/etc", "/System"),
+                                       "/usr/lib64", "/proc", "/sys", "/etc", "/System"),
                              [&](std::string_view folder) { return is_within(file, folder); });
 }
 
@@ -38,7 +38,9 @@ bool is_of_open_database(std::string file) {
 // Empty unless it is a plain file that can be read.
 Path real_file(const Path& path) {
   std::error_code none;
-  if (!std::filesystem::is_regular_file(path, none) || ::access(path.c_str(), R_OK) != 0) return {};
+  if (!std::filesystem::is_regular_file(path, none) || ::access(path.c_str(), R_OK) != 0 ||
+      names_a_descriptor(path))
+    return {};
   const Path file = std::filesystem::canonical(path, none);
   return is_of_open_database(file) ? Path() : file;
 }
@@ -104,6 +106,11 @@ class FileFinder {
   }
 
  private:
+  // The user's own code may be in such a folder too, as a nightly sweep is in /etc/nightbench.
+  bool is_the_systems(const Path& file) const {
+    return is_in_system_folder(file) && !(is_within(file, launch_.root) && is_in_system_folder(launch_.root));
+  }
+
   std::string variable(const char* name) const {
     return lookup(launch_.environment, name).value_or(environment_variable(name).value_or(""));
   }

@@ -107,6 +107,20 @@ TEST_F(RunCommand, NothingFallsBackInSilence) {
                   HasSubstr("unsupported|the model has no refinement")));
 }
 
+#ifdef __linux__
+TEST_F(RunCommand, ASweepRunsInItsOwnFolderAlsoUnderDevAndARedirectedOneInTheCurrentFolder) {
+  const std::string sweep = "params: {engine: command, command: [sh, -c, 'echo >> ran']}\ntrials: 1";
+  const ScratchFolder in_memory("/dev/shm");
+  write_file(in_memory.path() / "s.yaml", sweep);
+  EXPECT_EQ(nightbench({"run", in_memory.path() / "s.yaml"}).code, 0);
+  EXPECT_EQ(try_read_file(in_memory.path() / "ran"), "\n");
+  write("stdin", sweep);
+  for (const char* name : {"/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
+    EXPECT_EQ(nightbench({"run", name}).code, 0);
+  EXPECT_EQ(read("ran"), "\n\n\n");
+}
+#endif
+
 TEST_F(RunCommand, StopsCleanlyOnCtrlCAndResumes) {
   const auto first = start_and_reach_third_job();
   EXPECT_THAT(nightbench({"run", "s.yaml"}).err, HasSubstr("being run by another"));

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "agent/job/reached_files.h"
 #include "tests/support/expect.h"
 
@@ -32,5 +34,26 @@ TEST(ReachedFiles, FollowImportsAndScriptsButNotWhatIsOnlyNearby) {
                                  "kernels/tiles.cpython-312.so", "model.py", "run.sh", "tools/after"));
   EXPECT_THAT(reached.data, ElementsAre(root / "config.yaml", root / "out.txt"));
 }
+
+TEST(ReachedFiles, ADescriptorsNameIsNotWhatTheAgentHasOpen) {
+  const ScratchFolder folder;
+  const Descriptor log = open_file(folder.path() / "log", O_WRONLY | O_CREAT);
+  const Launch launch{{"cat", fmt::format("/dev/fd/{}", log.get())}, {}, folder.path(), {}, folder.path()};
+  EXPECT_THAT(files_reached(launch, Wakeup()).data, testing::IsEmpty());
+}
+
+#ifdef __linux__
+TEST(ReachedFiles, TheUsersOwnCountInMemoryAndInASystemFolder) {
+  const auto data = [](const Path& root, const Path& file) {
+    return files_reached({{"cat", file}, {}, root, {}, root}, Wakeup()).data;
+  };
+  const ScratchFolder in_memory("/dev/shm");
+  const Path input = std::filesystem::canonical(in_memory.path()) / "input";
+  write_file(input, "");
+  EXPECT_THAT(data("/nowhere", input), ElementsAre(input));
+  EXPECT_THAT(data("/etc", "passwd"), ElementsAre("/etc/passwd"));
+  EXPECT_THAT(data("/", "/etc/passwd"), testing::IsEmpty());
+}
+#endif
 
 }  // namespace nightbench
