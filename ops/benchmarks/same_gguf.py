@@ -1,7 +1,7 @@
 """The CPU engine against llama.cpp on the same GGUF: speed, memory, and the error that quantizing causes.
 
 The engine runs at its default settings, and llama.cpp at its best, as in versus_llama_cpp.py. llama.cpp's own
-converter and quantizer make the files, which are kept for the next run.
+converter and quantizer make the files, which are kept until the shape or llama.cpp changes.
 """
 
 import argparse
@@ -85,17 +85,21 @@ def convert(options: argparse.Namespace, folder: Path, file: Path) -> None:
 def timed_file(options: argparse.Namespace, name: str) -> Path:
     """The peer's own library quantizes it, since an older llama-quantize may not know all its tensors."""
     file: Path = options.files / f"{name}-Q4_K_M.gguf"
-    if not file.exists():
-        plain, partial = file.with_suffix(".bf16"), file.with_suffix(".partial")
-        with checkpoint(options, name) as folder:
-            convert(options, folder, plain)
-        params = llama_cpp.llama_model_quantize_default_params()
-        params.ftype, params.nthread = llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M, THREADS
-        if llama_cpp.llama_model_quantize(bytes(plain), bytes(partial), ctypes.byref(params)):
-            raise SystemExit(f"llama.cpp cannot quantize {plain}")
-        plain.unlink()
-        partial.rename(file)
-        os.sync()
+    plain, partial, noted = (file.with_suffix(suffix) for suffix in (".bf16", ".partial", ".origin"))
+    with checkpoint(options, name) as folder:
+        origin = f"{llama_cpp.__version__}\n{(folder / 'config.json').read_text()}"
+        if file.exists() and noted.exists() and noted.read_text() == origin:
+            return file
+        noted.unlink(missing_ok=True)
+        convert(options, folder, plain)
+    params = llama_cpp.llama_model_quantize_default_params()
+    params.ftype, params.nthread = llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M, THREADS
+    if llama_cpp.llama_model_quantize(bytes(plain), bytes(partial), ctypes.byref(params)):
+        raise SystemExit(f"llama.cpp cannot quantize {plain}")
+    plain.unlink()
+    partial.rename(file)
+    noted.write_text(origin)
+    os.sync()
     return file
 
 
