@@ -28,27 +28,28 @@ def hyperqueue_seconds(bench: Bench, jobs: int) -> float:
 
 
 def measure(bench: Bench) -> None:
-    points = bench.sized(300)
-    jobs = points * TRIALS
+    jobs = bench.sized(300) * TRIALS
     numbers = "".join(f"{job}\n" for job in range(jobs))
 
-    def ours(folder: Path, command: str, *options: Word) -> float:
-        sweep = sweep_file(folder, params=TRUE, matrix={"x": {"from": 1, "to": points}}, trials=TRIALS)
+    def ours(folder: Path, trials: int, command: str, *options: Word) -> float:
+        sweep = sweep_file(
+            folder, params=TRUE, matrix={"x": {"from": 1, "to": jobs // trials}}, trials=trials
+        )
         seconds = run(bench.nightbench, command, sweep, *options).seconds
         assert bench.sql("SELECT count(*) FROM results WHERE status = 'ok'") == jobs
         return seconds
 
-    def encrypted() -> float:
+    def encrypted(trials: int) -> float:
         with (
             bench.folder() as folder,
             bench.coordinator(folder) as (_, token),
             bench.agent(folder, token, "--slots", 2),
         ):
-            return ours(folder, "submit", "--wait")
+            return ours(folder, trials, "submit", "--wait")
 
     def here() -> float:
         with bench.folder() as folder:
-            return ours(folder, "run", "--slots", 2)
+            return ours(folder, TRIALS, "run", "--slots", 2)
 
     def parallel() -> float:
         with bench.folder() as folder:
@@ -57,7 +58,8 @@ def measure(bench: Bench) -> None:
             ).seconds
 
     runs: dict[str, Callable[[], float]] = {
-        "nightbench": encrypted,
+        "nightbench": lambda: encrypted(TRIALS),
+        "nightbench, with one trial a point": lambda: encrypted(1),
         "GNU parallel": parallel,
         "`run`, with no encryption": here,
         "xargs -P2": lambda: run("xargs", "-P2", "-n1", "true", given=numbers).seconds,
@@ -75,5 +77,7 @@ def measure(bench: Bench) -> None:
     )
     report("`run` against it", ratios(times["GNU parallel"], times["`run`, with no encryption"]), "x")
     at_least("share of `xargs -P2`", ratios(times["xargs -P2"], times["nightbench"], 100), "%", 50)
+    once = ratios(times["xargs -P2"], times["nightbench, with one trial a point"], 100)
+    at_least("the same, with one trial a point", once, "%", 50)
     if "HyperQueue" in times:
         report("against HyperQueue", ratios(times["HyperQueue"], times["nightbench"]), "x")
