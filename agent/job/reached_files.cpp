@@ -25,7 +25,7 @@ bool is_launcher(const std::string& word) {
 
 bool is_in_system_folder(const Path& file) {
   return std::ranges::any_of(spellings("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/lib", "/lib64", "/usr/lib",
-                                       "/usr/lib64", "/proc", "/sys", "/etc", "/System"),
+                                       "/usr/lib64", "/proc", "/sys", "/etc", "/private/etc", "/System"),
                              [&](std::string_view folder) { return is_within(file, folder); });
 }
 

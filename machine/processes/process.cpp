@@ -67,12 +67,12 @@ bool can_run(const std::string& program) {
 }
 
 void kill_processes_with(const std::string& entry) {
+#ifdef __APPLE__
+  kill_apple_processes_with(entry);
+#else
   // Again, for any that were forked meanwhile. A process in the middle of an exec shows no environment, so
   // one pass that finds none proves nothing.
   for (int pass = 0, in_vain = 0, needed = 2; in_vain < needed && pass < 500; ++pass) {
-#ifdef __APPLE__
-    const bool found = kill_apple_processes_with(entry);
-#else
     bool found = false;
     std::error_code none;
     for (std::filesystem::directory_iterator process("/proc", none), end; process != end;
@@ -85,10 +85,10 @@ void kill_processes_with(const std::string& entry) {
       if (std::error_code ended; variables == "" && std::filesystem::exists(process->path() / "exe", ended))
         needed = 20;
     }
-#endif
     in_vain = found ? 0 : in_vain + 1;
     ::poll(nullptr, 0, 10);
   }
+#endif
 }
 
 }  // namespace nightbench

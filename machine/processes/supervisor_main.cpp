@@ -38,11 +38,6 @@ using Pipe = std::array<int, 2>;
 
 constexpr double kGrace = 2;  // seconds between SIGTERM and SIGKILL
 
-#ifdef __APPLE__
-// macOS lets no process adopt its descendants, so this variable marks them with their supervisor's number.
-constexpr const char* kMark = "NIGHTBENCH_SUPERVISOR";
-#endif
-
 Pipe signal_pipe;
 volatile std::sig_atomic_t told_to_stop;
 
@@ -120,6 +115,19 @@ struct Task {
   char** texts = nullptr;            // the folder, the arguments, null, the environment, null
 };
 
+#ifdef __APPLE__
+// macOS lets no process adopt its descendants, so a job's are marked by a variable. The number is in its
+// name, so that a job within a job has both marks.
+std::string mark_name(pid_t supervisor) { return "NIGHTBENCH_SUPERVISOR_" + std::to_string(supervisor); }
+
+// Nothing else is marked: a hook's `open` would pass the mark on to the user's browser.
+bool is_job(const Task& task) {
+  char* const* variables = task.texts + task.order.arguments + 2;
+  return std::any_of(variables, variables + task.order.variables,
+                     [](std::string_view entry) { return entry.starts_with("NIGHTBENCH_EVENTS="); });
+}
+#endif
+
 [[noreturn]] void become_command(const Task& task, int failure_pipe) {
   ::setpgid(0, 0);
   ::dup2(task.descriptors[0], STDIN_FILENO);
@@ -132,7 +140,7 @@ struct Task {
 #endif
   environ = task.texts + task.order.arguments + 2;  // whose PATH is the one that is searched
 #ifdef __APPLE__
-  ::setenv(kMark, std::to_string(::getppid()).c_str(), 1);
+  if (is_job(task)) ::setenv(mark_name(::getppid()).c_str(), "1", 1);
 #endif
   if (::chdir(task.texts[0]) == 0) ::execvp(task.texts[1], task.texts + 1);
   const int reason = errno;
@@ -280,8 +288,7 @@ SupervisorReport supervise(const Task& task) {
     wait_for_news(0.05, false);
   }
 #ifdef __APPLE__
-  const std::string mark = kMark + ("=" + std::to_string(::getpid()));
-  for (bool may_have_forked = true; may_have_forked;) may_have_forked = kill_apple_processes_with(mark);
+  if (is_job(task)) kill_apple_processes_with(mark_name(::getpid()) + "=1");
 #endif
   report.cpu_seconds = cpu_seconds_of_children() - cpu_before;
   // Bounded, in case a process that could not be found still writes.
